@@ -1,0 +1,1 @@
+"""Agent definitions, the model loop, models, tools and the built-in specialists."""

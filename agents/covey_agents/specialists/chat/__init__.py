@@ -1,0 +1,1 @@
+"""Plain conversation. Its agent file is all there is to it."""

@@ -1,0 +1,1 @@
+"""What every other package shares: settings, types, errors and the run context."""

@@ -1,0 +1,125 @@
+"""All that an agent can see of the fleet."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn, Protocol, TypeVar
+
+from pydantic import BaseModel
+
+from covey_core.messages import Message, ModelReply, ModelRequest
+from covey_core.tasks import Engine, Request, Task
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Attachment:
+    id: str
+    media_type: str
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Fetched:
+    """An HTTP response of any status, from `url` after redirects. Header names are lower-case."""
+
+    url: str
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+
+@dataclass(frozen=True)
+class Rate:
+    """How often the whole fleet may call an outside service."""
+
+    service: str
+    per_minute: float
+
+
+class Passage(BaseModel):
+    """A piece of one of the owner's documents."""
+
+    document_id: str
+    title: str
+    url: str
+    position: int
+    text: str
+    score: float
+    """Orders the results of one search; means nothing between searches."""
+    similarity: float | None = None
+    """Cosine with the query; None without an encoder."""
+
+
+class RunContext(Protocol):
+    """The handle that an agent's `run` is given.
+
+    After a crash or a wait, `run` starts again from the top, and each finished step gives back what it gave before.
+    So whatever can change between runs (the network, the clock, chance) must be read inside a step, and steps must
+    come in the same order each time. Steps may nest.
+    """
+
+    @property
+    def task_id(self) -> str: ...
+
+    @property
+    def request(self) -> Request: ...
+
+    @property
+    def engine(self) -> Engine: ...
+
+    def step(self, name: str, action: Callable[[], T], *, input: Any = None, safe_to_repeat: bool = True) -> T:
+        """Run `action` once for this task and journal its JSON result, or its error.
+
+        A replay whose `input` differs fails the task as `replay_diverged`. The result comes back as it is stored:
+        tuples as lists, models as dicts.
+        """
+
+    def parallel(self, branches: Sequence[Callable[["RunContext"], T]]) -> list[T]:
+        """Run the branches at once, each with a context of its own. All finish before the first error is raised."""
+
+    def model(self, request: ModelRequest) -> ModelReply:
+        """One journalled model call. Limits, retries and fallbacks are handled; what is left raises `TaskFailure`."""
+
+    def tool(self, name: str, /, **arguments: Any) -> Any:
+        """One journalled tool call. Raises `ToolError`, with the code `tool_denied` outside the allowlist."""
+
+    def child(self, specialist: str, text: str, *, context: Mapping[str, Any] | None = None) -> Task:
+        """Give `text` to another specialist and return its ended task. The wait holds no worker slot."""
+
+    def wait(self, seconds: float, reason: str) -> None:
+        """Go on after `seconds`, holding no worker slot meanwhile."""
+
+    def handoff(self, specialist: str, reason: str) -> NoReturn:
+        """Pass this same task to another specialist."""
+
+    def progress(self, message: str, *, type: str = "progress", **fields: Any) -> None:
+        """Add an event to the trace, once however often the task is replayed."""
+
+    def history(self) -> list[Message]:
+        """The conversation before the question: the thread's earlier turns, then the caller's own messages."""
+
+    def attachment(self, id: str) -> Attachment:
+        """One of the owner's stored files. Raises `ToolError` if there is none by that id."""
+
+    def search(self, query: str, limit: int = 10) -> list[Passage]:
+        """The best passages of the owner's documents, as a step."""
+
+    def fetch(
+        self,
+        url: str,
+        *,
+        params: Mapping[str, str | int] | None = None,
+        headers: Mapping[str, str] | None = None,
+        timeout: float = 10,
+        max_bytes: int = 5_000_000,
+        rate: Rate | None = None,
+        trusted: bool = False,
+    ) -> Fetched:
+        """GET through the outbound guard; raises `ToolError`. Not journalled, so call it inside a step or a tool.
+
+        `trusted` is for an address that the operator configured, which may be internal; its redirects are not trusted.
+        """
+
+    def remaining(self) -> float:
+        """Seconds of running time left. For setting timeouts: it differs between replays."""

@@ -1,0 +1,90 @@
+"""Sentence embeddings from an ONNX encoder, loaded once in each process."""
+
+import logging
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covey_core.settings import get_settings
+
+log = logging.getLogger(__name__)
+
+Vectors = NDArray[np.float32]
+
+_WEIGHT_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
+_MAX_TOKENS = 256
+_BATCH = 32
+
+
+class Encoder:
+    """Mean-pooled, unit-length vectors. `name` is a hub repository or a folder, with ONNX weights."""
+
+    def __init__(self, name: str) -> None:
+        import onnxruntime
+        from tokenizers import Tokenizer
+
+        self.name = name
+        self._tokenizer = Tokenizer.from_file(_model_file(name, ["tokenizer.json"]))
+        self._tokenizer.enable_truncation(_MAX_TOKENS)
+        self._tokenizer.enable_padding()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # Callers bring their own threads, and an idle pool spins.
+        options.log_severity_level = 3
+        self._session = onnxruntime.InferenceSession(_model_file(name, _WEIGHT_FILES), options)
+        self._inputs = [node.name for node in self._session.get_inputs()]
+        self.dimensions = int(self._encode_batch([""]).shape[1])
+
+    def encode(self, texts: Sequence[str]) -> Vectors:
+        vectors = np.empty((len(texts), self.dimensions), dtype=np.float32)
+        by_length = sorted(range(len(texts)), key=lambda index: len(texts[index]))  # Like lengths need less padding.
+        for start in range(0, len(texts), _BATCH):
+            chosen = by_length[start : start + _BATCH]
+            vectors[chosen] = self._encode_batch([texts[index] for index in chosen])
+        return vectors
+
+    def _encode_batch(self, texts: list[str]) -> Vectors:
+        encodings = self._tokenizer.encode_batch(texts)
+        ids = np.array([encoding.ids for encoding in encodings], dtype=np.int64)
+        mask = np.array([encoding.attention_mask for encoding in encodings], dtype=np.int64)
+        feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+        tokens = self._session.run(None, {name: feed[name] for name in self._inputs})[0]
+        pooled = (tokens * mask[..., None].astype(np.float32)).sum(axis=1)
+        return np.asarray(pooled / np.maximum(np.linalg.norm(pooled, axis=1, keepdims=True), 1e-9), dtype=np.float32)
+
+
+def _model_file(name: str, choices: Sequence[str]) -> str:
+    """The first of `choices` that the model has. The cache is asked first, so that a start needs no network."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import EntryNotFoundError
+
+    is_folder = Path(name).is_dir()
+    for choice in choices:
+        found = str(Path(name, choice)) if is_folder else try_to_load_from_cache(name, choice)
+        if isinstance(found, str) and Path(found).exists():
+            return found
+    for choice in () if is_folder else choices:
+        try:
+            return hf_hub_download(name, choice)
+        except EntryNotFoundError:
+            continue
+    raise FileNotFoundError(f"found none of {', '.join(choices)}")
+
+
+_loading = threading.Lock()
+_encoders: dict[str, Encoder | None] = {}
+
+
+def get_encoder(name: str | None = None) -> Encoder | None:
+    """The configured encoder, or None if it cannot be had: routing and search then go on with words alone."""
+    name = name or get_settings().encoder
+    with _loading:
+        if name not in _encoders:
+            try:
+                _encoders[name] = Encoder(name)
+            except Exception as error:
+                log.warning("The encoder %s cannot be loaded (%s). Going on with text features alone.", name, error)
+                _encoders[name] = None
+        return _encoders[name]

@@ -1,0 +1,90 @@
+"""Errors, sorted by who can act on them."""
+
+
+class CoveyError(Exception):
+    """A failure with a stable `code`, and a message that names the cause and, where there is one, the fix."""
+
+    code = "error"
+    status = 500
+
+    def __init__(self, message: str, *, code: str | None = None, status: int | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        if code is not None:
+            self.code = code
+        if status is not None:
+            self.status = status
+
+
+class BadRequest(CoveyError):
+    """The caller can mend it."""
+
+    code = "invalid_request"
+    status = 422
+
+
+class NotFound(CoveyError):
+    """It does not exist, or it belongs to another owner: the caller is not told which."""
+
+    code = "not_found"
+    status = 404
+
+
+class Conflict(CoveyError):
+    """The request is well formed, but its subject is in the wrong state for it."""
+
+    code = "conflict"
+    status = 409
+
+
+class Forbidden(CoveyError):
+    """The caller's key does not allow it."""
+
+    code = "forbidden"
+    status = 403
+
+
+class SetupError(CoveyError):
+    """The operator can mend it: a setting, an agent file, a missing package."""
+
+    code = "bad_setup"
+
+
+class Unavailable(CoveyError):
+    """A part of the fleet cannot be reached. Nothing was changed, and trying again may work."""
+
+    code = "unavailable"
+    status = 503
+
+
+class TaskFailure(CoveyError):
+    """Raised in an agent to end its task as `failed`, with this code and message."""
+
+    code = "task_failed"
+
+
+class ToolError(CoveyError):
+    """A tool could not do what was asked. A model is shown the message and may try something else."""
+
+    code = "tool_error"
+
+
+class ModelError(CoveyError):
+    """A model call failed. The worker, not the caller, decides whether to wait, retry or fall back."""
+
+    code = "model_error"
+
+    def __init__(
+        self, message: str, *, code: str | None = None, transient: bool = False, retry_after: float | None = None
+    ) -> None:
+        super().__init__(message, code=code)
+        self.transient = transient
+        self.retry_after = retry_after
+
+
+class Interrupt(BaseException):
+    """Unwinds an agent when its task parks, is handed on, is cancelled or loses its lease.
+
+    It is no `Exception`, so that an agent's `except Exception` lets it pass. It also latches: once raised, every
+    further use of the run context raises it again.
+    """

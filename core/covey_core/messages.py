@@ -1,0 +1,53 @@
+"""A conversation with a model, in a form that can be journalled."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+
+class ToolCall(BaseModel):
+    id: str
+    name: str
+    arguments: dict[str, Any] = {}
+    malformed: str | None = None
+    """What the model wrote, when that was no JSON object. `arguments` is then empty, so the history stays valid."""
+
+
+class Message(BaseModel):
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str = ""
+    images: list[str] = []
+    """References, never bytes: a stored attachment's id (`att_...`) or an http(s) URL."""
+    tool_calls: list[ToolCall] = []
+    tool_call_id: str | None = None
+    provider_blocks: list[Any] | None = None
+    """Content that a provider wants back unchanged, such as signed reasoning."""
+
+
+class ModelRequest(BaseModel):
+    """One model call. Unset fields take the agent's values."""
+
+    messages: list[Message]
+    tools: list[dict[str, Any]] = []
+    """OpenAI function schemas."""
+    model: str | None = None
+    temperature: float | None = None
+    reasoning_effort: str | None = None
+    max_output_tokens: int | None = None
+    is_answer: bool = False
+    """Whether the reply's text may be streamed to the user as the task's answer."""
+
+
+class ModelReply(BaseModel):
+    message: Message
+    model: str
+    finish: Literal["stop", "tool_calls", "length", "filtered"] = "stop"
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None
+    """US dollars; None when the model's price is unknown."""
+    warnings: list[str] = []
+
+    @property
+    def text(self) -> str:
+        return self.message.content

@@ -1,0 +1,142 @@
+"""Settings: flags, then the environment, then `.env`, then `covey.toml`."""
+
+import tomllib
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, InitSettingsSource, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
+
+from covey_core.errors import SetupError
+
+SETTINGS_FILE = Path("covey.toml")
+DOTENV_FILE = Path(".env")
+
+
+def _split_commas(value: object) -> object:
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+CommaList = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
+
+
+class Section(BaseSettings):
+    """Settings from `COVEY_<TABLE>_<KEY>` variables and the `[table]` of `covey.toml`.
+
+    A part with settings of its own subclasses this, names its `table`, and calls `load()`.
+    """
+
+    table: ClassVar[str] = ""
+    model_config = SettingsConfigDict(env_file=DOTENV_FILE, env_ignore_empty=True, extra="ignore")
+
+    @classmethod
+    def load(cls, **flags: Any) -> Self:
+        prefix = f"COVEY_{cls.table.upper()}_" if cls.table else "COVEY_"
+        try:
+            return cls(_env_prefix=prefix, **{key: value for key, value in flags.items() if value is not None})
+        except ValidationError as error:
+            problem = error.errors()[0]
+            key = ".".join(map(str, problem["loc"]))
+            variable = prefix + str(problem["loc"][0]).upper()
+            where = f"[{cls.table}] {key}" if cls.table else key
+            raise SetupError(f"Bad setting {variable} ({where} in {SETTINGS_FILE}): {problem['msg']}.") from None
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        written = _read_settings_file()
+        table = written.get(cls.table, {}) if cls.table else written
+        return init_settings, env_settings, dotenv_settings, InitSettingsSource(settings_cls, table)
+
+
+def _read_settings_file() -> dict[str, Any]:
+    try:
+        return tomllib.loads(SETTINGS_FILE.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise SetupError(f"{SETTINGS_FILE} is not valid TOML: {error}") from None
+
+
+class Endpoint(BaseModel):
+    """`[endpoints.NAME]`: a further OpenAI-compatible server, used as the model `NAME:its-model`."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    url: str
+    key_variable: str | None = None
+    context_size: int | None = Field(None, gt=0)
+    output_cap_field: Literal["max_completion_tokens", "max_tokens"] = "max_tokens"
+
+
+class ModelProfile(BaseModel):
+    """`[models."provider:name"]`: one model's fleet-wide limits, and facts that Covey cannot look up."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    requests_per_minute: float | None = Field(None, gt=0)
+    tokens_per_minute: float | None = Field(None, gt=0)
+    concurrent_calls: int | None = Field(None, gt=0)
+    interactive_share: float = Field(0.2, ge=0, lt=1)
+    context_size: int | None = Field(None, gt=0)
+    input_price: float | None = Field(None, ge=0, description="US dollars a million tokens")
+    output_price: float | None = Field(None, ge=0, description="US dollars a million tokens")
+    vision: bool | None = None
+
+
+class Settings(Section):
+    """The settings of the whole fleet."""
+
+    home: Path = Path("~/.covey")
+    database_url: SecretStr | None = None
+    broker_url: SecretStr | None = None
+
+    model: str | None = None
+    endpoints: dict[str, Endpoint] = {}
+    models: dict[str, ModelProfile] = {}
+    encoder: str = "Xenova/all-MiniLM-L6-v2"
+
+    agents_dir: Path | None = None
+    agents: CommaList = []
+
+    offline: bool = False
+    allowed_hosts: CommaList = []
+    contact: str | None = None
+
+    lease_seconds: float = Field(15, ge=1)
+    slots: int = Field(100, gt=0)
+
+    url: str | None = None
+    api_key: SecretStr | None = None
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65535)
+
+    @field_validator("home", "agents_dir")
+    @classmethod
+    def _absolute(cls, path: Path | None) -> Path | None:
+        return path and path.expanduser().resolve()
+
+    @field_validator("model")
+    @classmethod
+    def _names_a_provider(cls, model: str | None) -> str | None:
+        if model is not None and not all(model.partition(":")):
+            raise ValueError(f"write it as provider:name, such as openai:{model.strip(':')}")
+        return model
+
+    @property
+    def store_url(self) -> str:
+        """The configured database, or else the embedded one."""
+        return self.database_url.get_secret_value() if self.database_url else f"sqlite:///{self.home / 'covey.db'}"
+
+
+@cache
+def get_settings() -> Settings:
+    """This process's settings, read once."""
+    return Settings.load()

@@ -1,0 +1,146 @@
+"""A task as every part of the fleet, and the REST API, sees it."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from covey_core.messages import Message
+
+Engine = Literal["model", "direct"]
+Priority = Literal["interactive", "batch"]
+
+LOCAL_OWNER = "local"
+
+
+class State(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    WAITING = "waiting"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+    @property
+    def ended(self) -> bool:
+        return self in (State.SUCCEEDED, State.FAILED, State.CANCELLED)
+
+
+class Candidate(BaseModel):
+    specialist: str
+    score: float
+
+
+class Example(BaseModel):
+    """A training example near a routed request."""
+
+    text: str
+    specialist: str
+    similarity: float
+
+
+class Route(BaseModel):
+    """Why a task went where it did."""
+
+    specialist: str
+    method: str
+    confidence: float
+    candidates: list[Candidate] = []
+    reason: str
+    nearest: list[Example] = []
+
+
+class Citation(BaseModel):
+    n: int
+    title: str
+    url: str
+    quote: str
+
+
+class Result(BaseModel):
+    """An answer. `data` and `citations` come from tool results, never from a model's prose."""
+
+    text: str
+    engine: Engine = "direct"
+    data: Any = None
+    citations: list[Citation] = []
+    warnings: list[str] = []
+
+
+class Error(BaseModel):
+    code: str
+    message: str
+
+
+class Usage(BaseModel):
+    """What a task and its ended children have used. `cost` is in US dollars, and None if any price is unknown."""
+
+    model_calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = 0.0
+
+
+class Wait(BaseModel):
+    """Why an unfinished task is not running."""
+
+    reason: str
+    message: str
+    position: int | None = None
+    until: datetime | None = None
+
+
+class Task(BaseModel):
+    id: str
+    state: State
+    specialist: str
+    queue: str
+    route: Route
+    waiting_for: Wait | None = None
+    result: Result | None = None
+    error: Error | None = None
+    usage: Usage = Usage()
+    metadata: dict[str, Any] = {}
+    created_at: datetime
+    finished_at: datetime | None = None
+    started_at: datetime | None = None
+    summary: str = ""
+    """The start of the request's text."""
+    priority: Priority = "interactive"
+    thread_id: str | None = None
+    parent_id: str | None = None
+    batch_id: str | None = None
+
+
+class Event(BaseModel):
+    """One line of a task's trace. Further fields depend on its `type`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    seq: int
+    type: str
+    at: datetime
+
+
+class Request(BaseModel):
+    """What a task was asked."""
+
+    messages: list[Message]
+    context: dict[str, Any] = {}
+    engine: Engine | None = None
+    stream: bool = False
+    """Whether someone listens for the answer's text while it is written."""
+
+    @property
+    def question(self) -> Message:
+        """The last thing that the user said."""
+        return next(message for message in reversed(self.messages) if message.role == "user")
+
+    @property
+    def text(self) -> str:
+        return self.question.content
+
+    @property
+    def images(self) -> list[str]:
+        return self.question.images
