@@ -1,0 +1,165 @@
+"""Private PostgreSQL and Redis servers on loopback, for the tests marked `full`.
+
+Each keeps its port across restarts, and is a context manager that starts it and removes it.
+"""
+
+import itertools
+import os
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_until(condition, timeout=60, what="the condition"):
+    """Poll `condition` until it gives something true, and return that."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"waited {timeout} s for {what}"
+        time.sleep(0.05)
+    return value
+
+
+class _Server:
+    def __init__(self):
+        self.port = free_port()
+        self.process = None
+        self._folder = None
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.close()
+
+    def close(self):
+        """Stop the server and delete its files."""
+        self.stop()
+        if self._folder:
+            self._folder.cleanup()
+            self._folder = None
+
+    @property
+    def folder(self):
+        # Not under pytest's tmp_path, which the postgres user may not enter.
+        self._folder = self._folder or tempfile.TemporaryDirectory(prefix="covey-server-")
+        return Path(self._folder.name)
+
+    def restart(self):
+        self.stop()
+        return self.start()
+
+    def _launch(self, command, answers, **options):
+        log = self.folder / "server.log"
+        with log.open("ab") as output:
+            self.process = subprocess.Popen(command, stdout=output, stderr=output, cwd=self.folder, **options)
+
+        def ready():
+            assert self.process.poll() is None, f"{command[0]} ended:\n{log.read_text()}"
+            return answers()
+
+        wait_until(ready, what=command[0])
+        return self
+
+    def _end(self, number):
+        if self.process:
+            self.process.send_signal(number)
+            self.process.wait(30)
+            self.process = None
+
+
+def _postgres_folder():
+    """Debian keeps the server's programs off PATH, in a folder for each version."""
+    on_path = [Path(found).resolve()] if (found := shutil.which("initdb")) else []
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), key=lambda path: -float(path.parts[-3]))
+    assert on_path or debian, "the tests marked `full` need PostgreSQL: apt-get install postgresql"
+    return (on_path + debian)[0].parent
+
+
+class Postgres(_Server):
+    """Its data survive `stop` and `restart`."""
+
+    def __init__(self):
+        super().__init__()
+        self._names = (f"test_{number}" for number in itertools.count())
+
+    def url_of(self, database):
+        return f"postgresql+psycopg://covey@127.0.0.1:{self.port}/{database}"
+
+    def start(self):
+        programs, data = _postgres_folder(), self.folder / "data"
+        # PostgreSQL refuses to run as root.
+        user = {"user": "postgres", "group": "postgres", "extra_groups": []} if os.geteuid() == 0 else {}
+        if not data.exists():
+            if user:
+                shutil.chown(self.folder, "postgres", "postgres")
+            create = [programs / "initdb", data, "-U", "covey", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
+            subprocess.run(create, check=True, stdout=subprocess.DEVNULL, cwd=self.folder, **user)
+        options = ["listen_addresses=127.0.0.1", "unix_socket_directories=", "fsync=off", "max_connections=300"]
+        command = [programs / "postgres", "-D", data, "-p", str(self.port), *(f"--{option}" for option in options)]
+        return self._launch(command, self._answers, **user)
+
+    def stop(self):
+        """A fast shutdown: open connections are cut."""
+        self._end(signal.SIGINT)
+
+    def new_database(self):
+        """Create an empty database, and return its URL."""
+        name = next(self._names)
+        with self._connect() as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self.url_of(name)
+
+    def _connect(self):
+        import psycopg
+
+        return psycopg.connect(host="127.0.0.1", port=self.port, user="covey", dbname="postgres", autocommit=True)
+
+    def _answers(self):
+        import psycopg
+
+        try:
+            self._connect().close()
+        except psycopg.OperationalError:
+            return False
+        return True
+
+
+class Redis(_Server):
+    """It writes nothing to disk: every start is empty."""
+
+    def __init__(self):
+        super().__init__()
+        self.password = secrets.token_hex(8)
+        self.url = f"redis://:{self.password}@127.0.0.1:{self.port}/0"
+
+    def start(self):
+        program = shutil.which("redis-server") or shutil.which("valkey-server")
+        assert program, "the tests marked `full` need Redis: apt-get install redis-server"
+        options = ["--bind", "127.0.0.1", "--port", str(self.port), "--requirepass", self.password, "--save", ""]
+        return self._launch([program, *options], self._answers)
+
+    def stop(self):
+        self._end(signal.SIGTERM)
+
+    def kill(self):
+        self._end(signal.SIGKILL)
+
+    def _answers(self):
+        import redis
+
+        try:
+            with redis.Redis.from_url(self.url, retry=None) as client:
+                return client.ping()
+        except redis.ConnectionError:
+            return False
