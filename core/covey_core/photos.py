@@ -1,0 +1,170 @@
+"""Photos: checking an upload, and decoding it as a person would see it. Pillow is imported on first use."""
+
+import io
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from functools import cache
+from typing import TYPE_CHECKING
+
+from covey_core.errors import BadRequest
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+MAX_BYTES = 25 * 1024 * 1024
+MAX_PIXELS = 100_000_000
+
+# Pillow knows many more, among them EPS, which it hands to Ghostscript, and RAW-like formats of which it reads a part.
+_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF")
+_EXIF_IFD, _DATE_TIME_ORIGINAL, _DATE_TIME_DIGITIZED, _OFFSET_TIME_ORIGINAL = 0x8769, 0x9003, 0x9004, 0x9011
+
+# A photo at the limit takes 400 MB once decoded, and a pool has a hundred threads.
+_decoding = threading.BoundedSemaphore(2)
+
+
+def check_photo(data: bytes) -> str:
+    """The photo's media type. Raises `BadRequest` if it is too large (413), or no whole image (422)."""
+    with _opened(data) as image:
+        if image.format == "PNG":
+            image.verify()
+        elif image.format not in ("HEIF", "AVIF", "WEBP") or image.width * image.height < 250_000:
+            # Those three are slow to decode, and state their own length, which opening them has checked.
+            image.draft(None, (1, 1))
+            with _decoding:
+                image.load()
+        return "image/jpeg" if image.format == "MPO" else str(image.get_format_mimetype())  # type: ignore[attr-defined]
+
+
+def open_photo(data: bytes, max_side: int | None = None) -> "Image":
+    """The photo's first frame as upright sRGB, on white where transparent, and scaled down to `max_side` if given."""
+    from PIL import ImageOps
+
+    with _decoding, _opened(data) as source:
+        if max_side:
+            source.draft(None, (max_side, max_side))
+        source.load()
+        # A damaged EXIF block is no reason to refuse the picture.
+        with suppress(Exception):
+            ImageOps.exif_transpose(source, in_place=True)
+        image = _as_srgb(source)
+        if max_side:
+            image.thumbnail((max_side, max_side))
+        image.info = {}
+        return image.copy() if image is source else image
+
+
+def as_jpeg(data: bytes, max_side: int) -> bytes:
+    """The photo as an upright JPEG no larger than `max_side`. Of its metadata, only the time it was taken is kept."""
+    from PIL import Image
+
+    exif = Image.Exif()
+    if moment := _taken(data):
+        details = exif.get_ifd(_EXIF_IFD)
+        details[_DATE_TIME_ORIGINAL] = moment.strftime("%Y:%m:%d %H:%M:%S")
+        if moment.tzinfo:
+            details[_OFFSET_TIME_ORIGINAL] = moment.isoformat()[-6:]
+    out = io.BytesIO()
+    open_photo(data, max_side).save(out, "JPEG", quality=90, exif=exif)
+    return out.getvalue()
+
+
+def taken_at(data: bytes) -> str | None:
+    """When the photo was taken, by the camera's clock, in ISO 8601; with an offset only if the camera noted one."""
+    moment = _taken(data)
+    return moment.isoformat() if moment else None
+
+
+def _taken(data: bytes) -> datetime | None:
+    try:
+        with _opened(data) as image:
+            if image.format == "PNG" and b"eXIf" not in data:
+                return None  # Pillow would decode the whole picture to look.
+            with _decoding:
+                details = image.getexif().get_ifd(_EXIF_IFD)
+    except BadRequest:
+        return None
+    written = str(details.get(_DATE_TIME_ORIGINAL) or details.get(_DATE_TIME_DIGITIZED)).strip("\0 ")
+    offset = str(details.get(_OFFSET_TIME_ORIGINAL, "")).strip("\0 ")
+    for text, form in ((written + offset, "%Y:%m:%d %H:%M:%S%z"), (written, "%Y:%m:%d %H:%M:%S")):
+        with suppress(ValueError):
+            return datetime.strptime(text, form)
+    return None
+
+
+@cache
+def _prepare_pillow() -> None:
+    import pillow_heif
+    from PIL import Image
+
+    pillow_heif.register_heif_opener()
+    Image.init()
+    # Pillow's own limit is lower than ours, which `_opened` enforces.
+    Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+
+
+@contextmanager
+def _opened(data: bytes) -> Iterator["Image"]:
+    """The image with its header read and its size checked. A decoder's failure in the block becomes `BadRequest`."""
+    from PIL import Image, UnidentifiedImageError
+
+    _prepare_pillow()
+    if len(data) > MAX_BYTES:
+        raise _too_large(f"is {len(data) / 2**20:.1f} MB, over the limit of {MAX_BYTES // 2**20} MB")
+    over_pixels = f"is over the limit of {MAX_PIXELS // 10**6} megapixels"
+    try:
+        with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise _too_large(over_pixels)
+            yield image
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        raise _too_large(over_pixels) from None
+    except UnidentifiedImageError:
+        cause = "is not an image, or is cut short" if data else "is empty"
+        raise BadRequest(
+            f"The photo {cause}. Send a JPEG, PNG, HEIC, WebP, AVIF, TIFF, GIF or BMP file.", code="invalid_image"
+        ) from None
+    except (BadRequest, MemoryError):
+        raise
+    except Exception as error:  # Each decoder has errors of its own.
+        raise BadRequest(
+            f"The photo is truncated or damaged ({error}). Copy it again from its source.", code="invalid_image"
+        ) from None
+
+
+def _too_large(fact: str) -> BadRequest:
+    return BadRequest(f"The photo {fact}. Scale it down first.", code="too_large", status=413)
+
+
+def _as_srgb(image: "Image") -> "Image":
+    from PIL import Image, ImageCms
+
+    profile = image.info.get("icc_profile")
+    if image.mode.startswith(("I", "F")):
+        image = _as_eight_bits(image)
+    if image.has_transparency_data:
+        layer = image if image.mode == "RGBA" else image.convert("RGBA")
+        image = Image.new("RGB", layer.size, "white")
+        image.paste(layer, mask=layer)
+    elif image.mode not in ("RGB", "CMYK"):
+        image = image.convert("RGB")
+    if profile:
+        # A profile that is damaged, or made for another mode, is passed over.
+        with suppress(ImageCms.PyCMSError, OSError):
+            srgb = ImageCms.createProfile("sRGB")
+            image = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB") or image
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _as_eight_bits(image: "Image") -> "Image":
+    """Deep grey as 8-bit grey. Pillow's own conversion clips at 255, which turns nearly all of it white."""
+    import numpy as np
+    from PIL import Image
+
+    values = np.nan_to_num(np.array(image, dtype=np.float32), copy=False)
+    # Sensors store 10, 12 or 14 bits in 16 without saying so: white is the depth that holds the brightest value.
+    peak = float(values.max())
+    white = 1.0 if image.mode == "F" and peak <= 1 else 2 ** max(8, int(peak).bit_length()) - 1
+    values *= 255 / white
+    return Image.fromarray(values.clip(0, 255, out=values).round(out=values).astype(np.uint8))
