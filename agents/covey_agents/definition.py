@@ -25,6 +25,7 @@ class Rules(Strict):
 
     attachments: list[Literal["image"]] = []
     patterns: list[str] = Field([], description="Regular expressions, searched for without regard to case.")
+    vocabulary: Literal["birds"] | None = Field(None, description="Names that count as evidence for this agent.")
 
 
 class Definition(Strict):

@@ -68,6 +68,14 @@ class RunContext(Protocol):
     @property
     def engine(self) -> Engine: ...
 
+    @property
+    def model_name(self) -> str | None:
+        """The agent's model as `provider:name`; None on the direct engine."""
+
+    @property
+    def fresh(self) -> bool:
+        """False while the steps from before the task's latest retry are replayed: those count towards no limit."""
+
     def step(self, name: str, action: Callable[[], T], *, input: Any = None, safe_to_repeat: bool = True) -> T:
         """Run `action` once for this task and journal its JSON result, or its error.
 
@@ -83,6 +91,12 @@ class RunContext(Protocol):
 
     def tool(self, name: str, /, **arguments: Any) -> Any:
         """One journalled tool call. Raises `ToolError`, with the code `tool_denied` outside the allowlist."""
+
+    def tool_schemas(self) -> list[dict[str, Any]]:
+        """The allowlist, as OpenAI function schemas."""
+
+    def tool_results(self) -> list[tuple[str, Any]]:
+        """The name and result of each tool call that has succeeded so far, replayed ones included."""
 
     def child(self, specialist: str, text: str, *, context: Mapping[str, Any] | None = None) -> Task:
         """Give `text` to another specialist and return its ended task. The wait holds no worker slot."""
@@ -100,7 +114,7 @@ class RunContext(Protocol):
         """The conversation before the question: the thread's earlier turns, then the caller's own messages."""
 
     def attachment(self, id: str) -> Attachment:
-        """One of the owner's stored files. Raises `ToolError` if there is none by that id."""
+        """One of the owner's stored files, or the fleet's `dataset:NAME`. Raises `ToolError` if there is none."""
 
     def search(self, query: str, limit: int = 10) -> list[Passage]:
         """The best passages of the owner's documents, as a step."""

@@ -1,10 +1,12 @@
 """A task as every part of the fleet, and the REST API, sees it."""
 
+import secrets
+import time
 from datetime import datetime
 from enum import StrEnum
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from covey_core.messages import Message
 
@@ -12,6 +14,11 @@ Engine = Literal["model", "direct"]
 Priority = Literal["interactive", "batch"]
 
 LOCAL_OWNER = "local"
+
+
+def new_id(kind: str) -> str:
+    """An unguessable id that sorts by time of making, so that lists page by it and indexes grow at one end."""
+    return f"{kind}_{time.time_ns() // 1000:013x}{secrets.token_hex(8)}"
 
 
 class State(StrEnum):
@@ -74,12 +81,21 @@ class Error(BaseModel):
 
 
 class Usage(BaseModel):
-    """What a task and its ended children have used. `cost` is in US dollars, and None if any price is unknown."""
+    """What a task and its children have used. `cost` is in US dollars, and None if any price is unknown."""
 
     model_calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = 0.0
+
+
+class Budget(BaseModel):
+    """The most that a task or a batch may use, children included. `cost` is in US dollars."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    tokens: int | None = Field(None, gt=0, le=10**15)
+    cost: float | None = Field(None, gt=0, allow_inf_nan=False)
 
 
 class Wait(BaseModel):

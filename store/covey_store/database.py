@@ -1,0 +1,177 @@
+"""Connections and transactions."""
+
+import asyncio
+import logging
+import queue
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import pydantic_core
+import sqlalchemy as sa
+
+from covey_core.errors import SetupError, Unavailable
+from covey_core.queues import News
+from covey_core.storable import to_json
+from covey_store.outbox import Outbox
+
+log = logging.getLogger(__name__)
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_LARGEST_GROUP = 200
+_OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError, sa.exc.TimeoutError)
+
+
+def create_engine(url: str, *, idle_seconds: float = 0) -> sa.Engine:
+    """An engine whose errors carry no parameters, which would put prompts in logs."""
+    try:
+        address = sa.make_url(url.replace("postgres://", "postgresql://", 1))
+    except (sa.exc.ArgumentError, ValueError):
+        raise SetupError("COVEY_DATABASE_URL is no URL. Write it as postgresql://user:password@host/name.") from None
+    options: dict[str, Any] = dict(
+        hide_parameters=True, json_serializer=to_json, json_deserializer=pydantic_core.from_json, max_overflow=3
+    )
+    if address.get_backend_name() == "sqlite" and address.database:
+        Path(address.database).parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        engine = sa.create_engine(address, connect_args={"timeout": 30, "isolation_level": None}, **options)
+        sa.event.listen(engine, "connect", _configure_sqlite)
+        return engine
+    if address.get_backend_name() != "postgresql":
+        raise SetupError("COVEY_DATABASE_URL must be a postgresql:// or sqlite:/// URL.")
+    # A process that freezes inside a transaction would otherwise keep its tasks' rows locked against their rescue.
+    limit = f"-c idle_in_transaction_session_timeout={int(idle_seconds * 1000)}"
+    arguments = {"connect_timeout": 5, "options": f"{address.query.get('options', '')} {limit}"}
+    try:
+        return sa.create_engine(address.set(drivername="postgresql+psycopg"), connect_args=arguments, **options)
+    except ImportError:
+        raise SetupError("PostgreSQL needs the postgres extra: pip install '.[postgres]' in Covey's folder.") from None
+
+
+def _configure_sqlite(connection: Any, _: Any) -> None:
+    for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def lock_for_writing(connection: sa.Connection) -> None:
+    """On SQLite a transaction that starts by reading cannot wait for the write lock later, so it is taken first."""
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+
+@dataclass
+class _Write:
+    action: Callable[[sa.Connection], Any]
+    future: Future[Any]
+
+
+class _CommitUnknown(Exception):
+    """The connection failed during COMMIT, so the transaction may or may not have happened."""
+
+
+class Store:
+    """Runs store functions, each in one short transaction. Raises `Unavailable` while the database is away.
+
+    One thread does all of a process's writing and commits whatever is waiting together. That spares PostgreSQL most
+    of its commits, and SQLite its lock contention. A write function may therefore be run twice, the first time
+    rolled back: it must do nothing but SQL, and be quick.
+    """
+
+    def __init__(self, url: str, *, on_commit: Callable[[News], None] | None = None, idle_seconds: float = 15) -> None:
+        self.engine = create_engine(url, idle_seconds=idle_seconds)
+        self._reader = create_engine(url)
+        if self._reader.dialect.name != "sqlite":
+            self._reader.update_execution_options(isolation_level="AUTOCOMMIT")
+        self._on_commit = on_commit
+        self._waiting: queue.SimpleQueue[_Write | None] = queue.SimpleQueue()
+        self._writer = threading.Thread(target=self._keep_writing, name="store-writer", daemon=True)
+        self._writer.start()
+
+    def read(self, function: Callable[Concatenate[sa.Connection, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        for last_try in (False, True):  # The first may only find that a restart has closed the pooled connection.
+            try:
+                with self._reader.connect() as connection:
+                    return function(connection, *args, **kwargs)
+            except _OUTAGES as error:
+                if last_try:
+                    raise _unavailable(error) from None
+        raise AssertionError
+
+    def write(self, function: Callable[Concatenate[sa.Connection, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self._enqueue(lambda connection: function(connection, *args, **kwargs)).result()
+
+    async def aread(
+        self, function: Callable[Concatenate[sa.Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        return await asyncio.get_running_loop().run_in_executor(None, partial(self.read, function, *args, **kwargs))
+
+    async def awrite(
+        self, function: Callable[Concatenate[sa.Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        return await asyncio.wrap_future(self._enqueue(lambda connection: function(connection, *args, **kwargs)))
+
+    def close(self) -> None:
+        self._waiting.put(None)
+        self._writer.join(timeout=5)
+        self.engine.dispose()
+        self._reader.dispose()
+
+    def _enqueue(self, action: Callable[[sa.Connection], T]) -> Future[T]:
+        future: Future[T] = Future()
+        future.set_running_or_notify_cancel()  # A caller that stops waiting does not take its write back.
+        self._waiting.put(_Write(action, future))
+        return future
+
+    def _keep_writing(self) -> None:
+        while True:
+            taken = [self._waiting.get()]
+            taken += [self._waiting.get() for _ in range(min(self._waiting.qsize(), _LARGEST_GROUP))]
+            group = [write for write in taken if write is not None]
+            if group:
+                self._write_group(group)
+            if len(group) < len(taken):
+                return
+
+    def _write_group(self, group: list[_Write], *, tries: int = 3) -> None:
+        try:
+            results = self._commit(group)
+        except Exception as error:
+            outage = isinstance(error, _OUTAGES)
+            # A statement that failed may have met a deadlock or a stale connection. Without a statement, there was
+            # no connection to be had, and each write would only wait to learn the same.
+            worth_retrying = not isinstance(error, _CommitUnknown) and (not outage or getattr(error, "statement", None))
+            if worth_retrying and (len(group) > 1 or (outage and tries > 1)):
+                for write in group:  # One by one, so that a bad write fails alone.
+                    self._write_group([write], tries=tries - 1)
+                return
+            for write in group:
+                failure = _unavailable(error) if outage or isinstance(error, _CommitUnknown) else error
+                write.future.set_exception(failure)
+        else:
+            for write, result in zip(group, results, strict=True):
+                write.future.set_result(result)
+
+    def _commit(self, group: list[_Write]) -> list[Any]:
+        with self.engine.connect() as connection:
+            outbox = Outbox.open(connection)
+            lock_for_writing(connection)
+            results = [write.action(connection) for write in group]
+            outbox.flush(connection)
+            try:
+                connection.commit()
+            except _OUTAGES as error:
+                raise _CommitUnknown(str(error.__cause__)) from None
+        if self._on_commit and outbox.news != News():
+            self._on_commit(outbox.news)
+        return results
+
+
+def _unavailable(error: Exception) -> Unavailable:
+    cause = str(getattr(error, "orig", error)).partition("\n")[0]
+    log.warning("The store cannot be reached: %s", cause)
+    return Unavailable("The store cannot be reached. Try again shortly; `covey doctor` says more.")

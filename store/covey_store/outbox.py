@@ -1,0 +1,55 @@
+"""What a transaction leaves for its end: events to insert before the commit, and news to send after it."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import sqlalchemy as sa
+
+from covey_core.queues import News
+from covey_store.tables import events
+
+_INSERT_EVENTS = events.insert()
+
+
+@dataclass(frozen=True)
+class Step:
+    """The part of an event that makes it a journal entry."""
+
+    key: str
+    input_hash: str | None = None
+    outcome: Any = None
+
+
+@dataclass
+class Outbox:
+    events: list[dict[str, Any]] = field(default_factory=list)
+    news: News = field(default_factory=News)
+
+    @classmethod
+    def open(cls, connection: sa.Connection) -> Self:
+        connection.info["outbox"] = outbox = cls()
+        return outbox
+
+    @staticmethod
+    def of(connection: sa.Connection) -> "Outbox":
+        outbox: Outbox = connection.info["outbox"]
+        return outbox
+
+    def add_event(self, task_id: str, seq: int, type: str, data: dict[str, Any], step: Step | None = None) -> None:
+        self.events.append(
+            {
+                "task_id": task_id,
+                "seq": seq,
+                "type": type,
+                "data": data,
+                "step": step and step.key,
+                "input_hash": step and step.input_hash,
+                "outcome": step and step.outcome,
+            }
+        )
+        self.news.changed.append(task_id)
+
+    def flush(self, connection: sa.Connection) -> None:
+        if self.events:
+            connection.execute(_INSERT_EVENTS, self.events)
+            self.events = []

@@ -1,0 +1,70 @@
+"""Bringing a database to this version's schema."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+
+from covey_core.errors import SetupError, Unavailable
+from covey_store import batch_tables, tables
+from covey_store.database import create_engine, lock_for_writing
+
+# Importing a module of tables is what adds them to the shared metadata.
+metadata = tables.tasks.metadata
+assert batch_tables.batches.metadata is metadata
+
+_MIGRATION_LOCK = 0xC0FE
+
+
+def alembic_config(connection: sa.Connection | None = None) -> Config:
+    config = Config(attributes={"connection": connection, "metadata": metadata})
+    config.set_main_option("script_location", "covey_migrations:")
+    return config
+
+
+def upgrade(url: str) -> None:
+    """Apply the missing revisions, in one transaction. Safe to run from several processes at once."""
+    with _connected(url) as connection:
+        lock_for_writing(connection)
+        if connection.dialect.name == "postgresql":
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+        if not _is_current(connection):
+            command.upgrade(alembic_config(connection), "head")
+        connection.commit()
+
+
+def require_current(url: str) -> None:
+    with _connected(url) as connection:
+        if not _is_current(connection):
+            raise SetupError("The database's schema is missing or out of date. Run `covey db upgrade`.")
+
+
+def _is_current(connection: sa.Connection) -> bool:
+    found = MigrationContext.configure(connection).get_current_revision()
+    scripts = ScriptDirectory.from_config(alembic_config())
+    if found is not None and found not in {script.revision for script in scripts.walk_revisions()}:
+        raise SetupError(
+            f"The database has schema {found}, from a newer Covey than this one. It was left untouched: "
+            "upgrade Covey, or use another COVEY_HOME or COVEY_DATABASE_URL.",
+            code="newer_schema",
+        )
+    return found == scripts.get_current_head()
+
+
+@contextmanager
+def _connected(url: str) -> Iterator[sa.Connection]:
+    engine = create_engine(url)
+    try:
+        try:
+            connection = engine.connect()
+        except sa.exc.DatabaseError as error:
+            cause = str(error.orig).partition("\n")[0]
+            raise Unavailable(f"Cannot open {engine.url}: {cause}. Check COVEY_DATABASE_URL.") from None
+        with connection:
+            yield connection
+    finally:
+        engine.dispose()
