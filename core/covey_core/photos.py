@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 MAX_BYTES = 25 * 1024 * 1024
 MAX_PIXELS = 100_000_000
 
-# Pillow knows many more, among them EPS, which it hands to Ghostscript, and RAW-like formats of which it reads a part.
+# Pillow knows many more, among them EPS, which it would hand to Ghostscript.
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF")
 _EXIF_IFD, _DATE_TIME_ORIGINAL, _DATE_TIME_DIGITIZED, _OFFSET_TIME_ORIGINAL = 0x8769, 0x9003, 0x9004, 0x9011
 
@@ -29,8 +29,9 @@ def check_photo(data: bytes) -> str:
     with _opened(data) as image:
         if image.format == "PNG":
             image.verify()
-        elif image.format not in ("HEIF", "AVIF", "WEBP") or image.width * image.height < 250_000:
-            # Those three are slow to decode, and state their own length, which opening them has checked.
+        elif image.format in ("HEIF", "AVIF"):
+            _check_boxes(data)
+        elif image.format != "WEBP":  # Opening a WebP file has checked its length.
             image.draft(None, (1, 1))
             with _decoding:
                 image.load()
@@ -131,6 +132,20 @@ def _opened(data: bytes) -> Iterator["Image"]:
         raise BadRequest(
             f"The photo is truncated or damaged ({error}). Copy it again from its source.", code="invalid_image"
         ) from None
+
+
+def _check_boxes(data: bytes) -> None:
+    """HEIC and AVIF are slow to decode, but are a row of boxes that each state their length."""
+    at = 0
+    while at + 8 <= len(data):
+        size, kind = int.from_bytes(data[at : at + 4]), data[at + 4 : at + 8]
+        if size == 1:
+            size = int.from_bytes(data[at + 8 : at + 16])
+        if kind == b"mdat" and at + size > len(data):
+            raise EOFError(f"{at + size - len(data)} bytes are missing")
+        if size < 8:  # The last box may say 0, for "to the end".
+            return
+        at += size
 
 
 def _too_large(fact: str) -> BadRequest:
