@@ -1,0 +1,95 @@
+"""Splits JSONL, a JSON array or a run of indented objects into values, so that a broken one spoils no other."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple, TextIO
+
+from covey_core.rows.row import BadFile, Problem
+from covey_core.rows.text import BLOCK, LONGEST_ROW, lines, too_long
+
+ARRAY = re.compile(r'\s*(\{\s*"(?:requests|rows|records|items|data|questions|prompts|inputs)"\s*:\s*)?\[', re.I)
+INDENTED = re.compile(r'\s*\{[ \t]*\n\s*"')
+GAP = re.compile(r"[\s,]*")
+TOKEN = re.compile(r'"(?:[^"\\\n]++|\\.?)*+"?|[\[\]{},]')
+# Not strict, so that a tab typed inside a string passes. NaN, as pandas writes an empty cell, is an empty value.
+DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
+
+
+class Value(NamedTuple):
+    line: int
+    value: Any
+    problem: Problem | None = None
+
+
+def json_values(file: TextIO) -> Iterator[Value]:
+    start = file.read(BLOCK)
+    if array := ARRAY.match(start):
+        return _items(file, start, array.end(), closer="]}" if array[1] else "]")
+    if INDENTED.match(start):
+        return _items(file, start, 0, closer="")
+    file.seek(0)
+    return (value for number, line in enumerate(lines(file), 1) for value in _decode(number, line.strip()))
+
+
+def _decode(line: int, text: str) -> list[Value]:
+    """Usually one value; two where files were joined with no line end between them."""
+    values, at = [], 0
+    try:
+        while at < len(text):
+            value, at = DECODER.raw_decode(text, at)
+            values.append(Value(line, value))
+            at = _past_gap(text, at)
+            if at < len(text) and not (isinstance(value, dict) and text[at] == "{"):
+                raise json.JSONDecodeError("Unexpected text", text, at)
+    except (ValueError, RecursionError) as error:
+        cause = str(error)
+        if isinstance(error, json.JSONDecodeError):
+            cause = f"{error.msg.removesuffix(' at')} at character {error.pos + 1}"
+        return [Value(line, text[:1000], Problem("invalid_json_line", f"It is not valid JSON: {cause}."))]
+    return values
+
+
+def _past_gap(text: str, at: int) -> int:
+    gap = GAP.match(text, at)
+    return gap.end() if gap else at
+
+
+def _items(file: TextIO, text: str, at: int, closer: str) -> Iterator[Value]:
+    line = 1 + text.count("\n", 0, at)
+    while True:
+        start = _past_gap(text, at)
+        line += text.count("\n", at, start)
+        if closer and text.startswith("]", start):
+            if "".join((text[start:] + file.read(BLOCK)).split()) != closer:
+                raise BadFile(f"Line {line}: more follows the end of the list. Keep one list in a file.", line=line)
+            return
+        end = _end_of_value(text, start)
+        if end is not None:
+            yield from _decode(line, text[start:end].strip())
+            line += text.count("\n", start, end)
+            at = end
+        elif len(text) - start >= LONGEST_ROW:
+            raise too_long(line)
+        elif more := file.read(max(BLOCK, len(text) - start)):
+            text, at = text[start:] + more, 0
+        elif closer or start < len(text):
+            message = f"Line {line}: the JSON that starts here is never closed. Is the file cut short?"
+            raise BadFile(message, code="invalid_json_line", line=line)
+        else:
+            return
+
+
+def _end_of_value(text: str, start: int) -> int | None:
+    depth = 0
+    for token in TOKEN.finditer(text, start):
+        mark = text[token.start()]
+        if mark in "[{":
+            depth += 1
+        elif depth == 0 and mark != '"':
+            return max(token.start(), start + 1)
+        elif mark in "]}":
+            depth -= 1
+            if depth == 0:
+                return token.end()
+    return None

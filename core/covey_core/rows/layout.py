@@ -1,0 +1,137 @@
+"""Which column holds what: the same rules for a table's headings and a JSON object's keys."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from covey_core.rows.row import BadFile, Problem, ReadOptions, Row
+
+# Headings by rank: a later rank is looked at only when no heading of an earlier one is there.
+ASKING = (("input",), ("question", "prompt", "query", "request"))
+WORDING = (("text", "message", "content"),)
+SUBJECTS = (("species", "speciesname", "commonname", "englishname", "scientificname", "latinname", "bird", "birdname"),)
+IDS = (("customid",), ("id",))
+IMAGES = (("image",), ("photo", "picture", "imageurl", "imagepath", "imagefile", "photourl", "photopath", "photofile"))
+SPECIALISTS = (("specialist",),)
+CONTEXTS = (("context",),)
+KNOWN = ASKING + WORDING + SUBJECTS + IDS + IMAGES + SPECIALISTS + CONTEXTS
+
+PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([^{}]+)\}")
+
+
+def fold(heading: str) -> str:
+    """A heading without what people vary: case, spacing and punctuation."""
+    plain = unicodedata.normalize("NFKC", heading).casefold()
+    return "".join(filter(str.isalnum, plain)) or plain.strip()
+
+
+def matching(headings: Iterable[str], ranks: Sequence[Sequence[str]]) -> list[str]:
+    folded = [(heading, fold(heading)) for heading in headings]
+    for names in ranks:
+        if found := [heading for heading, name in folded if name in names or name.removesuffix("s") in names]:
+            return found
+    return []
+
+
+def named_columns(options: ReadOptions) -> list[str]:
+    """The headings that the options speak of."""
+    if options.template is None:
+        return [] if options.column is None else [options.column]
+    if options.column is not None:
+        raise BadFile("Give --column or --template, not both.")
+    if names := [name for name in PLACEHOLDER.findall(options.template) if name]:
+        return names
+    raise BadFile('The template names no column. Put a heading in braces: --template "What is {Species}?"')
+
+
+def as_text(value: Any) -> str:
+    if value is None:
+        return ""
+    return value.strip() if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+@dataclass(frozen=True)
+class Layout:
+    template: str | None
+    inputs: dict[str, str]
+    """The headings that a request's text is made from, by the name that the template gives them."""
+    id: str | None
+    image: str | None
+    specialist: str | None
+    context: str | None
+
+    @classmethod
+    def of(cls, headings: Sequence[str], options: ReadOptions) -> "Layout":
+        id_, image, specialist, context = (
+            next(iter(matching(headings, ranks)), None) for ranks in (IDS, IMAGES, SPECIALISTS, CONTEXTS)
+        )
+        inputs = {name: _find(name, headings) for name in named_columns(options)}
+        if not inputs:
+            # Beside a photo, a species is the user's own label for it and no question.
+            found = matching(headings, ASKING + WORDING + (() if image else SUBJECTS))
+            others = [heading for heading in headings if heading not in (id_, specialist, context)]
+            if not found and not image and len(others) == 1:
+                found = others
+            if len(found) > 1 or not (found or image):
+                raise _ambiguous(found, others or headings)
+            inputs = {heading: heading for heading in found}
+        return cls(options.template, inputs, id_, image, specialist, context)
+
+    def row(self, line: int, cells: dict[str, Any]) -> Row:
+        id_, image, specialist, context = (
+            None if heading is None else cells[heading]
+            for heading in (self.id, self.image, self.specialist, self.context)
+        )
+        row = Row(line, id=as_text(id_) or None, specialist=as_text(specialist) or None, columns=cells)
+        row.images = [text for one in (image if isinstance(image, list) else [image]) if (text := as_text(one))]
+        row.context = _as_object(context)
+        values = {name: as_text(cells[heading]) for name, heading in self.inputs.items()}
+        empty = [self.inputs[name] for name, value in values.items() if not value]
+        if self.template is not None:
+            row.text = PLACEHOLDER.sub(lambda found: values[found[1]] if found[1] else found[0][0], self.template)
+        elif nested := [heading for heading in self.inputs.values() if isinstance(cells[heading], dict | list | bool)]:
+            row.problem = Problem("invalid_row", f"'{nested[0]}' must be text.")
+        else:
+            row.text = next(iter(values.values()), "")
+        if (empty and self.template is not None) or not (row.text or row.images or row.problem):
+            row.problem = Problem("empty_row", f"'{empty[0] if empty else self.image}' is empty.")
+        return row
+
+
+def _as_object(value: Any) -> dict[str, Any]:
+    """A `context` column of plain prose is the user's own, and is only carried along."""
+    if isinstance(value, str) and value.lstrip().startswith("{"):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+    return value if isinstance(value, dict) else {}
+
+
+def _find(name: str, headings: Sequence[str]) -> str:
+    if name in headings:
+        return name
+    found = [heading for heading in headings if fold(heading) == fold(name)]
+    if len(found) != 1:
+        raise BadFile(f"No column is called '{name}'. The columns are {listed(headings)}.", code="unknown_column")
+    return found[0]
+
+
+def _ambiguous(rivals: Sequence[str], headings: Sequence[str]) -> BadFile:
+    cause = (
+        f"More than one column could hold the requests: {listed(rivals)}."
+        if rivals
+        else f"No column is called input, question or prompt; there are {listed(headings) or 'none'}."
+    )
+    example = next(iter(rivals or headings), "Species")
+    return BadFile(
+        f'{cause} Name one with --column "{example}", '
+        f'or make the requests with --template "What is the status of {{{example}}}?"',
+        code="ambiguous_file",
+    )
+
+
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(f"'{name[:60]}'" for name in names[:20]) + (", ..." if len(names) > 20 else "")

@@ -1,0 +1,96 @@
+"""What a file's rows are, whatever its format."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from covey_core.errors import BadRequest
+from covey_core.settings import Section
+
+Format = Literal["openai", "json", "table", "text"]
+
+
+class BadFile(BadRequest):
+    """The file as a whole cannot be read, or can be read in more than one way."""
+
+    code = "invalid_file"
+
+    def __init__(self, message: str, *, code: str | None = None, line: int | None = None) -> None:
+        super().__init__(message, code=code)
+        self.line = line
+
+
+class BatchLimits(Section):
+    """`[batch]`: how large one batch may be."""
+
+    table = "batch"
+
+    max_rows: int = Field(50_000, gt=0)
+    max_megabytes: float = Field(200, gt=0)
+
+    def check_size(self, size: int) -> None:
+        if size > self.max_megabytes * 2**20:
+            raise BadRequest(
+                f"The file is over the limit of {self.max_megabytes:g} MB. "
+                "Split it, or raise COVEY_BATCH_MAX_MEGABYTES on the router.",
+                code="file_too_large",
+                status=413,
+            )
+
+    def check_count(self, count: int, line: int | None = None) -> None:
+        if count > self.max_rows:
+            raise BadFile(
+                f"There are more than {self.max_rows:,} rows, the limit for one batch. "
+                "Split them, or raise COVEY_BATCH_MAX_ROWS on the router.",
+                code="too_many_tasks",
+                line=line,
+            )
+
+
+class ReadOptions(BaseModel):
+    """What settles a file that can be read in more than one way."""
+
+    column: str | None = Field(None, description="The heading of the requests' column, or its number if it has none.")
+    template: str | None = Field(None, description="Makes each request from its row: `What is {Species}?`")
+    sheet: str | None = Field(None, description="A workbook's sheet, by name or number.")
+    encoding: str | None = Field(None, description="A text file's encoding, where detection gets it wrong.")
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Why one row cannot be run."""
+
+    code: str
+    message: str
+
+
+@dataclass
+class Row:
+    line: int
+    """Where it starts in the file, counted as an editor or a spreadsheet does."""
+    id: str | None = None
+    text: str = ""
+    images: list[str] = field(default_factory=list)
+    """As the file has them: URLs, attachment ids or paths. Nothing here opens them."""
+    specialist: str | None = None
+    context: dict[str, Any] = field(default_factory=dict)
+    body: dict[str, Any] | None = None
+    """A Chat Completions request, in place of the four fields above."""
+    columns: dict[str, Any] = field(default_factory=dict)
+    """The user's own cells, by heading."""
+    problem: Problem | None = None
+
+
+@dataclass
+class Rows:
+    """An open file. It can be iterated once."""
+
+    format: Format
+    rows: Iterator[Row]
+    notes: list[str] = field(default_factory=list)
+    """Choices made in reading it that its owner should hear of."""
+
+    def __iter__(self) -> Iterator[Row]:
+        return self.rows

@@ -1,0 +1,124 @@
+"""Finds a table's header among titles and empty rows, and reads the rows under it."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from typing import NamedTuple
+
+from covey_core.rows.layout import ASKING, IDS, IMAGES, KNOWN, Layout, fold, matching, named_columns
+from covey_core.rows.row import BadFile, Problem, ReadOptions, Row, Rows
+
+HEAD = 60
+"""How many records are looked at to find the header."""
+TITLE_LINES = 5
+
+
+class Record(NamedTuple):
+    line: int
+    cells: list[str]
+    problem: Problem | None = None
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell.strip()]
+
+
+def filled_records(records: Iterator[Record]) -> Iterator[Record]:
+    return (record for record in records if record.filled)
+
+
+def find_header(head: Sequence[Record], options: ReadOptions) -> int | None:
+    """Which of the first filled records is the header, if one can be told by its headings."""
+    if wanted := {fold(name) for name in named_columns(options)}:
+        found = [at for at, record in enumerate(head) if wanted <= {fold(cell) for cell in record.filled}]
+    else:
+        # A cell of data may say "text" or "bird" too. So one such word makes a header only where a header can stand:
+        # no lower than the first full row, or after a gap.
+        first_full = _first_full(head)
+        reach = TITLE_LINES if _usual_width(head) == 1 else first_full
+        found = [
+            at
+            for at, record in enumerate(head)
+            if (known := known_headings(record))
+            and (at <= reach or record.line > head[at - 1].line + 1 or known > 1 or matching(record.filled, ASKING))
+        ]
+        if found and found[0] == first_full and len(head[first_full].filled) > 1:
+            return first_full
+    # A title such as "Questions" loses to a wider header under it.
+    return max(found, key=lambda at: (len(head[at].filled) > 1, -at), default=None)
+
+
+def known_headings(record: Record) -> int:
+    return sum(bool(matching([cell], KNOWN)) for cell in record.filled if len(cell) < 40)
+
+
+def _usual_width(head: Sequence[Record]) -> int:
+    widths = Counter(len(record.filled) for record in head)
+    return max(widths, key=lambda width: (widths[width], width), default=0)
+
+
+def _first_full(head: Sequence[Record]) -> int:
+    width = _usual_width(head)
+    return next((at for at, record in enumerate(head) if len(record.filled) >= width), 0)
+
+
+def read_table(records: Iterator[Record], options: ReadOptions) -> Rows:
+    records = filled_records(records)
+    head = list(islice(records, HEAD))
+    if not head:
+        return Rows("table", iter(()))
+    at = find_header(head, options)
+    used = sorted({index for record in head for index, cell in enumerate(record.cells) if cell.strip()})
+    notes = []
+    header: list[str] = []
+    if at is None and options.column and options.column.isdecimal():
+        headings = {index: f"column {index + 1}" for index in range(used[-1] + 1)}
+        options = ReadOptions(column=f"column {int(options.column)}")
+    elif at is None and len(used) == 1 and not named_columns(options):
+        headings = {used[0]: "input"}
+        notes.append(
+            f"Found no heading, so '{head[0].filled[0][:60]}' is the first request. If it is one, name it with --column."
+        )
+    else:
+        at = _first_full(head) if at is None else at
+        header = head[at].cells
+        headings = _headings(header, head[at:])
+        _refuse_twins(head[at], options)
+        if at:
+            notes.append(f"The header is on line {head[at].line}; what stands above it was read as a title.")
+        head = head[at + 1 :]
+    layout = Layout.of(list(headings.values()), options)
+    # Exports that were joined end to end repeat their header.
+    rows = (_row(record, headings, layout) for record in chain(head, records) if record.cells != header)
+    return Rows("table", rows, notes)
+
+
+def _headings(header: list[str], head: Sequence[Record]) -> dict[int, str]:
+    """A distinct heading for every column that has a heading or a value."""
+    headings: dict[int, str] = {}
+    for index, cell in enumerate(header):
+        name = " ".join(cell.replace("\ufeff", "").split())
+        if name or any(index < len(record.cells) and record.cells[index].strip() for record in head):
+            name = name or f"column {index + 1}"
+            headings[index] = f"{name} ({index + 1})" if name in headings.values() else name
+    return headings
+
+
+def _refuse_twins(header: Record, options: ReadOptions) -> None:
+    names = [cell.strip() for cell in header.filled]
+    for name in named_columns(options) or matching(names, ASKING + IMAGES + IDS):
+        if names.count(name) > 1:
+            raise BadFile(
+                f"Line {header.line} has two columns called '{name}'. Rename one.",
+                code="ambiguous_file",
+                line=header.line,
+            )
+
+
+def _row(record: Record, headings: dict[int, str], layout: Layout) -> Row:
+    cells = record.cells
+    columns = {name: cells[index] if index < len(cells) else "" for index, name in headings.items()}
+    columns |= {f"column {at + 1}": cell for at, cell in enumerate(cells) if at not in headings and cell.strip()}
+    row = layout.row(record.line, columns)
+    row.problem = record.problem or row.problem
+    return row
