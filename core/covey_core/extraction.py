@@ -1,0 +1,90 @@
+"""The readable text of a text, Markdown, HTML or PDF file."""
+
+import io
+import re
+import time
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from covey_core.errors import BadRequest
+from covey_core.passages import blocks
+
+_LOOKS_LIKE_HTML = re.compile(r"\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?<(!doctype html|html|head|body)\b", re.I | re.S)
+_FRONT_MATTER = re.compile(r"\A---\n(\w+:.*?)\n---\n", re.S)
+_CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1f\x7f\ufeff\ud800-\udfff]")
+_TITLE_CHARS = 200
+
+
+@dataclass(frozen=True)
+class Extracted:
+    title: str
+    """Empty if the file names none."""
+    text: str
+
+
+def extract(data: bytes, name: str, media_type: str = "", deadline: float = float("inf")) -> Extracted:
+    """Raises `BadRequest` if there is no text to be had. A PDF is read up to `deadline`, on the monotonic clock."""
+    suffix = PurePosixPath(name).suffix.lower()
+    if data.lstrip()[:5] == b"%PDF-" or (suffix == ".pdf" and not media_type):
+        title, text = _pdf(data, name, deadline)
+    else:
+        text = _decode(data, name, media_type)
+        is_html = "html" in media_type or suffix in (".html", ".htm", ".xhtml") or _LOOKS_LIKE_HTML.match(text[:2000])
+        title, text = _html(text) if is_html else _markdown(_clean(text))
+    if not (text := _clean(text)):
+        raise BadRequest(f"{name} holds no readable text.", code="no_text")
+    return Extracted(" ".join(_clean(title).split())[:_TITLE_CHARS], text)
+
+
+def _clean(text: str) -> str:
+    return "\n".join(line.rstrip() for line in _CONTROLS.sub("", text).splitlines()).strip()
+
+
+def _decode(data: bytes, name: str, media_type: str) -> str:
+    from charset_normalizer import from_bytes
+
+    declared = re.search(r"charset=\"?([\w-]+)", media_type, re.I)
+    try:
+        text = data.decode(declared[1] if declared else "utf-8")
+    except (UnicodeError, LookupError):
+        text = str(from_bytes(data).best() or "\0")
+    if "\0" in text.rstrip("\0") or text == "\0" or text.startswith("{\\rtf"):
+        raise BadRequest(
+            f"{name} is not text, Markdown, HTML or PDF. Save it as one of those.", code="unsupported_document"
+        )
+    return text
+
+
+def _markdown(text: str) -> tuple[str, str]:
+    front = _FRONT_MATTER.match(text)
+    if front and (named := re.search(r"^title: *(.+)", front[1], re.M)):
+        return named[1].strip("\"'"), text
+    start = text[front.end() if front else 0 :][:2000]
+    first = next(iter(blocks(start)), None)
+    return start[first.start : first.end].splitlines()[0].strip("# ") if first and first.kind == "heading" else "", text
+
+
+def _html(page: str) -> tuple[str, str]:
+    import trafilatura
+
+    tree = trafilatura.load_html(page if re.search(r"<html\b", page, re.I) else f"<html><body>{page}</body></html>")
+    if tree is None:
+        return "", ""
+    title = tree.findtext(".//title") or tree.findtext(".//h1") or ""
+    return title, trafilatura.extract(tree, output_format="markdown", include_comments=False) or ""
+
+
+def _pdf(data: bytes, name: str, deadline: float) -> tuple[str, str]:
+    import pypdf
+
+    try:
+        reader = pypdf.PdfReader(io.BytesIO(data))
+        pages = [page.extract_text() for page in reader.pages if time.monotonic() < deadline]
+        title = str(reader.metadata.title or "") if reader.metadata else ""
+    except pypdf.errors.FileNotDecryptedError:
+        raise BadRequest(f"{name} needs a password. Save a copy without one.", code="unsupported_document") from None
+    except Exception as error:  # A damaged file makes pypdf raise nearly anything.
+        raise BadRequest(f"{name} is not a readable PDF ({error}).", code="unsupported_document") from None
+    if not "".join(pages).strip():
+        raise BadRequest(f"{name} holds no text. If it is a scan, run it through OCR first.", code="no_text")
+    return "" if title.lower() == "untitled" else title, "\n\n".join(pages)

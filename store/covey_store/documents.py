@@ -1,0 +1,111 @@
+"""The user's documents: adding, updating, listing and removing them."""
+
+import hashlib
+import json
+import secrets
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, Literal
+from urllib.parse import quote
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from covey_core.embeddings import get_encoder
+from covey_core.errors import BadRequest, NotFound
+from covey_core.passages import split_passages
+from covey_store.columns import now, upsert
+from covey_store.database import Store
+from covey_store.tables import documents, passages
+
+# One document is written in one transaction, which holds up the process's other writes.
+MAX_PASSAGES = 10_000
+
+
+class Document(BaseModel):
+    id: str
+    owner: str
+    name: str
+    title: str
+    url: str
+    shared: bool
+    passages: int
+    updated_at: datetime
+
+
+class Saved(Document):
+    change: Literal["added", "updated", "unchanged"]
+
+
+def visible_to(owner: str) -> sa.ColumnElement[bool]:
+    return sa.or_(documents.c.owner == owner, documents.c.shared)
+
+
+def indexed_text(title: str, passage: str) -> str:
+    """A passage often leaves its subject to the title."""
+    return f"{title}\n{passage}"
+
+
+def save_document(
+    store: Store, owner: str, name: str, text: str, *, title: str = "", url: str = "", shared: bool | None = None
+) -> Saved:
+    """Add a document, or replace the owner's one of that name. With `shared` unset, it stays as it was."""
+    pieces = split_passages(text)
+    if not pieces:
+        raise BadRequest(f"{name} holds no readable text.", code="no_text")
+    if len(pieces) > MAX_PASSAGES:
+        message = f"{name} makes {len(pieces):,} passages, and the limit is {MAX_PASSAGES:,}. Split it."
+        raise BadRequest(message, code="too_large", status=413)
+    encoder = get_encoder()
+    title = title or name.replace("\\", "/").rpartition("/")[2]
+    row = {"title": title, "url": url or f"covey:documents/{quote(name)}", "encoder": encoder.name if encoder else None}
+    row["content_hash"] = hashlib.sha256(json.dumps([row, pieces]).encode()).hexdigest()[:32]
+    if same := store.write(_keep_if_same, owner, name, row["content_hash"], shared):
+        return same
+    vectors = encoder.encode([indexed_text(title, piece) for piece in pieces]) if encoder else None
+    embedded = [
+        {"position": n, "text": piece, "embedding": None if vectors is None else vectors[n].astype("<f4").tobytes()}
+        for n, piece in enumerate(pieces)
+    ]
+    return store.write(_replace, owner, name, row if shared is None else {**row, "shared": shared}, embedded)
+
+
+def list_documents(connection: sa.Connection, owner: str) -> list[Document]:
+    """The owner's own documents and the shared ones, by name."""
+    return sorted((Document(**row) for row in _describe(connection, visible_to(owner))), key=lambda each: each.name)
+
+
+def remove_document(connection: sa.Connection, owner: str, id: str) -> None:
+    if not connection.execute(documents.delete().where(documents.c.id == id, documents.c.owner == owner)).rowcount:
+        raise NotFound(f"You have no document {id}. `covey docs list` shows yours.")
+
+
+def _keep_if_same(
+    connection: sa.Connection, owner: str, name: str, content_hash: str | None, shared: bool | None
+) -> Saved | None:
+    same = sa.and_(documents.c.owner == owner, documents.c.name == name, documents.c.content_hash == content_hash)
+    reshare = documents.update().where(same, documents.c.shared != shared).values(shared=shared, updated_at=now())
+    reshared = shared is not None and connection.execute(reshare).rowcount
+    found = _describe(connection, same)
+    return Saved(**found[0], change="updated" if reshared else "unchanged") if found else None
+
+
+def _replace(
+    connection: sa.Connection, owner: str, name: str, row: dict[str, Any], embedded: list[dict[str, Any]]
+) -> Saved:
+    new_id = f"doc_{secrets.token_hex(8)}"
+    # The upsert locks the document's row, so two uploads of one name cannot mix their passages.
+    id = connection.execute(
+        upsert(connection, documents)
+        .values(id=new_id, owner=owner, name=name, **row)
+        .on_conflict_do_update(index_elements=["owner", "name"], set_={**row, "updated_at": now()})
+        .returning(documents.c.id)
+    ).scalar_one()
+    connection.execute(passages.delete().where(passages.c.document_id == id))
+    connection.execute(passages.insert(), [{**each, "document_id": id} for each in embedded])
+    return Saved(**_describe(connection, documents.c.id == id)[0], change="added" if id == new_id else "updated")
+
+
+def _describe(connection: sa.Connection, which: sa.ColumnElement[bool]) -> Sequence[sa.RowMapping]:
+    count = sa.select(sa.func.count()).where(passages.c.document_id == documents.c.id).scalar_subquery()
+    return connection.execute(sa.select(documents, count.label("passages")).where(which)).mappings().all()
