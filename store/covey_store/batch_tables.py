@@ -12,8 +12,13 @@ files = Table(
     Column("owner", Text, nullable=False),
     Column("filename", Text, nullable=False),
     Column("purpose", Text, nullable=False),
-    Column("bytes", sa.BigInteger, nullable=False),
+    # `uploading`, `ready`, or `deleted` while a batch still needs its bytes.
+    Column("state", Text, nullable=False),
+    # A batch's output has no chunks. It is written from the batch's tasks when it is read, and measured on first use.
+    Column("batch_id", Text),
+    Column("bytes", sa.BigInteger),
     Column("created_at", Time, nullable=False, default=now()),
+    sa.Index("files_by_owner", "owner", "id"),
 )
 
 file_chunks = Table(
@@ -30,9 +35,33 @@ batches = Table(
     Column("id", Text, primary_key=True),
     Column("owner", Text, nullable=False),
     Column("status", Text, nullable=False),
+    # What was asked, and under which terms.
     Column("input_file_id", Text, nullable=False),
-    Column("cursor", sa.Integer, nullable=False, default=0),
+    Column("filename", Text, nullable=False),
+    Column("photos_file_id", Text),
+    Column("options", Json, nullable=False),
+    Column("allowed", Json),
+    Column("budget_ids", Json),
     Column("metadata", Json),
     Column("webhook", Text),
+    # What checking the file found.
+    Column("total", sa.Integer),
+    Column("headings", Json),
+    Column("notes", Json),
+    Column("errors", Json),
+    # The router's work on it: how many rows have become tasks, and how far a retry has come.
+    Column("cursor", sa.Integer, nullable=False, default=0),
+    Column("retry_cursor", sa.Integer),
+    Column("holder", Text),
+    Column("held_until", Time),
+    # Its end.
+    Column("tally", Json),
+    Column("output_file_id", Text),
+    Column("error_file_id", Text),
     Column("created_at", Time, nullable=False, default=now()),
+    Column("in_progress_at", Time),
+    Column("cancelling_at", Time),
+    Column("ended_at", Time),
+    sa.Index("batches_by_owner", "owner", "id"),
+    sa.Index("batches_by_status", "status"),
 )

@@ -77,7 +77,7 @@ def read_table(records: Iterator[Record], options: ReadOptions) -> Rows:
     elif at is None and len(used) == 1 and not named_columns(options):
         headings = {used[0]: "input"}
         notes.append(
-            f"Found no heading, so '{head[0].filled[0][:60]}' is the first request. If it is one, name it with --column."
+            f"No known heading, so '{head[0].filled[0][:60]}' is the first request. If it is a heading, use --column."
         )
     else:
         at = _first_full(head) if at is None else at

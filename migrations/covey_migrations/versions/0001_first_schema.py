@@ -21,12 +21,32 @@ def upgrade() -> None:
         sa.Column("owner", sa.Text(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("input_file_id", sa.Text(), nullable=False),
-        sa.Column("cursor", sa.Integer(), nullable=False),
+        sa.Column("filename", sa.Text(), nullable=False),
+        sa.Column("photos_file_id", sa.Text(), nullable=True),
+        sa.Column("options", sa.JSON(), nullable=False),
+        sa.Column("allowed", sa.JSON(), nullable=True),
+        sa.Column("budget_ids", sa.JSON(), nullable=True),
         sa.Column("metadata", sa.JSON(), nullable=True),
         sa.Column("webhook", sa.Text(), nullable=True),
+        sa.Column("total", sa.Integer(), nullable=True),
+        sa.Column("headings", sa.JSON(), nullable=True),
+        sa.Column("notes", sa.JSON(), nullable=True),
+        sa.Column("errors", sa.JSON(), nullable=True),
+        sa.Column("cursor", sa.Integer(), nullable=False),
+        sa.Column("retry_cursor", sa.Integer(), nullable=True),
+        sa.Column("holder", sa.Text(), nullable=True),
+        sa.Column("held_until", sa.Double(), nullable=True),
+        sa.Column("tally", sa.JSON(), nullable=True),
+        sa.Column("output_file_id", sa.Text(), nullable=True),
+        sa.Column("error_file_id", sa.Text(), nullable=True),
         sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("in_progress_at", sa.Double(), nullable=True),
+        sa.Column("cancelling_at", sa.Double(), nullable=True),
+        sa.Column("ended_at", sa.Double(), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("batches_pkey")),
     )
+    op.create_index("batches_by_owner", "batches", ["owner", "id"], unique=False)
+    op.create_index("batches_by_status", "batches", ["status"], unique=False)
     op.create_table(
         "budgets",
         sa.Column("id", sa.Text(), nullable=False),
@@ -56,10 +76,13 @@ def upgrade() -> None:
         sa.Column("owner", sa.Text(), nullable=False),
         sa.Column("filename", sa.Text(), nullable=False),
         sa.Column("purpose", sa.Text(), nullable=False),
-        sa.Column("bytes", sa.BigInteger(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("batch_id", sa.Text(), nullable=True),
+        sa.Column("bytes", sa.BigInteger(), nullable=True),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("files_pkey")),
     )
+    op.create_index("files_by_owner", "files", ["owner", "id"], unique=False)
     op.create_table(
         "leases",
         sa.Column("name", sa.Text(), nullable=False),
