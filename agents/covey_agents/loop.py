@@ -1,0 +1,133 @@
+"""The model loop: ask the model, run the tools that it calls, and go round until it answers or a limit is reached."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import partial
+
+from covey_agents.agent import ToolUse
+from covey_agents.definition import Definition
+from covey_agents.models import context_size
+from covey_agents.prompt import Prompt, question_of, shortened
+from covey_core.context import RunContext
+from covey_core.errors import TaskFailure, ToolError
+from covey_core.messages import Message, ModelReply, ModelRequest, ToolCall
+
+_REPAIRS = 2
+"""How many replies in a row may have malformed arguments and be asked again."""
+_QUOTED_BYTES = 500
+_UNPARSED_CALL_MARKS = ("<tool_call>", "[TOOL_CALLS]", "<|python_tag|>", "<function=")
+
+
+def run_loop(
+    ctx: RunContext, definition: Definition, messages: list[Message] | None = None
+) -> tuple[str, list[ToolUse]]:
+    """The model's answer, and the tool calls that succeeded on the way. Anything else is a named `TaskFailure`.
+
+    `messages` takes the place of the task's history and question.
+    """
+    model, limits, tools = ctx.model_name or "", definition.limits, ctx.tool_schemas()
+    if messages is None:
+        messages = [*ctx.history(), *question_of(ctx.request)]
+    prompt = Prompt.opening(definition, model, messages)
+    size = context_size(model)
+    tally = _Tally(definition)
+    uses: list[ToolUse] = []
+    while True:
+        fitted = prompt.fitted(model, size, tools, limits.output_tokens)
+        reply = ctx.model(ModelRequest(messages=fitted, tools=tools, is_answer=True))
+        _check_whole(reply, definition)
+        calls = reply.message.tool_calls
+        if not calls:
+            return _answer(reply, has_tools=bool(tools)), uses
+        # Every limit is checked here, straight after the reply that breaks it: a retry forgets the last step, and so
+        # asks for that reply again. The tally never shapes the conversation, which must replay the same after a retry.
+        if ctx.fresh:
+            tally.add(calls)
+        branches = [partial(_dispatch, call) for call in calls]
+        outcomes = ctx.parallel(branches) if len(branches) > 1 else [branches[0](ctx)]
+        prompt.current.append(reply.message)
+        for call, (text, use) in zip(calls, outcomes, strict=True):
+            shown = shortened(text, limits.tool_result_bytes)
+            prompt.current.append(Message(role="tool", tool_call_id=call.id, content=shown))
+            if use is not None:
+                uses.append(use)
+
+
+def _dispatch(call: ToolCall, ctx: RunContext) -> tuple[str, ToolUse | None]:
+    """What to tell the model about a call, and the call's record if it succeeded."""
+    if call.malformed is not None:
+        written = shortened(call.malformed, _QUOTED_BYTES)
+        return f"Error: the arguments were not a valid JSON object. Call the tool again. You wrote: {written}", None
+    try:
+        result = ctx.tool(call.name, **call.arguments)
+    except ToolError as error:
+        return f"Error ({error.code}): {error.message}", None
+    text = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False, separators=(",", ":"))
+    return text or "(empty)", ToolUse(call.name, call.arguments, result)
+
+
+def _check_whole(reply: ModelReply, definition: Definition) -> None:
+    if reply.finish == "length":
+        raise TaskFailure(
+            f"The answer of {reply.model} was cut off after {reply.output_tokens:,} tokens. Ask for a shorter one, or "
+            f"raise limits.output_tokens ({definition.limits.output_tokens:,}) in the {definition.name} agent's file.",
+            code="truncated_answer",
+        )
+    if reply.finish == "filtered":
+        said = f" It said: {shortened(reply.text, _QUOTED_BYTES)}" if reply.text else ""
+        raise TaskFailure(
+            f"{reply.model} declined, or its provider withheld the answer.{said}", code="content_filtered"
+        )
+
+
+def _answer(reply: ModelReply, *, has_tools: bool) -> str:
+    text = reply.text.strip()
+    if not text:
+        raise TaskFailure(f"{reply.model} gave an empty answer. Retry, or choose another model.", code="empty_answer")
+    if has_tools and text.startswith(_UNPARSED_CALL_MARKS):
+        raise TaskFailure(
+            f"{reply.model} wrote a tool call that its server passed on as text. Start the server with the tool-call "
+            "parser for this model (vLLM: --tool-call-parser; llama.cpp: --jinja).",
+            code="malformed_tool_call",
+        )
+    return text
+
+
+@dataclass
+class _Tally:
+    """What the loop has used of its agent's limits."""
+
+    definition: Definition
+    model_calls: int = 0
+    malformed_in_a_row: int = 0
+    tool_calls: Counter[tuple[str, str]] = field(default_factory=Counter)
+
+    def add(self, calls: list[ToolCall]) -> None:
+        """Count a reply that calls tools, before they run, and fail the task if it breaks a limit."""
+        limits = self.definition.limits
+        self.model_calls += 1
+        broken = next((call for call in calls if call.malformed is not None), None)
+        self.malformed_in_a_row = self.malformed_in_a_row + 1 if broken else 0
+        if broken and self.malformed_in_a_row > _REPAIRS:
+            raise TaskFailure(
+                f"The model wrote arguments for {broken.name} that were no JSON object, {_REPAIRS + 1} times in a row. "
+                "Choose a model that is better at calling tools.",
+                code="malformed_tool_call",
+            )
+        for call in calls:
+            if call.malformed is not None:
+                continue
+            key = (call.name, json.dumps(call.arguments, sort_keys=True))
+            self.tool_calls[key] += 1
+            if self.tool_calls[key] > limits.identical_calls:
+                problem = f"The model kept calling {call.name} with the same arguments"
+                raise self._failure(problem, "identical_calls", "loop_detected")
+        if self.tool_calls.total() > limits.tool_calls:
+            raise self._failure("The model asked for too many tool calls", "tool_calls", "limit_exceeded")
+        if self.model_calls >= limits.model_calls:
+            raise self._failure("The model used all its calls without answering", "model_calls", "limit_exceeded")
+
+    def _failure(self, problem: str, limit: str, code: str) -> TaskFailure:
+        value = getattr(self.definition.limits, limit)
+        return TaskFailure(f"{problem} (limits.{limit} is {value} for the {self.definition.name} agent).", code=code)

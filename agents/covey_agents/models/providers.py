@@ -1,0 +1,99 @@
+"""Where a `provider:name` model is served, and with which key."""
+
+import os
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Literal
+from urllib.parse import urlsplit
+
+from dotenv import dotenv_values
+
+from covey_core.errors import ModelError
+from covey_core.settings import DOTENV_FILE, get_settings
+
+OPENAI_URL = "https://api.openai.com/v1"
+ANTHROPIC_URL = "https://api.anthropic.com"
+HUGGING_FACE_URL = "https://router.huggingface.co/v1"
+
+_PROVIDERS = ("openai", "anthropic", "ollama", "huggingface")
+_OLLAMA_PORT = 11434
+
+
+@dataclass(frozen=True)
+class Target:
+    """A model and the way to it."""
+
+    provider: str
+    name: str
+    url: str = field(repr=False)
+    key: str | None = field(default=None, repr=False)
+    key_variable: str | None = None
+    needs_key: bool = False
+    api: Literal["chat", "responses", "messages"] = "chat"
+    output_cap_field: str = "max_tokens"
+
+    @property
+    def model(self) -> str:
+        return f"{self.provider}:{self.name}"
+
+    @property
+    def address(self) -> str:
+        """The URL without any password or query, fit for a message."""
+        parts = urlsplit(self.url)
+        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+def find_target(model: str) -> Target:
+    provider, _, name = model.partition(":")
+    endpoints = get_settings().endpoints
+    if not name or (provider not in endpoints and provider not in _PROVIDERS):
+        known = ", ".join([*_PROVIDERS, *endpoints])
+        raise ModelError(
+            f"There is no model {model!r}. Write it as provider:name; the providers are {known}. "
+            "An [endpoints.NAME] table in covey.toml adds one.",
+            code="model_not_found",
+        )
+    if endpoint := endpoints.get(provider):
+        key_variable = endpoint.key_variable
+        key = variable(key_variable) if key_variable else None
+        cap = endpoint.output_cap_field
+        return Target(provider, name, endpoint.url, key, key_variable, bool(key_variable), output_cap_field=cap)
+    if provider == "openai":
+        return _openai(name)
+    if provider == "ollama":
+        return Target(provider, name, _ollama_url(), variable("OLLAMA_API_KEY"), "OLLAMA_API_KEY")
+    if provider == "huggingface":
+        return Target(provider, name, HUGGING_FACE_URL, variable("HF_TOKEN"), "HF_TOKEN", needs_key=True)
+    url, key = variable("ANTHROPIC_BASE_URL"), variable("ANTHROPIC_API_KEY")
+    return Target(provider, name, url or ANTHROPIC_URL, key, "ANTHROPIC_API_KEY", needs_key=not url, api="messages")
+
+
+def variable(name: str) -> str | None:
+    """A provider's own variable, from the environment or else from `.env`."""
+    return (os.environ.get(name) or _dotenv(os.getcwd()).get(name) or "").strip() or None
+
+
+@cache
+def _dotenv(folder: str) -> dict[str, str | None]:
+    return dotenv_values(os.path.join(folder, DOTENV_FILE), encoding="utf-8-sig")
+
+
+def _openai(name: str) -> Target:
+    key = variable("OPENAI_API_KEY")
+    if url := variable("OPENAI_BASE_URL"):
+        # Servers that do not know `max_completion_tokens` ignore it in silence. Those that want it refuse
+        # `max_tokens` aloud, which can be mended.
+        return Target("openai", name, url, key, "OPENAI_API_KEY")
+    # OpenAI's newer models take tools together with reasoning only on the Responses API.
+    older = name.removeprefix("ft:").startswith(("gpt-3", "gpt-4", "chatgpt-"))
+    api: Literal["chat", "responses"] = "chat" if older else "responses"
+    return Target("openai", name, OPENAI_URL, key, "OPENAI_API_KEY", True, api, "max_completion_tokens")
+
+
+def _ollama_url() -> str:
+    """`OLLAMA_HOST` as Ollama reads it: the scheme and the port may be left out."""
+    host = (variable("OLLAMA_HOST") or "127.0.0.1").rstrip("/").removesuffix("/v1")
+    if "://" not in host:
+        host = "127.0.0.1" + host if host.startswith(":") else host
+        host = f"http://{host}" if ":" in host.rpartition("]")[2] else f"http://{host}:{_OLLAMA_PORT}"
+    return host.replace("//0.0.0.0", "//127.0.0.1") + "/v1"

@@ -1,0 +1,102 @@
+"""What a model is told, and how that is made to fit its context."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from covey_agents.definition import Definition
+from covey_agents.models.tokens import likely_tokens
+from covey_core.errors import TaskFailure
+from covey_core.messages import Message
+from covey_core.tasks import Request
+
+_SHORTEST_RESULT_BYTES = 400
+
+
+@dataclass
+class Prompt:
+    """A conversation in three parts: the system message always stays, `earlier` turns go first when space is short."""
+
+    system: Message
+    earlier: list[Message]
+    current: list[Message] = field(default_factory=list)
+    """The question, and what the model and the tools have said since."""
+
+    @classmethod
+    def opening(cls, definition: Definition, model: str, messages: list[Message]) -> "Prompt":
+        # Many chat templates allow one system message, at the start, so the caller's join the agent's.
+        instructions = [definition.prompt_variants.get(model.partition(":")[0], definition.system_prompt)]
+        instructions += [message.content for message in messages if message.role == "system"]
+        turns = [_naming_photos(message) for message in messages if message.role != "system"]
+        question = max((index for index, message in enumerate(turns) if message.role == "user"), default=0)
+        system = Message(role="system", content="\n\n".join(text.strip() for text in instructions))
+        return cls(system, turns[:question], turns[question:])
+
+    def fitted(self, model: str, size: int | None, tools: list[dict[str, Any]], output_tokens: int) -> list[Message]:
+        """The messages to send: without the oldest turns, and then with shorter tool results, until they fit."""
+        if size is None:
+            return [self.system, *self.earlier, *self.current]
+        fixed = likely_tokens(self.system, json.dumps(tools))
+        room = size - min(output_tokens, size // 4) - fixed
+        current = _with_shorter_results(self.current, room)
+        needed = likely_tokens(*current)
+        if fixed + needed > size:
+            # Sending it anyway is no way to find out: some servers drop what does not fit and answer the rest.
+            raise TaskFailure(
+                f"The request needs about {fixed + needed:,} tokens, but {model} reads {size:,}. Shorten it, or choose "
+                f'a larger model. If this one reads more, set context_size under [models."{model}"] in covey.toml.',
+                code="context_overflow",
+            )
+        return [self.system, *_latest_turns(self.earlier, room - needed), *current]
+
+
+def question_of(request: Request) -> list[Message]:
+    """The question, with the request's context, and whatever the caller put after it."""
+    start = max(index for index, message in enumerate(request.messages) if message.role == "user")
+    question, *after = request.messages[start:]
+    if request.context:
+        context = json.dumps(request.context, ensure_ascii=False, default=str)
+        question = question.model_copy(update={"content": f"{question.content}\n\nContext, as JSON:\n{context}"})
+    return [question, *(message for message in after if message.role != "system")]
+
+
+def shortened(text: str, limit: int) -> str:
+    """At most `limit` bytes of the text, and a note if that is not all."""
+    data = text.encode(errors="replace")
+    if len(data) <= limit:
+        return text
+    return f"{data[:limit].decode(errors='ignore')}\n[Cut short here. Ask for less to see the rest.]"
+
+
+def _naming_photos(message: Message) -> Message:
+    """A model hands a photo to a tool by its reference, so it must be told that, whether or not it can see."""
+    if not message.images:
+        return message
+    names = "\n".join(f"Attached photo: {reference}" for reference in message.images)
+    return message.model_copy(update={"content": f"{message.content}\n\n{names}".lstrip()})
+
+
+def _latest_turns(messages: list[Message], room: int) -> list[Message]:
+    """Cuts only before a user's message, so that no tool result loses its call."""
+    start = len(messages)
+    for index in reversed(range(len(messages))):
+        room -= likely_tokens(messages[index])
+        if room < 0:
+            return messages[start:]
+        if messages[index].role == "user":
+            start = index
+    return messages
+
+
+def _with_shorter_results(messages: list[Message], room: int) -> list[Message]:
+    """Shrinks the space for each tool result until all fit, so that long ones lose most and none vanishes."""
+    results = [len(message.content.encode(errors="replace")) for message in messages if message.role == "tool"]
+    limit = max(results, default=0)
+    fitted = messages
+    while limit > _SHORTEST_RESULT_BYTES and likely_tokens(*fitted) > room:
+        limit = max(_SHORTEST_RESULT_BYTES, limit * 3 // 4)
+        fitted = [
+            each.model_copy(update={"content": shortened(each.content, limit)}) if each.role == "tool" else each
+            for each in messages
+        ]
+    return fitted
