@@ -1,0 +1,52 @@
+# Each target makes .venv on first use. Only Python 3.11+ and make are needed.
+
+PYTHON ?= $(shell for python in python3 python3.11 python3.12 python3.13 python3.14 python; do \
+	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+# Passed through the environment, so that a file's name needs no quoting here.
+export PHOTO
+
+.PHONY: install demo downloads test test-full lint constraints
+.NOTPARALLEL:
+
+install: .venv/installed
+
+demo: downloads .venv/installed
+	@$(BIN)/python examples/demo.py
+
+downloads:
+	@echo "On its first run this downloads, and then keeps:"
+	@echo "  - Python packages, into .venv: about 2 GB, or 6 GB where pip's build of torch includes CUDA"
+	@echo "  - the models for routing, search, judging and photos, from the Hugging Face hub: under 1 GB"
+	@echo "It calls no other service, and needs no key."
+
+test: .venv/installed-dev
+	$(BIN)/python -m pytest -m "not full"
+
+test-full: .venv/installed-dev
+	$(BIN)/python -m pytest -m full -p tests.fleet.no_skips
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Pin what .venv holds now. A local tag, as in torch's +cpu, names a build that other machines do not have.
+constraints:
+	$(BIN)/python -m pip list --format=freeze --exclude-editable --exclude pip | sed 's/+.*//' > constraints.txt
+
+$(BIN)/python:
+	@test -n "$(PYTHON)" || { echo "Covey needs Python 3.11 or newer. Install it, or name it: make PYTHON=..." >&2; exit 1; }
+	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing Covey into .venv; the first time takes a few minutes."
+	$(INSTALL) ".[vision]"
+	@touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing Covey and its test tools into .venv; the first time takes a few minutes."
+	$(INSTALL) ".[vision,postgres,anthropic,dev]"
+	@touch .venv/installed $@

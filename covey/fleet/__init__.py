@@ -1,0 +1,1 @@
+"""Running a whole fleet on one machine."""

@@ -1,0 +1,96 @@
+"""A fleet of child processes on this machine: the same commands that production runs, started in the right order."""
+
+import os
+import sys
+import time
+from collections.abc import Callable
+
+import httpx
+
+from covey.fleet.broker import embedded_broker
+from covey.fleet.home import make_home, taking_turns
+from covey.fleet.ports import http_url, is_listening
+from covey.fleet.supervisor import Program, Supervisor
+from covey_core.settings import Settings
+
+
+class EmbeddedFleet:
+    """Call `start_core`, add workers and Flower, then `tend` it until `stop`. `settings.port` must be a free port.
+
+    A `temporary` one serves a single command, perhaps beside others in the same home.
+    """
+
+    def __init__(self, settings: Settings, report: Callable[[str], None], *, temporary: bool = False) -> None:
+        make_home(settings.home)
+        self.url = http_url(settings.host, settings.port)
+        self.flower_url: str | None = None
+        self._settings = settings
+        self._temporary = temporary
+        self.broker = None if settings.broker_url else embedded_broker(settings.home)
+        configured = settings.broker_url.get_secret_value() if settings.broker_url else ""
+        self.broker_url = self.broker.url if self.broker else configured
+        environment = {
+            **os.environ,
+            "COVEY_HOME": str(settings.home),
+            "COVEY_BROKER_URL": self.broker_url,
+            "PYTHONUNBUFFERED": "1",
+        }
+        self.supervisor = Supervisor(environment, report)
+        # Loading certificates takes time, and a proxy could not reach these servers.
+        self._http = httpx.Client(trust_env=False, verify=False, timeout=2)
+
+    def start_core(self) -> list[str]:
+        """Start the broker, the migrations and the router, and return the pools that the agents need."""
+        if self.broker:
+            self._start(self.broker.program)
+
+        # Imported while the broker starts, and never by a command that finds a fleet running.
+        from covey.fleet.pools import needed_pools
+        from covey_store.schema import upgrade
+
+        pools = needed_pools(self._settings)
+        # Of two processes that create one SQLite file together, one is refused whatever its busy timeout.
+        with taking_turns(self._settings.home / "migration.lock"):
+            upgrade(self._settings.store_url)
+        while self.broker and not is_listening(self.broker.port):
+            self.supervisor.tend(persist=False)
+            time.sleep(0.02)
+        self._start_command("router", "router", "--host", self._settings.host, "--port", str(self._settings.port))
+        return pools
+
+    def start_worker(self, pools: list[str], *, prepare: bool) -> None:
+        label = pools[0] if len(pools) == 1 else "all"
+        # A lasting fleet keeps its workers' names, so that Flower does not fill with dead ones.
+        node = f"command-{os.getpid()}" if self._temporary else label
+        options = ["--queues", ",".join(pools), "--name", node]
+        self._start_command(f"worker-{label}", "worker", *options, "--prepare" if prepare else "--no-prepare")
+
+    def start_flower(self, port: int) -> None:
+        self.flower_url = http_url("127.0.0.1", port)
+        self._start_command("flower", "flower", "--host", "127.0.0.1", "--port", str(port))
+
+    def is_answering(self) -> bool:
+        return self._answers(f"{self.url}/healthz")
+
+    def is_ready(self) -> bool:
+        return self._answers(f"{self.url}/readyz") and (
+            self.flower_url is None or self._answers(f"{self.flower_url}/healthcheck")
+        )
+
+    def stop(self) -> None:
+        self._http.close()
+        self.supervisor.stop()
+
+    def _answers(self, url: str) -> bool:
+        try:
+            return self._http.get(url).status_code == 200
+        except httpx.TransportError:
+            return False
+
+    def _start_command(self, name: str, *arguments: str) -> None:
+        # -P: a file in the user's folder must not pass for a module.
+        self._start(Program(name, [sys.executable, "-P", "-m", "covey", *arguments]))
+
+    def _start(self, program: Program) -> None:
+        prefix = "command-" if self._temporary else ""
+        self.supervisor.start(program, self._settings.home / "logs" / f"{prefix}{program.name}.log")

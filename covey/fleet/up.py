@@ -1,0 +1,93 @@
+"""`covey up`: the lasting fleet of a home."""
+
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from covey.fleet.embedded import EmbeddedFleet
+from covey.fleet.flower import USER, FlowerSettings, flower_password
+from covey.fleet.home import Claim, Run, make_home
+from covey.fleet.ports import LOOPBACK, usable_port
+from covey.fleet.reaper import GRACE_SECONDS
+from covey_core.errors import SetupError
+from covey_core.settings import Settings
+
+SLOW_START_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Shape:
+    flower: FlowerSettings | None
+    single_worker: bool
+    prepare: bool
+
+
+def up(settings: Settings, shape: Shape) -> None:
+    """Run the fleet until Ctrl-C, SIGTERM or the loss of the terminal."""
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # `nohup` keeps its meaning.
+            signal.signal(number, signal.default_int_handler)
+    make_home(settings.home)
+    with suppress(KeyboardInterrupt), closing(Claim(settings.home)) as claim:
+        # The children of a fleet that was killed take a moment to let go of their ports.
+        patience = GRACE_SECONDS + 1 if claim.follows_a_crash else 0
+        port = usable_port(settings.host, settings.port, "--port", patience)
+        flower_port = shape.flower and usable_port(LOOPBACK, shape.flower.port, "--flower-port", patience)
+        if flower_port == port:
+            raise SetupError(f"The router and Flower cannot share port {port}. Change --port or --flower-port.")
+        fleet = EmbeddedFleet(settings.model_copy(update={"port": port}), _report)
+        try:
+            pools = fleet.start_core()
+            for served in [pools] if shape.single_worker else [[pool] for pool in pools]:
+                fleet.start_worker(served, prepare=shape.prepare)
+            if flower_port:
+                fleet.start_flower(flower_port)
+            _watch(fleet, claim, settings, lambda: _addresses(fleet, settings, shape, pools))
+        except KeyboardInterrupt:
+            _report("Stopping. Unfinished tasks go on at the next start.")
+        finally:
+            claim.withdraw()
+            fleet.stop()
+
+
+def _watch(fleet: EmbeddedFleet, claim: Claim, settings: Settings, addresses: Callable[[], str]) -> None:
+    answering = ready = False
+    slow_at: float | None = time.monotonic() + SLOW_START_SECONDS
+    while True:
+        fleet.supervisor.tend(persist=ready)
+        answering = answering or fleet.is_answering()
+        if answering and not ready and fleet.is_ready():
+            ready, slow_at = True, None
+            print(addresses(), flush=True)
+        if answering:
+            claim.publish(Run(os.getpid(), fleet.url, fleet.broker_url, fleet.flower_url, fleet.supervisor.pids, ready))
+        if slow_at and time.monotonic() > slow_at:
+            slow_at = None
+            _report(f"Still starting; a first start downloads the models. The logs are in {settings.home / 'logs'}")
+        time.sleep(0.2 if ready else 0.1)
+
+
+def _addresses(fleet: EmbeddedFleet, settings: Settings, shape: Shape, pools: list[str]) -> str:
+    lines = {"Router": f"{fleet.url}  (API reference at /docs)"}
+    if shape.flower:
+        password = "as configured" if shape.flower.password else flower_password(shape.flower, settings.home)
+        lines["Flower"] = f"{fleet.flower_url}  (user {USER}, password {password})"
+    lines["Pools"] = ", ".join(pools)
+    lines["Broker"] = (
+        f"{LOOPBACK}:{fleet.broker.port}  ({fleet.broker.description})" if fleet.broker else "as configured"
+    )
+    # The query may hold a password too.
+    lines["Store"] = sa.make_url(settings.store_url).set(query={}).render_as_string()
+    lines["Logs"] = str(settings.home / "logs")
+    return "\n".join([*(f"{name:8}{value}" for name, value in lines.items()), "Covey is ready. Ctrl-C stops it."])
+
+
+def _report(message: str) -> None:
+    with suppress(OSError):  # A closed terminal is no reason to stop tending the fleet.
+        print(message, file=sys.stderr, flush=True)
