@@ -1,0 +1,405 @@
+"""Every change of a task's state. Nothing else writes `tasks.state`.
+
+Each change is one guarded statement, and its event is written in the same commit. A worker's changes are fenced by
+its `Hold`: once the task is cancelled or rescued they match no row and return False.
+
+Whatever locks several tasks of one family locks ancestors first.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import Connection, Row, bindparam
+
+from covey_core.queues import Dispatch
+from covey_core.tasks import LOCAL_OWNER, Error, Priority, Request, Result, Route, State, Usage, Wait, new_id
+from covey_store.columns import now
+from covey_store.outbox import Outbox, Step
+from covey_store.tables import events, task_inputs, tasks
+
+MAX_CRASHES = 3
+SUMMARY_LENGTH = 200
+
+t = tasks.c
+
+
+@dataclass(frozen=True)
+class NewTask:
+    request: Request
+    route: Route
+    queue: str
+    roster: str
+    id: str = field(default_factory=lambda: new_id("task"))
+    owner: str = LOCAL_OWNER
+    priority: Priority = "interactive"
+    allowed: list[str] | None = None
+    budget_ids: list[str] | None = None
+    metadata: dict[str, Any] = field(default_factory=dict)
+    thread_id: str | None = None
+    webhook: str | None = None
+    idempotency_key: str | None = None
+    fingerprint: str | None = None
+    batch_id: str | None = None
+    """A batch's row waits unpublished for the feeder."""
+    line: int | None = None
+    custom_id: str | None = None
+    ancestors: list[str] | None = None
+    parent_step: str | None = None
+    error: Error | None = None
+    """Makes it failed from the start, as a bad row of a batch is."""
+
+    @property
+    def summary(self) -> str:
+        said = (message.content for message in reversed(self.request.messages) if message.role == "user")
+        return next(said, "")[:SUMMARY_LENGTH]
+
+
+@dataclass(frozen=True)
+class Hold:
+    """A worker's right to one task, good until another attempt claims it."""
+
+    task_id: str
+    attempt: int
+    ancestors: Sequence[str] = ()
+
+    @property
+    def fence(self) -> dict[str, Any]:
+        return {"task": self.task_id, "held_attempt": self.attempt}
+
+    @property
+    def condition(self) -> sa.ColumnElement[bool]:
+        return _HELD.params(self.fence)
+
+
+_THIS = t.id == bindparam("task")
+_HELD = sa.and_(_THIS, t.state == "running", t.attempt == bindparam("held_attempt"))
+_UNENDED = t.finished_at.is_(None)
+
+_NEXT_EVENT = {"seq": t.seq + 1}
+_PUBLISHED = {"state": "queued", "published_at": now(), "publishes": t.publishes + 1, "due_at": None}
+_PUBLISHED |= {"waiting_for": sa.null()}
+_OFF_WORKER = {"lease_until": None, "running_seconds": t.running_seconds + (now() - t.claimed_at)}
+_ENDED = {"finished_at": now(), "lease_until": None, "due_at": None, "waiting_for": sa.null(), **_NEXT_EVENT}
+_FOR_DISPATCH = (t.id, t.publishes, t.queue, t.priority, t.specialist, t.seq)
+_FOR_ENDING = (t.id, t.seq, t.state, t.error, t.parent_id, t.has_children, t.owner, t.webhook)
+
+
+# Arriving
+
+_INSERT = tasks.insert().values(
+    published_at=sa.case((bindparam("publish", type_=sa.Boolean), now())),
+    finished_at=sa.case((bindparam("end", type_=sa.Boolean), now())),
+)
+_INSERT_INPUT = task_inputs.insert()
+
+
+def submit(connection: Connection, new_tasks: Sequence[NewTask]) -> None:
+    """Store tasks with their routes. A second use of an idempotency key raises `IntegrityError`."""
+    if not new_tasks:
+        return
+    outbox = Outbox.of(connection)
+    connection.execute(_INSERT, [_task_row(new) for new in new_tasks])
+    connection.execute(_INSERT_INPUT, [_input_row(new) for new in new_tasks])
+    for new in new_tasks:
+        outbox.add_event(new.id, 1, "routed", {**dict(new.route), "queue": new.queue})
+        if new.error:
+            outbox.add_event(new.id, 2, "finished", {"state": "failed", "error": new.error})
+        elif new.batch_id is None:
+            outbox.news.dispatches.append(Dispatch(new.id, 1, new.queue, new.priority, new.route.specialist))
+
+
+def _task_row(new: NewTask) -> dict[str, Any]:
+    copied = ("id", "owner", "queue", "priority", "roster", "allowed", "budget_ids", "thread_id", "webhook")
+    placed = ("idempotency_key", "batch_id", "line", "custom_id", "ancestors", "parent_step", "error")
+    publish = new.error is None and new.batch_id is None
+    return {name: getattr(new, name) for name in copied + placed} | {
+        "state": "failed" if new.error else "queued",
+        "specialist": new.route.specialist,
+        "parent_id": new.ancestors[-1] if new.ancestors else None,
+        "seq": 2 if new.error else 1,
+        "publishes": int(publish),
+        "publish": publish,
+        "end": new.error is not None,
+    }
+
+
+def _input_row(new: NewTask) -> dict[str, Any]:
+    copied = ("summary", "route", "metadata", "fingerprint", "request")
+    return {"task_id": new.id} | {name: getattr(new, name) for name in copied}
+
+
+def spawn(connection: Connection, hold: Hold, child: NewTask) -> str | None:
+    """The id of the child of this step, made now unless an earlier run made it. None if the hold is lost."""
+    if connection.execute(tasks.update().where(_HELD).values(has_children=True), hold.fence).rowcount == 0:
+        return None
+    made: str | None = connection.scalar(
+        sa.select(t.id).where(t.parent_id == hold.task_id, t.parent_step == child.parent_step)
+    )
+    if made is None:
+        submit(connection, [child])
+        record(connection, hold, "child_started", {"child": child.id, "specialist": child.route.specialist})
+    return made or child.id
+
+
+# On the way to a worker
+
+
+def publish(connection: Connection, task_ids: Collection[str], *, again: bool = False) -> int:
+    """Send queued tasks to the broker: batch rows not yet released or, `again`, tasks whose message was lost."""
+    chosen = _unlocked(
+        t.id.in_(task_ids), t.state == "queued", t.published_at.is_not(None) if again else t.published_at.is_(None)
+    )
+    return len(_requeue(connection, tasks.update().where(chosen).values(_PUBLISHED)))
+
+
+def publish_due(connection: Connection) -> int:
+    """Queue the waiting tasks whose time has come."""
+    due = _unlocked(t.due_at <= sa.select(now()).scalar_subquery(), t.state == "waiting")
+    return len(_requeue(connection, tasks.update().where(due).values(_PUBLISHED)))
+
+
+def wake(connection: Connection, task_id: str) -> None:
+    """What a task waited for has happened. If it has not parked yet, its parking will see `wake_pending`."""
+    connection.execute(tasks.update().where(t.id == task_id, _UNENDED).values(wake_pending=True))
+    _requeue(connection, tasks.update().where(t.id == task_id, t.state == "waiting").values(_PUBLISHED))
+
+
+# Held by a worker
+
+_CLAIM = (
+    tasks.update()
+    .where(_THIS, t.state == "queued", t.queue == bindparam("from_queue"), t.crashes <= bindparam("most_crashes"))
+    .values(
+        state="running",
+        attempt=t.attempt + 1,
+        worker=bindparam("by"),
+        claimed_at=now(),
+        started_at=sa.func.coalesce(t.started_at, now()),
+        lease_until=now() + bindparam("lease", type_=sa.Double),
+        wake_pending=False,
+        **_NEXT_EVENT,
+    )
+    .returning(
+        *(t.id, t.owner, t.specialist, t.priority, t.roster, t.allowed, t.budget_ids, t.ancestors, t.thread_id),
+        *(t.batch_id, t.attempt, t.leg, t.visited, t.running_seconds, t.seq, t.retried_at_seq, t.started_at),
+        sa.select(task_inputs.c.request)
+        .where(task_inputs.c.task_id == bindparam("task"))
+        .scalar_subquery()
+        .label("request"),
+    )
+)
+
+
+def claim(
+    connection: Connection, task_id: str, queue: str, worker: str, lease: float, *, suspect: bool = False
+) -> Row[Any] | None:
+    """Take a queued task. A duplicate message, or one left on the queue of an earlier leg, gets None.
+
+    A task that one more crash would fail is a suspect, and is given only to a worker that asks for one.
+    """
+    most_crashes = MAX_CRASHES - (1 if suspect else 2)
+    asked = {"task": task_id, "from_queue": queue, "by": worker, "lease": lease, "most_crashes": most_crashes}
+    row = connection.execute(_CLAIM, asked).first()
+    if row:
+        Outbox.of(connection).add_event(task_id, row.seq, "claimed", {"worker": worker, "attempt": row.attempt})
+    return row
+
+
+def postpone_suspect(connection: Connection, task_id: str, seconds: float) -> None:
+    """The worker that got this suspect's message is already running another suspect."""
+    wait = Wait(reason="isolation", message="It was in two crashes, and waits to run apart from others like it.")
+    suspect = sa.and_(t.id == task_id, t.state == "queued", t.crashes >= MAX_CRASHES - 1)
+    changes = {"state": "waiting", "waiting_for": wait, "due_at": now() + seconds, **_NEXT_EVENT}
+    if seq := connection.scalar(tasks.update().where(suspect).values(changes).returning(t.seq)):
+        Outbox.of(connection).add_event(task_id, seq, "waiting", dict(wait))
+
+
+def renew(connection: Connection, holds: Collection[Hold], lease: float) -> None:
+    held = sa.tuple_(t.id, t.attempt).in_([(hold.task_id, hold.attempt) for hold in holds])
+    connection.execute(tasks.update().where(_unlocked(held, t.state == "running")).values(lease_until=now() + lease))
+
+
+_USED = {
+    name: tasks.c[name] + bindparam(f"more_{name}")
+    for name in ("model_calls", "unpriced_calls", "input_tokens", "output_tokens", "cost")
+}
+_RECORD = tasks.update().where(_HELD).values(_NEXT_EVENT).returning(t.seq)
+_RECORD_WITH_USAGE = _RECORD.values(_USED)
+_ADD_USAGE = tasks.update().where(_THIS).values(_USED)
+
+
+def record(
+    connection: Connection,
+    hold: Hold,
+    type: str,
+    data: dict[str, Any],
+    step: Step | None = None,
+    usage: Usage | None = None,
+) -> bool:
+    """Add an event to a running task; with `step`, a finished step. Its usage counts for the ancestors too."""
+    if usage is None:
+        seq = connection.scalar(_RECORD, hold.fence)
+    else:
+        more = {f"more_{name}": amount or 0 for name, amount in usage} | {
+            "more_unpriced_calls": int(usage.cost is None)
+        }
+        _lock(connection, hold.ancestors)
+        seq = connection.scalar(_RECORD_WITH_USAGE, hold.fence | more)
+        for ancestor in hold.ancestors if seq else ():
+            connection.execute(_ADD_USAGE, {"task": ancestor} | more)
+    if seq:
+        Outbox.of(connection).add_event(hold.task_id, seq, type, data, step)
+    return seq is not None
+
+
+def park(connection: Connection, hold: Hold, wait: Wait, seconds: float | None = None) -> bool:
+    """Give up the slot until `wake`, or for `seconds` at most."""
+    changes = {"state": "waiting", "waiting_for": wait, "due_at": None if seconds is None else now() + seconds}
+    statement = tasks.update().where(_HELD).values(changes | _OFF_WORKER | _NEXT_EVENT)
+    row = connection.execute(statement.returning(t.seq, t.wake_pending), hold.fence).first()
+    if row:
+        Outbox.of(connection).add_event(hold.task_id, row.seq, "waiting", dict(wait))
+        if row.wake_pending:  # What it waits for happened between its last look and this parking.
+            wake(connection, hold.task_id)
+    return row is not None
+
+
+def hand_back(connection: Connection, hold: Hold) -> bool:
+    """A worker that is stopping returns a task to its queue. That is no crash."""
+    statement = tasks.update().where(hold.condition).values(_PUBLISHED | _OFF_WORKER | _NEXT_EVENT)
+    return bool(_requeue(connection, statement, "handed_back"))
+
+
+def hand_off(connection: Connection, hold: Hold, route: Route, queue: str, visited: list[str]) -> bool:
+    """Start the task's next leg with another specialist, whose limits start afresh."""
+    changes = {"specialist": route.specialist, "queue": queue, "leg": t.leg + 1, "visited": visited}
+    changes |= {"lease_until": None, "running_seconds": 0}
+    statement = tasks.update().where(hold.condition).values(_PUBLISHED | changes | _NEXT_EVENT)
+    told = {"from": visited[-1], "to": route.specialist, "queue": queue, "reason": route.reason}
+    if not _requeue(connection, statement, "handoff", told):
+        return False
+    connection.execute(task_inputs.update().where(task_inputs.c.task_id == hold.task_id).values(route=route))
+    return True
+
+
+# Ending
+
+_FINISH = (
+    tasks.update()
+    .where(_HELD)
+    .values(_ENDED | {name: bindparam(f"new_{name}") for name in ("state", "result", "error", "failed_steps")})
+    .returning(*_FOR_ENDING)
+)
+
+
+def finish(connection: Connection, hold: Hold, outcome: Result | Error, failed_steps: Sequence[str] = ()) -> bool:
+    """Record the task's one outcome. `failed_steps` are those that a retry should run again."""
+    failed = isinstance(outcome, Error)
+    _lock(connection, hold.ancestors[-1:])
+    ending = {
+        "new_state": "failed" if failed else "succeeded",
+        "new_result": None if failed else outcome,
+        "new_error": outcome if failed else None,
+        "new_failed_steps": list(failed_steps) or None,
+    }
+    return _after_ending(connection, connection.execute(_FINISH, hold.fence | ending).all())
+
+
+def cancel(connection: Connection, task_ids: Collection[str]) -> bool:
+    """End these tasks and their descendants now. A worker that holds one learns of it at its next step."""
+    parents = sa.select(t.parent_id).where(t.id.in_(task_ids), t.parent_id.is_not(None))
+    _lock(connection, connection.scalars(parents).all())
+    return _cancel_where(connection, t.id.in_(task_ids))
+
+
+def rescue_expired(connection: Connection) -> int:
+    """Requeue the tasks of workers that have gone silent, and fail those that have now crashed too often."""
+    expired = sa.and_(t.state == "running", t.lease_until < now())
+    crashed = {"crashes": t.crashes + 1}
+    error = Error(
+        code="worker_lost",
+        message=f"The worker died {MAX_CRASHES} times while running this task. Look for memory running out, "
+        "or a tool that ends its process.",
+    )
+    doomed = connection.execute(sa.select(t.id, t.parent_id).where(expired, t.crashes >= MAX_CRASHES - 1)).all()
+    for task_id, parent_id in doomed:
+        _lock(connection, [parent_id] if parent_id else [])
+        failing = (
+            tasks.update().where(t.id == task_id, expired).values(state="failed", error=error, **crashed, **_ENDED)
+        )
+        _after_ending(connection, connection.execute(failing.returning(*_FOR_ENDING)).all())
+    changes = _PUBLISHED | crashed | _NEXT_EVENT | {"lease_until": None}
+    rescuing = tasks.update().where(_unlocked(expired, t.crashes < MAX_CRASHES - 1)).values(changes)
+    return len(doomed) + len(_requeue(connection, rescuing, "lease_expired"))
+
+
+def retry(connection: Connection, task_id: str, *, hold_back: bool = False) -> bool:
+    """Open a failed task again, forgetting the steps that failed it. `hold_back` leaves a batch row to the feeder.
+
+    A row that was bad from the start has never been claimed, has nothing to run, and stays failed.
+    """
+    failed = sa.and_(t.id == task_id, t.state == "failed", t.attempt > 0)
+    before = connection.execute(sa.select(t.failed_steps).where(failed).with_for_update()).first()
+    if before is None:
+        return False
+    forgotten = before.failed_steps or []
+    own_events = events.c.task_id == task_id
+    connection.execute(events.update().where(own_events, events.c.step.in_(forgotten)).values(step=None))
+    # A child that gave the journal no answer is let go, so that its step makes a new one.
+    journalled = sa.select(events.c.step).where(own_events, events.c.step.is_not(None))
+    spent = sa.and_(t.parent_id == task_id, t.state != "succeeded", t.parent_step.not_in(journalled))
+    connection.execute(tasks.update().where(spent).values(parent_step=None))
+
+    fresh = {"finished_at": None, "error": sa.null(), "crashes": 0, "running_seconds": 0, "retried_at_seq": t.seq + 1}
+    changes = _PUBLISHED | fresh | _NEXT_EVENT | ({"published_at": None} if hold_back else {})
+    return bool(_requeue(connection, tasks.update().where(failed).values(changes), "retried", send=not hold_back))
+
+
+# What the changes share
+
+
+def _unlocked(*conditions: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
+    """The matching tasks that nobody else is changing. A sweep never waits for a row: the next one will find it."""
+    return t.id.in_(sa.select(t.id).where(*conditions).with_for_update(skip_locked=True, key_share=True))
+
+
+def _lock(connection: Connection, task_ids: Sequence[str]) -> None:
+    for task_id in task_ids:
+        connection.execute(sa.select(t.id).where(t.id == task_id).with_for_update(key_share=True))
+
+
+def _requeue(
+    connection: Connection,
+    statement: sa.Update,
+    event: str | None = None,
+    data: dict[str, Any] | None = None,
+    *,
+    send: bool = True,
+) -> Sequence[Row[Any]]:
+    outbox = Outbox.of(connection)
+    rows = connection.execute(statement.returning(*_FOR_DISPATCH)).all()
+    for row in rows:
+        if send:
+            outbox.news.dispatches.append(Dispatch(row.id, row.publishes, row.queue, row.priority, row.specialist))
+        if event:
+            outbox.add_event(row.id, row.seq, event, data or {})
+    return rows
+
+
+def _cancel_where(connection: Connection, chosen: sa.ColumnElement[bool]) -> bool:
+    statement = tasks.update().where(chosen, _UNENDED).values(state=State.CANCELLED.value, **_ENDED)
+    return _after_ending(connection, connection.execute(statement.returning(*_FOR_ENDING)).all())
+
+
+def _after_ending(connection: Connection, ended: Sequence[Row[Any]]) -> bool:
+    outbox = Outbox.of(connection)
+    for row in ended:
+        outbox.add_event(row.id, row.seq, "finished", {"state": row.state, "error": row.error})
+        outbox.news.ended.append(row.id)
+        if row.has_children:
+            _cancel_where(connection, t.parent_id == row.id)
+        if row.parent_id:
+            wake(connection, row.parent_id)
+    return bool(ended)

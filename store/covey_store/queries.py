@@ -1,0 +1,144 @@
+"""Reading tasks and their traces."""
+
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import Connection, Row, bindparam
+
+from covey_core.errors import NotFound
+from covey_core.tasks import Event, Priority, Request, State, Task, Usage
+from covey_store.columns import now
+from covey_store.lifecycle import MAX_CRASHES, Hold
+from covey_store.tables import events, task_inputs, tasks
+
+t = tasks.c
+
+_SHOWN = ("id", "state", "specialist", "queue", "waiting_for", "result", "error", "priority")
+_PLACED = ("thread_id", "parent_id", "batch_id", "line", "custom_id", "created_at", "started_at", "finished_at")
+_USED = ("model_calls", "unpriced_calls", "input_tokens", "output_tokens", "cost")
+
+TASKS = sa.select(
+    *(t[name] for name in _SHOWN + _PLACED + _USED), task_inputs.c.route, task_inputs.c.metadata, task_inputs.c.summary
+).join_from(tasks, task_inputs)
+"""Rows for `as_task`."""
+
+_ONE_TASK = TASKS.where(t.id == bindparam("task"), t.owner == bindparam("asker"))
+
+
+def as_task(row: Row[Any]) -> Task:
+    fields = row._asdict()
+    fields["usage"] = Usage.model_validate(fields | {"cost": None if row.unpriced_calls else row.cost})
+    return Task.model_validate(fields)
+
+
+def get_task(connection: Connection, owner: str, task_id: str) -> Task:
+    row = connection.execute(_ONE_TASK, {"task": task_id, "asker": owner}).first()
+    if row is None:
+        raise NotFound(f"There is no task {task_id}.")
+    return as_task(row)
+
+
+def list_tasks(
+    connection: Connection, owner: str, *, limit: int, before: str | None = None, text: str | None = None, **equal: Any
+) -> list[Task]:
+    """The owner's tasks, newest first, whose columns have the values in `equal` and whose summary holds `text`."""
+    query = TASKS.where(t.owner == owner, *(t[name] == value for name, value in equal.items() if value is not None))
+    if before:
+        query = query.where(t.id < before)
+    if text:
+        query = query.where(task_inputs.c.summary.icontains(text, autoescape=True))
+    return [as_task(row) for row in connection.execute(query.order_by(t.id.desc()).limit(limit))]
+
+
+def get_request(connection: Connection, task_id: str) -> Request:
+    stored = connection.scalar(sa.select(task_inputs.c.request).where(task_inputs.c.task_id == task_id))
+    return Request.model_validate(stored)
+
+
+def get_events(connection: Connection, owner: str, task_id: str, after: int = 0) -> tuple[list[Event], State]:
+    """The events after `after`, and the state read before them: if that has ended, no event is still to come."""
+    state = connection.scalar(sa.select(t.state).where(t.id == task_id, t.owner == owner))
+    if state is None:
+        raise NotFound(f"There is no task {task_id}.")
+    e = events.c
+    rows = connection.execute(
+        sa.select(e.seq, e.type, e.at, e.data).where(e.task_id == task_id, e.seq > after).order_by(e.seq)
+    )
+    found = [Event(**{**row.data, "seq": row.seq, "type": row.type, "at": _moment(row.at)}) for row in rows]
+    return found, State(state)
+
+
+def _moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+def find_by_idempotency_key(connection: Connection, owner: str, key: str) -> Row[Any] | None:
+    """The `id` and `fingerprint` of the task that was submitted under this key."""
+    query = sa.select(t.id, task_inputs.c.fingerprint).join_from(tasks, task_inputs)
+    return connection.execute(query.where(t.idempotency_key == key, t.owner == owner)).first()
+
+
+def place_in_queue(connection: Connection, task: Task) -> int | None:
+    """1 for the next to be claimed. None for a batch row that the feeder has not released."""
+    published = connection.scalar(sa.select(t.published_at).where(t.id == task.id))
+    if published is None:
+        return None
+    earlier = sa.and_(t.priority == task.priority, sa.tuple_(t.published_at, t.id) < (published, task.id))
+    ahead = sa.or_(earlier, t.priority == "interactive") if task.priority == "batch" else earlier
+    in_queue = sa.and_(t.state == "queued", t.published_at.is_not(None), t.queue == task.queue)
+    return 1 + connection.execute(sa.select(sa.func.count()).where(in_queue, ahead)).scalar_one()
+
+
+# What workers ask
+
+
+def clock(connection: Connection) -> float:
+    return connection.execute(sa.select(now())).scalar_one()
+
+
+def get_steps(connection: Connection, task_id: str) -> Sequence[Row[Any]]:
+    e = events.c
+    query = sa.select(e.step, e.seq, e.type, e.input_hash, e.outcome)
+    return connection.execute(query.where(e.task_id == task_id, e.step.is_not(None)).order_by(e.seq)).all()
+
+
+def has_step(connection: Connection, task_id: str, key: str) -> bool:
+    return bool(connection.scalar(sa.select(events.c.seq).where(events.c.task_id == task_id, events.c.step == key)))
+
+
+def still_held(connection: Connection, holds: Collection[Hold]) -> set[tuple[str, int]]:
+    """The id and attempt of those holds that are still good."""
+    query = sa.select(t.id, t.attempt).where(t.id.in_([hold.task_id for hold in holds]), t.state == "running")
+    return {(row.id, row.attempt) for row in connection.execute(query)}
+
+
+def is_queued_suspect(connection: Connection, task_id: str) -> bool:
+    query = sa.select(t.id).where(t.id == task_id, t.state == "queued", t.crashes >= MAX_CRASHES - 1)
+    return connection.scalar(query) is not None
+
+
+_PUBLISHED = sa.and_(t.state == "queued", t.published_at.is_not(None))
+_CHORES = sa.select(
+    sa.exists().where(t.due_at <= sa.select(now()).scalar_subquery()).label("due"),
+    sa.exists().where(t.state == "running", t.lease_until < now()).label("expired"),
+    sa.exists().where(_PUBLISHED).label("published"),
+)
+
+
+def find_chores(connection: Connection) -> Row[Any]:
+    """Whether any task is `due`, has an `expired` lease, or is `published`: an idle sweep is this one read."""
+    return connection.execute(_CHORES).one()
+
+
+def count_published(connection: Connection) -> dict[tuple[str, Priority], int]:
+    """How many messages the broker should hold for each queue and priority."""
+    query = sa.select(t.queue, t.priority, sa.func.count()).where(_PUBLISHED).group_by(t.queue, t.priority)
+    return {(queue, priority): count for queue, priority, count in connection.execute(query)}
+
+
+def oldest_published(connection: Connection, queue: str, priority: Priority, limit: int) -> set[tuple[str, int]]:
+    """The id and publish count of the tasks that have stood longest in this queue."""
+    query = sa.select(t.id, t.publishes).where(_PUBLISHED, t.queue == queue, t.priority == priority)
+    return {(row.id, row.publishes) for row in connection.execute(query.order_by(t.published_at, t.id).limit(limit))}
