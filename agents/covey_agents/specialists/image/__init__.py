@@ -1,0 +1,1 @@
+"""The image specialist: which bird is in a photo."""

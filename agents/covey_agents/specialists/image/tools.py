@@ -1,0 +1,71 @@
+"""The image specialist's tools. A photo is passed by reference, so its bytes reach no prompt and no trace."""
+
+import threading
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from covey_agents.specialists.image.classifier import get_classifier
+from covey_agents.specialists.image.local import local_species
+from covey_agents.specialists.image.settings import get_image_settings
+from covey_agents.tools import tool
+from covey_core.context import RunContext
+from covey_core.errors import BadRequest, SetupError, ToolError
+from covey_core.photos import MAX_BYTES, open_photo, taken_at
+
+_WORKING_SIDE = 768
+# Long enough for the first photo to wait for the model's download, or the last of a full pool for its turn.
+_TIMEOUT = 600
+
+# A file is held only while its slot is. Links have slots of their own, so that a slow site holds up no upload.
+_upload_slots = threading.BoundedSemaphore(4)
+_link_slots = threading.BoundedSemaphore(8)
+
+
+@tool(timeout=_TIMEOUT)
+def classify_from_url(ctx: RunContext, url: Annotated[str, Field(description="The photo's http(s) address.")]) -> Any:
+    """Identify the bird in a linked photo. Gives candidates with confidence, family and Red List category."""
+    return _classify(ctx, url.strip())
+
+
+@tool(timeout=_TIMEOUT)
+def classify_from_base64(
+    ctx: RunContext, attachment: Annotated[str, Field(description="The photo's reference, att_..., not its bytes.")]
+) -> Any:
+    """Identify the bird in an uploaded photo. Gives candidates with confidence, family and Red List category."""
+    return _classify(ctx, attachment.strip())
+
+
+def is_link(reference: str) -> bool:
+    return reference.lower().startswith(("http://", "https://"))
+
+
+def _classify(ctx: RunContext, reference: str) -> dict[str, Any]:
+    """Either tool takes either kind of reference: small models mix them up."""
+    settings = get_image_settings()
+    try:
+        local, list_warnings = local_species(ctx.request.context.get("species", settings.species))
+        with _link_slots if is_link(reference) else _upload_slots:
+            data = _download(ctx, reference) if is_link(reference) else _upload(ctx, reference)
+            picture, taken = open_photo(data, _WORKING_SIDE), taken_at(data)
+            del data
+        classifier = get_classifier(settings)
+    except (BadRequest, SetupError) as error:
+        raise ToolError(error.message, code=error.code) from None
+    found = classifier.identify(picture, local)
+    return {"photo": reference, **found, "taken_at": taken, "warnings": classifier.warnings + list_warnings}
+
+
+def _upload(ctx: RunContext, reference: str) -> bytes:
+    if not reference.startswith("att_"):
+        raise ToolError("Give the photo's reference (att_...) or its http(s) address.", code="bad_arguments")
+    return ctx.attachment(reference).data
+
+
+def _download(ctx: RunContext, url: str) -> bytes:
+    response = ctx.fetch(url, headers={"Accept": "image/*"}, timeout=30, max_bytes=MAX_BYTES)
+    if response.status != 200:
+        raise ToolError(f"The photo's link answered HTTP {response.status}. Check it, or upload the file.")
+    if response.headers.get("content-type", "").startswith("text/html"):
+        raise ToolError("The link is a web page, not a photo. Give the image's own address.", code="invalid_image")
+    return response.body
