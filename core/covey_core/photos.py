@@ -1,8 +1,8 @@
 """Photos: checking an upload, and decoding it as a person would see it. Pillow is imported on first use."""
 
 import io
-import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import cache
@@ -20,12 +20,17 @@ MAX_PIXELS = 100_000_000
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF")
 _EXIF_IFD, _DATE_TIME_ORIGINAL, _DATE_TIME_DIGITIZED, _OFFSET_TIME_ORIGINAL = 0x8769, 0x9003, 0x9004, 0x9011
 
-# A photo at the limit takes 400 MB once decoded, and a pool has a hundred threads.
-_decoding = threading.BoundedSemaphore(2)
+# A photo at the limit takes 400 MB once decoded, and a pool has a hundred threads. A semaphore would not do: the
+# allocator keeps freed memory for each thread that has ever decoded.
+_decoders = ThreadPoolExecutor(2, thread_name_prefix="photo-decoder")
 
 
 def check_photo(data: bytes) -> str:
     """The photo's media type. Raises `BadRequest` if it is too large (413), or no whole image (422)."""
+    return _decoders.submit(_check, data).result()
+
+
+def _check(data: bytes) -> str:
     with _opened(data) as image:
         if image.format == "PNG":
             image.verify()
@@ -33,16 +38,19 @@ def check_photo(data: bytes) -> str:
             _check_boxes(data)
         elif image.format != "WEBP":  # Opening a WebP file has checked its length.
             image.draft(None, (1, 1))
-            with _decoding:
-                image.load()
+            image.load()
         return "image/jpeg" if image.format == "MPO" else str(image.get_format_mimetype())  # type: ignore[attr-defined]
 
 
 def open_photo(data: bytes, max_side: int | None = None) -> "Image":
     """The photo's first frame as upright sRGB, on white where transparent, and scaled down to `max_side` if given."""
+    return _decoders.submit(_decode, data, max_side).result()
+
+
+def _decode(data: bytes, max_side: int | None) -> "Image":
     from PIL import ImageOps
 
-    with _decoding, _opened(data) as source:
+    with _opened(data) as source:
         if max_side:
             source.draft(None, (max_side, max_side))
         source.load()
@@ -61,7 +69,7 @@ def as_jpeg(data: bytes, max_side: int) -> bytes:
     from PIL import Image
 
     exif = Image.Exif()
-    if moment := _taken(data):
+    if moment := _decoders.submit(_taken, data).result():
         details = exif.get_ifd(_EXIF_IFD)
         details[_DATE_TIME_ORIGINAL] = moment.strftime("%Y:%m:%d %H:%M:%S")
         if moment.tzinfo:
@@ -73,7 +81,7 @@ def as_jpeg(data: bytes, max_side: int) -> bytes:
 
 def taken_at(data: bytes) -> str | None:
     """When the photo was taken, by the camera's clock, in ISO 8601; with an offset only if the camera noted one."""
-    moment = _taken(data)
+    moment = _decoders.submit(_taken, data).result()
     return moment.isoformat() if moment else None
 
 
@@ -82,8 +90,7 @@ def _taken(data: bytes) -> datetime | None:
         with _opened(data) as image:
             if image.format == "PNG" and b"eXIf" not in data:
                 return None  # Pillow would decode the whole picture to look.
-            with _decoding:
-                details = image.getexif().get_ifd(_EXIF_IFD)
+            details = image.getexif().get_ifd(_EXIF_IFD)
     except BadRequest:
         return None
     written = str(details.get(_DATE_TIME_ORIGINAL) or details.get(_DATE_TIME_DIGITIZED)).strip("\0 ")

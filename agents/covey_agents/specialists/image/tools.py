@@ -1,7 +1,7 @@
 """The image specialist's tools. A photo is passed by reference, so its bytes reach no prompt and no trace."""
 
-import threading
-from typing import Annotated, Any
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field
 
@@ -13,13 +13,16 @@ from covey_core.context import RunContext
 from covey_core.errors import BadRequest, SetupError, ToolError
 from covey_core.photos import MAX_BYTES, open_photo, taken_at
 
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
 _WORKING_SIDE = 768
 # Long enough for the first photo to wait for the model's download, or the last of a full pool for its turn.
 _TIMEOUT = 600
 
-# A file is held only while its slot is. Links have slots of their own, so that a slow site holds up no upload.
-_upload_slots = threading.BoundedSemaphore(4)
-_link_slots = threading.BoundedSemaphore(8)
+# Only these threads ever hold a whole file. Links have their own, so that a slow site holds up no upload.
+_upload_readers = ThreadPoolExecutor(3, thread_name_prefix="image-upload")
+_link_readers = ThreadPoolExecutor(8, thread_name_prefix="image-link")
 
 
 @tool(timeout=_TIMEOUT)
@@ -45,15 +48,18 @@ def _classify(ctx: RunContext, reference: str) -> dict[str, Any]:
     settings = get_image_settings()
     try:
         local, list_warnings = local_species(ctx.request.context.get("species", settings.species))
-        with _link_slots if is_link(reference) else _upload_slots:
-            data = _download(ctx, reference) if is_link(reference) else _upload(ctx, reference)
-            picture, taken = open_photo(data, _WORKING_SIDE), taken_at(data)
-            del data
+        readers = _link_readers if is_link(reference) else _upload_readers
+        picture, taken = readers.submit(_read, ctx, reference).result()
         classifier = get_classifier(settings)
     except (BadRequest, SetupError) as error:
         raise ToolError(error.message, code=error.code) from None
     found = classifier.identify(picture, local)
     return {"photo": reference, **found, "taken_at": taken, "warnings": classifier.warnings + list_warnings}
+
+
+def _read(ctx: RunContext, reference: str) -> tuple["Image", str | None]:
+    data = _download(ctx, reference) if is_link(reference) else _upload(ctx, reference)
+    return open_photo(data, _WORKING_SIDE), taken_at(data)
 
 
 def _upload(ctx: RunContext, reference: str) -> bytes:
