@@ -1,0 +1,43 @@
+"""Checks on a record, such as a flashcard, and on its place among others."""
+
+import re
+
+from covey_agents.specialists.judge import prose
+from covey_agents.specialists.judge.case import Case
+from covey_agents.specialists.judge.opinion import Opinion
+
+_FILLER = {"a", "an", "the", "is", "are", "was", "were", "of", "s", "do", "does", "please"}
+_TOKEN = re.compile(r"\w+|[-+*/=<>^%#×÷]")
+
+
+def check_fields(case: Case) -> Opinion:
+    if not case.required:
+        return Opinion.abstain("No fields are required.")
+    required = list(dict.fromkeys(case.required))
+    values = {"question": case.question, "answer": case.answer, "sources": case.sources} | case.fields
+    if missing := [name for name in required if _is_blank(values.get(name))]:
+        return Opinion.reject(f"Fill in: {', '.join(missing)}.", 1 - len(missing) / len(required))
+    if "front" in case.fields and case.question.split() == case.answer.split():
+        return Opinion.reject("The back repeats the front. Put the answer there.")
+    return Opinion.approve(f"It has {', '.join(required)}.")
+
+
+def check_duplicates(case: Case) -> Opinion:
+    """Likeness is not enough: the cards of one deck often differ in a single word or number."""
+    if not case.others:
+        return Opinion.abstain("There is nothing to compare it with.")
+    ours = _wording(case.question or case.answer)
+    if twin := next((other for other in case.others if _wording(other) == ours), None):
+        return Opinion.reject(f'It repeats "{twin}". Drop it, or ask something else.')
+    return Opinion.approve(f"It repeats none of the {len(case.others)} others.")
+
+
+def _is_blank(value: object) -> bool:
+    return not value.strip() if isinstance(value, str) else value in (None, [], {})
+
+
+def _wording(text: str) -> list[str]:
+    text = re.sub(r"(?<=[^\W\d])-(?=[^\W\d])", " ", prose.plain(text).casefold())
+    tokens = ["what" if token == "which" else token for token in _TOKEN.findall(text)]
+    kept = [token for token in tokens if token not in _FILLER]
+    return kept if len(kept) > 1 else tokens or [text.strip()]

@@ -1,0 +1,60 @@
+"""Whether the code in an answer parses. It is never run."""
+
+import ast
+import json
+import re
+import textwrap
+import tomllib
+from collections.abc import Callable
+
+import yaml
+
+from covey_agents.specialists.judge.case import Case
+from covey_agents.specialists.judge.opinion import Opinion
+from covey_agents.specialists.judge.prose import FENCE
+
+_PYTHON_START = re.compile(
+    r"^[ \t]*(?:(?:async )?def \w+\(|class \w+[(:]|import [\w.]+(?: as \w+)?$|from [\w.]+ import )", re.M
+)
+_INLINE = re.compile(r"`[^`\n]*[(=;{][^`\n]*`")
+
+
+def _parse_python(code: str) -> None:
+    if code.lstrip().startswith(">>>"):
+        code = "\n".join(line[4:] for line in code.splitlines() if line.startswith((">>>", "...")))
+    ast.parse(code)
+
+
+_PARSERS: dict[str, Callable[[str], object]] = {
+    **dict.fromkeys(("python", "python3", "py", "pycon"), _parse_python),
+    **dict.fromkeys(("yaml", "yml"), lambda code: list(yaml.parse(code, yaml.SafeLoader))),
+    "json": json.loads,
+    "toml": tomllib.loads,
+}
+
+
+def has_code(text: str) -> bool:
+    return bool(_blocks(text) or _INLINE.search(text))
+
+
+def check_code(case: Case) -> Opinion:
+    blocks = _blocks(case.answer)
+    known = [(n, language, code) for n, (language, code) in enumerate(blocks, 1) if language in _PARSERS]
+    faults = []
+    for n, language, code in known:
+        try:
+            _PARSERS[language](textwrap.dedent(code))
+        except (SyntaxError, ValueError, yaml.YAMLError, RecursionError, MemoryError) as error:
+            detail = " ".join(str(error).replace("<unknown>, ", "").split())
+            faults.append(f"Code block {n} is not valid {language}: {detail}.")
+    if faults:
+        return Opinion.reject(" ".join(faults), 1 - len(faults) / len(known))
+    if not known or len(known) < len(blocks):
+        return Opinion.abstain("Without a language model it reads only blocks of Python, JSON, YAML and TOML.")
+    return Opinion.approve("The code parses. It was not run.")
+
+
+def _blocks(text: str) -> list[tuple[str, str]]:
+    """Each block's language, if that can be told, and its code. An answer may be code with no fence."""
+    blocks = FENCE.findall(text) or ([("", text)] if _PYTHON_START.match(text.lstrip("\n")) else [])
+    return [(language.lower() or ("python" if _PYTHON_START.search(code) else ""), code) for language, code in blocks]

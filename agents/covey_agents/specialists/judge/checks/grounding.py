@@ -1,0 +1,173 @@
+"""Whether the sources support an answer, told from its words and numbers.
+
+A long answer may word things freely, and fails when too many of its words are foreign to the sources. In a short one a
+single word is the whole point, so each must be accounted for, and the check abstains where it cannot tell.
+
+`MOST_NEW_WORDS`, `MOST_NEW_WORDS_UNSIFTED`, `GENERAL` and `SHARED_START` were chosen on the questions on the odd lines
+(1, 3, 5...) of the RAGTruth QA sample. benchmarks/grounding.py scores the even lines. `SYNONYM` and
+`SHORT_ANSWER_TERMS` were set by inspecting a few made-up short answers.
+"""
+
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+
+from covey_agents.specialists.judge import prose
+from covey_agents.specialists.judge.case import Case
+from covey_agents.specialists.judge.checks.conflicts import Sentence, find_conflict, origins, unknown_numbers
+from covey_agents.specialists.judge.opinion import Opinion
+
+MOST_NEW_WORDS = 4
+MOST_NEW_WORDS_UNSIFTED = 6
+"""With no encoder to sift out the general words."""
+GENERAL = 0.5
+"""A word this near to the mean of `_GENERAL_WORDS` adds no fact."""
+SHARED_START = 5
+"""Stems that agree in this many letters are one word."""
+SYNONYM = 0.55
+SHORT_ANSWER_TERMS = 14
+
+_GENERAL_WORDS = (
+    "ensure provide various depending factor important appropriate effective consider involve determine overall"
+)
+_ABOUT_THE_SOURCES = re.compile(
+    r"\b(?:passages?|sources|documents?|context|information|text)\b.{0,80}(?:\bnot|\bno|n't)\b.{0,30}"
+    r"\b(?:provide|mention|contain|specif|give|state|say|includ|address|offer|discuss|clear)"
+    r"|(?:\bno|\bnot|n't)\b.{0,80}\b(?:passages?|sources|information|mention)\b"
+    r"|\b(?:unable to|cannot) (?:answer|determine|provide)|let me know|\bhope th|^sure\b|happy to",
+    re.I,
+)
+# Enough for any answer that could pass, and a bound on the encoder's work for one that cannot.
+_MOST_ENCODED = 200
+
+
+@dataclass(frozen=True)
+class _Sources:
+    texts: list[str]
+
+    @cached_property
+    def sentences(self) -> list[Sentence]:
+        split = [prose.sentences(text) for text in self.texts]
+        return [Sentence(each, " ".join(one[max(n - 3, 0) : n])) for one in split for n, each in enumerate(one)]
+
+    @cached_property
+    def numbers(self) -> set[Decimal]:
+        # In a source, the 2 of "step 2" counts too: an answer may call it "part 2".
+        whole = "\n".join(self.texts)
+        return prose.numbers(whole) | set(map(Decimal, re.findall(r"(?<![\d,.])\d+(?![\d,]*\.?\d)", whole)))
+
+    @cached_property
+    def _starts(self) -> set[str]:
+        return {root[:SHARED_START] for text in self.texts for root in prose.terms(text)}
+
+    def lacks(self, claim: Sentence) -> dict[str, str]:
+        return {root: word for root, word in claim.terms.items() if root[:SHARED_START] not in self._starts}
+
+
+def check_grounding(case: Case) -> Opinion:
+    if not case.sources:
+        return Opinion.abstain("No sources were given.")
+    said = [Sentence(each) for each in prose.sentences(case.answer) if not _ABOUT_THE_SOURCES.search(prose.plain(each))]
+    claims = [each for each in said if not each.text.endswith((":", "?"))] or said
+    claims = [each for each in claims if each.terms or prose.numbers(each.text)]
+    if not claims:
+        return Opinion.abstain("The answer states nothing that can be looked for in the sources.")
+    if sum(len(claim.terms) for claim in claims) <= SHORT_ANSWER_TERMS:
+        return _check_short(claims, _Sources(case.sources), Sentence(case.question))
+    return _check_long(claims, _Sources([*case.sources, case.question]))
+
+
+def _check_long(claims: list[Sentence], sources: _Sources) -> Opinion:
+    faults = _contradictions(claims, sources, near_copies_only=True)
+    new = {claim.text: sources.lacks(claim) for claim in claims}
+    general = _general(list(dict.fromkeys(word for each in new.values() for word in each.values())))
+    new = {text: {k: word for k, word in each.items() if word not in (general or ())} for text, each in new.items()}
+    count = len({root for each in new.values() for root in each})
+    limit = MOST_NEW_WORDS_UNSIFTED if general is None else MOST_NEW_WORDS
+    if count > limit:
+        least = min(2, max(map(len, new.values())))
+        faults = {text: _absent([*each.values()]) for text, each in new.items() if len(each) >= least} | faults
+    if faults:
+        return _rejection(faults, claims)
+    return Opinion.approve("Its numbers and nearly all its words are in the sources.", 1 - count / limit / 2.5)
+
+
+def _check_short(claims: list[Sentence], sources: _Sources, question: Sentence) -> Opinion:
+    faults = _contradictions(claims, sources, near_copies_only=False)
+    doubts = []
+    for claim in (claim for claim in claims if claim.text not in faults):
+        # What the question supplies is the topic, unless the answer only says it back.
+        own = {root: word for root, word in claim.terms.items() if root not in question.terms} or claim.terms
+        new = [word for root, word in sources.lacks(claim).items() if root in own]
+        strangers = [word for word in prose.names(claim.text).values() if word in new]
+        is_capital_by_place = strangers == prose.words(claim.text)[:1] and len(claim.terms) > 1
+        nearest = max(sources.sentences, key=claim.share_in, default=claim)
+        unexplained = _without_synonyms(new, [word for root, word in nearest.terms.items() if root not in claim.terms])
+        if strangers and not is_capital_by_place:
+            faults[claim.text] = _absent(strangers)
+        elif len(unexplained) > len(own) / 2 and not prose.numbers(claim.text):
+            faults[claim.text] = _absent(unexplained)
+        elif len(unexplained) > 1 or (unexplained and not _adds_no_fact(unexplained)):
+            doubts.append(f"{_absent(unexplained)}, which may or may not be a rewording")
+        elif _is_elsewhere(claim, own, question, sources):
+            doubts.append(f'the sources have the words of "{claim.text}", but not about the same thing')
+    if faults:
+        return _rejection(faults, claims)
+    if doubts:
+        return Opinion.abstain(f"It cannot tell: {'; '.join(doubts)}.")
+    return Opinion.approve("The sources say the same, in the same or like words.")
+
+
+def _is_elsewhere(claim: Sentence, own: dict[str, str], question: Sentence, sources: _Sources) -> bool:
+    """Whether a bare reply is missing from the source sentences that speak of what was asked."""
+    figures = prose.numbers(claim.text)
+    asked = origins(question, sources.sentences) if len(claim.terms) <= 2 else []
+    if figures:
+        return bool(asked) and all(unknown_numbers(claim.text, prose.numbers(each.text)) for each in asked)
+    return bool(asked) and not sources.lacks(claim) and not any(own.keys() & each.terms.keys() for each in asked)
+
+
+def _contradictions(claims: list[Sentence], sources: _Sources, *, near_copies_only: bool) -> dict[str, str]:
+    faults = {}
+    for claim in claims:
+        if numbers := unknown_numbers(claim.text, sources.numbers):
+            faults[claim.text] = _absent([str(number) for number in numbers])
+        elif conflict := find_conflict(claim, sources.sentences, near_copies_only=near_copies_only):
+            faults[claim.text] = conflict
+    return faults
+
+
+def _absent(words: list[str]) -> str:
+    return f"the sources do not have {', '.join(words[:8])}"
+
+
+def _rejection(faults: dict[str, str], claims: list[Sentence]) -> Opinion:
+    named = " ".join(f'"{text}" ({why}).' for text, why in faults.items())
+    score = 0.5 * sum(claim.text not in faults for claim in claims) / len(claims)
+    return Opinion.reject(f"Remove or correct what the sources do not support: {named}", score, [*faults])
+
+
+def _adds_no_fact(words: list[str]) -> bool:
+    return _general(words) == set(words)
+
+
+def _general(words: list[str]) -> set[str] | None:
+    """Those of `words` that could stand in any text. None without an encoder."""
+    from covey_core.embeddings import get_encoder
+
+    if (encoder := get_encoder()) is None:
+        return None
+    words = words[:_MOST_ENCODED]
+    centre = encoder.encode(_GENERAL_WORDS.split()).mean(axis=0)
+    nearness = encoder.encode([word.lower() for word in words]) @ centre / (centre @ centre) ** 0.5
+    return {word for word, near in zip(words, nearness, strict=True) if near >= GENERAL}
+
+
+def _without_synonyms(words: list[str], known: list[str]) -> list[str]:
+    from covey_core.embeddings import get_encoder
+
+    if not words or not known or (encoder := get_encoder()) is None:
+        return words
+    nearness = (encoder.encode(words) @ encoder.encode(known[:_MOST_ENCODED]).T).max(axis=1)
+    return [word for word, near in zip(words, nearness, strict=True) if near < SYNONYM]

@@ -1,0 +1,3 @@
+check: duplicates
+only_for: others
+veto: true

@@ -1,0 +1,3 @@
+check: fields
+only_for: fields
+veto: true

@@ -1,0 +1,30 @@
+"""What one judge thinks."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel
+
+Vote = Literal["approve", "reject", "abstain"]
+
+
+class Opinion(BaseModel):
+    vote: Vote
+    score: float | None
+    """From 0 to 1. An abstention has none."""
+    feedback: str
+    sentences: list[str] = []
+    """The sentences of the answer that are at fault."""
+    failed: bool = False
+    """Whether it abstains because its model failed or answered nonsense."""
+
+    @classmethod
+    def approve(cls, feedback: str, score: float = 1) -> Self:
+        return cls(vote="approve", score=round(score, 2), feedback=feedback)
+
+    @classmethod
+    def reject(cls, feedback: str, score: float = 0, sentences: list[str] | None = None) -> Self:
+        return cls(vote="reject", score=round(score, 2), feedback=feedback, sentences=sentences or [])
+
+    @classmethod
+    def abstain(cls, feedback: str, *, failed: bool = False) -> Self:
+        return cls(vote="abstain", score=None, feedback=feedback, failed=failed)

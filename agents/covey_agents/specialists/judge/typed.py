@@ -1,0 +1,72 @@
+"""Reading a case out of a request as people type it."""
+
+import re
+from typing import Any
+
+from covey_agents.specialists.judge.prose import FENCE
+
+_KEYS = {
+    "question": ("question", "q", "prompt", "instruction"),
+    "answer": ("answer", "a", "claim", "statement", "response", "reply", "summary", "output"),
+    "sources": ("source", "passage", "context", "evidence", "reference", "document", "original"),
+    "front": ("front",),
+    "back": ("back",),
+}
+_KEY_OF = {word: key for key, words in _KEYS.items() for word in words}
+_LABEL = re.compile(
+    rf"(?<![\w/-])\**(?P<word>{'|'.join(_KEY_OF)})s?(?: text)?(?: ?(?P<n>\d+)| (?P<letter>[AB]))?\**:(?!//)\**", re.I
+)
+_ASKING = (
+    r"(?:fact[- ]?check|check|verify|judge|grade|review|evaluate|assess|rate|score|mark|critique)"
+    r"(?=\s*:| (?:this|that|these|the|my|it|if|whether|for)\b)"
+    r"|(?:is|are|was) (?:this|that|it|these|the following|my)\b|true or false\b"
+)
+_OPENING = re.compile(
+    rf"^\W*(?:(?:please|can you|could you) )*(?:is it (?:true|correct|right) that\b"
+    r"|(?:fact[- ]?check|check|verify) (?:the \w+ )?(?:that|whether|if)\b(?!\s*:)"
+    rf"|(?:{_ASKING})[^:?\n]{{0,80}}[:?\n])",
+    re.I,
+)
+_ABOUT_THE_CASE = re.compile(rf"{_ASKING}|\b(?:answers?|claim|sources?|responses?|(?:flash)?card|better)\b", re.I)
+_CLOSING = re.compile(
+    r"(?<=[\s.,])(?:is|was) (?:this|that|it)(?: \w+)? (?:right|correct|true|accurate|supported)\W*$", re.I
+)
+
+
+def read_typed(text: str) -> dict[str, Any]:
+    """The parts that `text` labels, under the keys of a `context`. Unlabelled text is the answer."""
+    labels = _labels(text)
+    ends = [label.start() for label in labels[1:]] + [len(text)]
+    parts: dict[str, list[str]] = {}
+    for label, end in zip(labels, ends, strict=False):
+        parts.setdefault(_KEY_OF[label["word"].lower()], []).append(_trim(text[label.end() : end]))
+    found: dict[str, Any] = {key: each if key == "sources" else "\n".join(each) for key, each in parts.items()}
+    opening = _trim(_OPENING.sub("", text[: labels[0].start()] if labels else text))
+    answers = [each for each in parts.get("answer", []) if each]
+    if sum(bool(each["n"] or each["letter"]) and _KEY_OF[each["word"].lower()] == "answer" for each in labels) > 1:
+        found["answers"] = answers
+        del found["answer"]
+    elif not answers and not parts.keys() & {"front", "back"}:
+        found["answer"] = opening.removesuffix("?")
+    elif "question" not in found and opening.endswith("?") and not _ABOUT_THE_CASE.search(opening):
+        found["question"] = opening
+    return found
+
+
+def _labels(text: str) -> list[re.Match[str]]:
+    """In mid-sentence ("the main source: coal") a word is a label only if it has a capital, or nothing else has."""
+    outside_code = FENCE.sub(lambda block: " " * len(block[0]), text)
+    found = list(_LABEL.finditer(outside_code))
+    if text.islower():
+        return found
+    return [
+        label
+        for label in found
+        if label["word"][0].isupper() or outside_code[: label.start()].rstrip(" \t\"'”")[-1:] in ("", *"\n.?!")
+    ]
+
+
+def _trim(part: str) -> str:
+    part = _CLOSING.sub("", part).strip()
+    quoted = re.fullmatch(r'["“]([^"“”]*)["”][.,]?', part)
+    return quoted[1] if quoted else part
