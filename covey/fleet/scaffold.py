@@ -22,7 +22,7 @@ HINTS = """
 
 
 def scaffold() -> list[str]:
-    """Add what is missing in the current folder, and name it. A value is never replaced: a database may depend on it."""
+    """Add what is missing in the current folder, and name it. No value is replaced: a database may depend on it."""
     try:
         written = dotenv_values(DOTENV_FILE, encoding="utf-8-sig")
         # Hexadecimal needs no quoting in a URL, a shell or a compose file.
