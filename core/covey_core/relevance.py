@@ -32,10 +32,14 @@ def _stem(word: str) -> str:
     return str(snowballstemmer.stemmer("english").stemWord(plain))  # A stemmer cannot be shared between threads.
 
 
+def content_words(text: str) -> list[str]:
+    """The words that carry meaning, in lower case."""
+    return [word for word in _WORD.findall(unicodedata.normalize("NFKC", text).casefold()) if word not in _STOPPED]
+
+
 def terms(text: str) -> list[str]:
-    """The words that carry meaning, without their case, accents and English endings."""
-    words = _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
-    return [_stem(word) for word in words if word not in _STOPPED]
+    """The content words without their accents and English endings."""
+    return [_stem(word) for word in content_words(text)]
 
 
 def _column(term: str) -> int:

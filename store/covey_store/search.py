@@ -112,7 +112,7 @@ def _matrix(embeddings: list[bytes | None], dimensions: int) -> Vectors:
 
 def _hashes(connection: Connection, owner: str) -> dict[str, str]:
     query = select(documents.c.id, documents.c.content_hash).where(visible_to(owner)).order_by(documents.c.id)
-    return {id: hash for id, hash in connection.execute(query).all()}
+    return dict(connection.execute(query).all())
 
 
 def _passages(connection: Connection, owner: str, ids: list[str]) -> Sequence[Any]:

@@ -1,0 +1,136 @@
+"""The research specialist on both engines."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from covey_agents.agent import Agent, ToolUse
+from covey_agents.specialists.research.question import Question, parse_question
+from covey_agents.specialists.research.settings import ResearchSettings
+from covey_agents.specialists.research.tools import PAGES_AT_ONCE
+from covey_agents.specialists.research.web import services_in_use, why_no_search, wikipedia_rate
+from covey_core.context import RunContext
+from covey_core.errors import ToolError
+from covey_core.settings import get_settings
+from covey_core.tasks import Citation, Result
+
+if TYPE_CHECKING:
+    from covey_agents.specialists.research.evidence import Evidence
+
+SOURCES = 3
+_QUICK_SECONDS = 2
+"""If reading took less than this and left too few sources, there is time to try further results."""
+
+
+class ResearchAgent(Agent):
+    def prepare(self) -> list[str]:
+        import trafilatura  # noqa: F401
+
+        import covey_agents.specialists.research.citations  # noqa: F401
+        from covey_core.embeddings import get_encoder
+
+        settings = ResearchSettings.load()
+        notes = [] if get_encoder() else ["The encoder cannot be loaded, so research matches by words alone."]
+        if "wikipedia" in services_in_use(settings) and wikipedia_rate(settings) and not get_settings().contact:
+            notes.append("Wikipedia allows 10 searches a minute. Set COVEY_CONTACT to your email address for 200.")
+        return notes
+
+    def direct(self, ctx: RunContext) -> Result:
+        from covey_agents.specialists.research.evidence import choose
+        from covey_agents.specialists.research.excerpts import excerpt
+
+        question = parse_question(ctx.request.text)
+        results = self._gather(ctx, question)
+        read, problems = _evidence(results), _problems(results)
+        ctx.progress("Writing")
+        paragraphs, citations = [], list[Citation]()
+        for each in choose(read, max(SOURCES, len(question.links))):
+            part = excerpt(question.topic, each.text, 2 if citations else 3)
+            if part.text and (each.url, part.quote) not in [(cited.url, cited.quote) for cited in citations]:
+                citations.append(Citation(n=len(citations) + 1, title=each.title, url=each.url, quote=part.quote))
+                gap = "\n" if part.text.endswith(("```", "~~~")) else " "
+                paragraphs.append(f"{part.text}{gap}[{len(citations)}]")
+        if not citations:
+            paragraphs = [_no_answer(question, problems)]
+        elif failures := [problem for problem in problems if problem != why_no_search()]:
+            paragraphs.append(" ".join(["This answer may be incomplete.", *failures]))
+        ctx.progress("Done")
+        data = _data(question, read, citations, problems)
+        return Result(text="\n\n".join(paragraphs), data=data, citations=citations)
+
+    def compose(self, ctx: RunContext, text: str, uses: list[ToolUse]) -> Result:
+        from covey_agents.specialists.research.citations import check_citations
+
+        ctx.progress("Writing")
+        question = parse_question(ctx.request.text)
+        results = [use.result for use in uses if use.name in ("search_documents", "internet_search", "web_crawler")]
+        read, problems = _evidence(results), _problems(results)
+        text, citations, removed = check_citations(text, question.topic, read)
+        warnings = [*removed, *problems]
+        if not citations:
+            warnings.append("This answer cites no source that was read.")
+        ctx.progress("Done")
+        data = {**_data(question, read, citations, problems), "removed_citations": removed}
+        return Result(
+            text=text or "The model's answer held only links.", data=data, citations=citations, warnings=warnings
+        )
+
+    def _gather(self, ctx: RunContext, question: Question) -> list[dict[str, Any]]:
+        """The results of the plan's tool calls. An agent file that leaves a tool out leaves its part out."""
+        if question.links:
+            results = [_try("web_crawler", url=question.links[:PAGES_AT_ONCE], question=question.topic)(ctx)]
+            if len(question.links) > PAGES_AT_ONCE:
+                results.append({"problems": [f"Only the first {PAGES_AT_ONCE} links were read."]})
+            return results
+        searches = ["search_documents"] if question.private else ["search_documents", "internet_search"]
+        allowed = [name for name in searches if name in self.definition.tools] or searches[:1]
+        results = ctx.parallel([_try(name, query=question.topic) for name in allowed])
+        links = [hit["url"] for result in results for hit in result.get("results", [])]
+        for start in range(0, len(links), PAGES_AT_ONCE):
+            results.append(_try("web_crawler", url=links[start : start + PAGES_AT_ONCE], question=question.topic)(ctx))
+            enough = len({each.url for each in _evidence(results) if each.relevant}) >= SOURCES
+            if enough or results[-1].get("seconds", _QUICK_SECONDS) >= _QUICK_SECONDS:
+                break
+        return results
+
+
+def _try(tool: str, **arguments: Any) -> Callable[[RunContext], dict[str, Any]]:
+    def call(ctx: RunContext) -> dict[str, Any]:
+        try:
+            return dict(ctx.tool(tool, **arguments))
+        except ToolError as error:
+            return {"problems": [f"{tool} failed: {error.message}"]}
+
+    return call
+
+
+def _evidence(results: list[dict[str, Any]]) -> list["Evidence"]:
+    from covey_agents.specialists.research.evidence import Evidence
+
+    return [Evidence(**passage) for result in results for passage in result.get("passages", [])]
+
+
+def _problems(results: list[dict[str, Any]]) -> list[str]:
+    return list(dict.fromkeys(problem for result in results for problem in result.get("problems", [])))
+
+
+def _no_answer(question: Question, problems: list[str]) -> str:
+    where = (
+        "at that address" if question.links else "in your documents" + ("" if question.private else " or on the web")
+    )
+    hint = "" if question.links else " `covey docs add PATH` adds documents."
+    if problems == [why_no_search()]:
+        return f"I found nothing relevant in your documents. {problems[0]}{hint}"
+    if problems:
+        return " ".join(["I could not answer this, because not every source could be consulted.", *problems])
+    return f"I found nothing relevant {where}.{hint}"
+
+
+def _data(question: Question, read: list["Evidence"], citations: list[Citation], problems: list[str]) -> dict[str, Any]:
+    cited = {citation.url for citation in citations}
+    titles = {each.url: each.title for each in citations} | {each.url: each.title for each in read if each.relevant}
+    return {
+        "query": question.topic,
+        "found": bool(citations),
+        "sources": [{"title": title, "url": url, "cited": url in cited} for url, title in titles.items()],
+        "problems": problems,
+    }

@@ -1,0 +1,110 @@
+"""The part of a passage that answers a question: a verbatim quote, and the same made fit to read."""
+
+import re
+import textwrap
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from covey_agents.specialists.research.evidence import similarities
+from covey_core.passages import Block, Kind, blocks, sentences
+from covey_core.relevance import fuse, keyword_scores, terms
+
+_CODE_SPAN = re.compile(r"(`+[^`]+`+)")
+_IMAGE = re.compile(r"!\[[^\]]*\]\([^)]*\)")
+_LINK = re.compile(r"\[([^\]]+)\]\((?:[^()\s]|\([^()]*\))*\)")
+# A source's own footnote numbers would be taken for the answer's.
+_NOISE = re.compile(r"\\?\[(?:\d+|[a-z]|note \d+|citation needed|edit)\\?\]|\*\*|</?su[bp]>|\\(?=[*_\[\]#<>])")
+_LINE_MARK = re.compile(r"^[ \t]*(?:>[ \t]*)*(?:[-*+] |#+ )?", re.M)
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    text: str
+    quote: str
+    """One unbroken stretch of the passage, holding all that `text` says."""
+
+
+@dataclass(frozen=True)
+class _Unit:
+    """A sentence, a table row or a code block."""
+
+    kind: Kind
+    start: int
+    end: int
+    shown: str
+
+
+def excerpt(query: str, passage: str, size: int) -> Excerpt:
+    """The `size` best units of a passage, in the order in which they were written. Empty if it is all markup."""
+    found = blocks(passage)
+    body = [block for block in found if block.kind != "heading"] or found
+    units = [unit for block in body for unit in _units(passage, block) if unit.shown]
+    if not units:
+        return Excerpt("", "")
+    chosen = set(_best(query, units, size))
+    for at in sorted(chosen):
+        chosen.update(_companions(units, at))
+    order = sorted(chosen)
+    text = units[order[0]].shown
+    for before, at in pairwise(order):
+        if units[before].kind == units[at].kind == "prose":
+            is_item = passage[units[at].start : units[at].end].lstrip().startswith(("- ", "* ", "+ "))
+            text += "\n- " if is_item else " " if at == before + 1 else " … "
+        else:
+            text += "\n\n"
+        text += units[at].shown
+    start, end = units[order[0]].start, units[order[-1]].end
+    return Excerpt(text, passage[start:end].strip())
+
+
+def _best(query: str, units: list[_Unit], size: int) -> list[int]:
+    if len(units) == 1 or not terms(query):
+        return list(range(min(size, len(units))))
+    texts = [unit.shown for unit in units]
+    scores = fuse(keyword_scores(query, texts), similarities(query, texts))
+    best, *others = map(int, np.argsort(-scores, kind="stable")[:size])
+    # A sentence leans on those around it, but a row stands alone: another row must earn its place.
+    return [
+        best,
+        *(at for at in others if units[at].kind == units[best].kind == "prose" or scores[at] > 0.8 * scores[best]),
+    ]
+
+
+def _companions(units: list[_Unit], at: int) -> list[int]:
+    """A code block and the sentence that leads up to it make sense only together."""
+    if units[at].kind == "code" and at and units[at - 1].kind == "prose":
+        return [at - 1]
+    follows = at + 1 < len(units) and units[at].kind == "prose"
+    return [at + 1] if follows and (units[at + 1].kind == "code" or units[at].shown.endswith(":")) else []
+
+
+def _units(passage: str, block: Block) -> list[_Unit]:
+    written = passage[block.start : block.end]
+    if block.kind == "code":
+        # The fences stay out of the quote, since those of a long block that was cut are not the author's.
+        opening, _, rest = written.partition("\n")
+        fence = "~~~" if "~~~" in opening else "```"
+        code = re.sub(rf"(^|\n)[ >]*{fence}+$", "", rest)
+        start = block.start + len(opening) + 1
+        shown = f"{opening[opening.index(fence) :]}\n{textwrap.dedent(code)}\n{fence}"
+        return [_Unit("code", start, start + len(code), shown)] if code.strip() else []
+    if block.kind != "table":
+        return [_Unit("prose", start, end, _plain(passage[start:end])) for start, end in sentences(passage, block)]
+    header, _, *rows = re.finditer(r".+", written)
+    return [_Unit("table", block.start + row.start(), block.start + row.end(), _row(header[0], row[0])) for row in rows]
+
+
+def _row(header: str, row: str) -> str:
+    names, cells = (
+        [_plain(cell) for cell in re.split(r"(?<!\\)\|", line.strip().strip("|"))] for line in (header, row)
+    )
+    pairs = [f"{name}: {cell}" if name else cell for name, cell in zip(names, cells, strict=False) if cell]
+    return "; ".join(pairs).replace("\\|", "|")
+
+
+def _plain(text: str) -> str:
+    parts = _CODE_SPAN.split(_LINK.sub(r"\1", _IMAGE.sub("", _LINE_MARK.sub("", text))))
+    parts[::2] = [_NOISE.sub("", part) for part in parts[::2]]
+    return " ".join("".join(parts).split())

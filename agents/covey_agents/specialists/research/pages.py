@@ -1,0 +1,65 @@
+"""Reading web pages, several at once."""
+
+import time
+from dataclasses import asdict
+from functools import partial
+from typing import Any, TypedDict
+from urllib.parse import urlsplit
+
+from covey_agents.specialists.research.evidence import best_passages
+from covey_agents.specialists.research.links import openable, page_key
+from covey_agents.specialists.research.patience import within
+from covey_agents.specialists.research.settings import ResearchSettings
+from covey_core.context import Rate, RunContext
+from covey_core.errors import BadRequest, ToolError
+from covey_core.extraction import Extracted, extract
+
+_MAX_BYTES = 10_000_000
+_EXTRACTION_SECONDS = 1.5
+
+
+class Read(TypedDict):
+    passages: list[dict[str, Any]]
+    problems: list[str]
+    seconds: float
+
+
+def read_pages(ctx: RunContext, urls: list[str], question: str) -> Read:
+    """Each page's best passages for the question. A page that fails or is slow is left out, and named."""
+    allowed, settings, started = openable(ctx), ResearchSettings.load(), time.monotonic()
+    keys = list(dict.fromkeys(map(page_key, urls)))
+    chosen = [allowed[key] for key in keys if key in allowed]
+    refusal = "Only an address from the user's request or from a search result can be opened, exactly as it was given."
+    if not chosen:
+        raise ToolError(refusal, code="url_not_allowed")
+
+    def read(number: int, url: str, branch: RunContext) -> list[dict[str, Any]] | str:
+        branch.progress(f"Reading {number} of {len(chosen)}", url=url.partition("?")[0])
+        try:
+            page = _open(branch, url, settings)
+        except (ToolError, BadRequest) as error:
+            return f"{url.partition('?')[0]} could not be read: {error.message}"
+        return [asdict(each) for each in best_passages(question, page.title or url, url, page.text)]
+
+    outcomes = ctx.parallel([partial(read, number, url) for number, url in enumerate(chosen, 1)])
+    return Read(
+        passages=[passage for each in outcomes if isinstance(each, list) for passage in each],
+        problems=[each for each in outcomes if isinstance(each, str)] + [refusal] * (len(chosen) < len(keys)),
+        seconds=round(time.monotonic() - started, 2),
+    )
+
+
+def _open(ctx: RunContext, url: str, settings: ResearchSettings) -> Extracted:
+    # An article of the operator's own wiki may be on an internal address, as its search is.
+    is_article = url.startswith(str(settings.wikipedia_url).rstrip("/") + "/wiki/") and ".." not in page_key(url)
+    rate = Rate("wikipedia-articles", 200) if is_article else None
+    reply = ctx.fetch(url, timeout=settings.read_seconds, max_bytes=_MAX_BYTES, rate=rate, trusted=is_article)
+    if reply.status != 200:
+        raise ToolError(f"it answered HTTP {reply.status}.")
+    # The first page of a process also pays for importing the extractor, which is not the page's fault.
+    import trafilatura  # noqa: F401
+
+    name = urlsplit(reply.url).path.rpartition("/")[2] or "The page"
+    deadline = time.monotonic() + _EXTRACTION_SECONDS
+    action = partial(extract, reply.body, name, reply.headers.get("content-type", ""), deadline)
+    return within(settings.read_seconds, action, "extracting its text")
