@@ -33,7 +33,7 @@ def similarities(query: str, texts: Sequence[str]) -> Scores:
     encoder = get_encoder()
     if encoder is None:
         return np.full(len(texts), np.nan, np.float32)
-    return encoder.encode(texts) @ encoder.encode([query])[0]
+    return np.asarray(encoder.encode(texts) @ encoder.encode([query])[0], np.float32)
 
 
 def weigh(query: str, ranked: Sequence[Passage]) -> list[Evidence]:
