@@ -8,9 +8,12 @@ from typing import Any, NamedTuple, TextIO
 from covey_core.rows.row import BadFile, Problem
 from covey_core.rows.text import BLOCK, LONGEST_ROW, lines, too_long
 
-ARRAY = re.compile(r'\s*(\{\s*"(?:requests|rows|records|items|data|questions|prompts|inputs)"\s*:\s*)?\[', re.I)
-INDENTED = re.compile(r'\s*\{[ \t]*\n\s*"')
-GAP = re.compile(r"[\s,]*")
+# Between values there may be comments, and the fence that comes along from a chat window.
+GAP = re.compile(r"(?:[\s,]+|(?://|#|```).*)*+")
+WRAPPER = r'\{\s*"(?:requests|rows|records|items|data|questions|prompts|inputs)"\s*:\s*'
+ARRAY = re.compile(rf"{GAP.pattern}({WRAPPER})?\[", re.I)
+INDENTED = re.compile(GAP.pattern + r'\{[ \t]*\n\s*"')
+LAST_COMMA = re.compile(r",\s*\},?$")
 TOKEN = re.compile(r'"(?:[^"\\\n]++|\\.?)*+"?|[\[\]{},]')
 # Not strict, so that a tab typed inside a string passes. NaN, as pandas writes an empty cell, is an empty value.
 DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
@@ -34,7 +37,7 @@ def json_values(file: TextIO) -> Iterator[Value]:
 
 def _decode(line: int, text: str) -> list[Value]:
     """Usually one value; two where files were joined with no line end between them."""
-    values, at = [], 0
+    values, at, text = [], _past_gap(text, 0), LAST_COMMA.sub("}", text)
     try:
         while at < len(text):
             value, at = DECODER.raw_decode(text, at)
@@ -61,7 +64,7 @@ def _items(file: TextIO, text: str, at: int, closer: str) -> Iterator[Value]:
         start = _past_gap(text, at)
         line += text.count("\n", at, start)
         if closer and text.startswith("]", start):
-            if "".join((text[start:] + file.read(BLOCK)).split()) != closer:
+            if GAP.sub("", text[start:] + file.read(BLOCK)) != closer:
                 raise BadFile(f"Line {line}: more follows the end of the list. Keep one list in a file.", line=line)
             return
         end = _end_of_value(text, start)
@@ -69,10 +72,11 @@ def _items(file: TextIO, text: str, at: int, closer: str) -> Iterator[Value]:
             yield from _decode(line, text[start:end].strip())
             line += text.count("\n", start, end)
             at = end
-        elif len(text) - start >= LONGEST_ROW:
+        elif len(text) - at >= LONGEST_ROW:
             raise too_long(line)
-        elif more := file.read(max(BLOCK, len(text) - start)):
-            text, at = text[start:] + more, 0
+        elif more := file.read(max(BLOCK, len(text) - at)):
+            line -= text.count("\n", at, start)  # The gap is read again, since it may end inside a comment.
+            text, at = text[at:] + more, 0
         elif closer or start < len(text):
             message = f"Line {line}: the JSON that starts here is never closed. Is the file cut short?"
             raise BadFile(message, code="invalid_json_line", line=line)

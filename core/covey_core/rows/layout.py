@@ -51,7 +51,8 @@ def named_columns(options: ReadOptions) -> list[str]:
 def as_text(value: Any) -> str:
     if value is None:
         return ""
-    return value.strip() if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return text.replace("\xa0", " ").replace("\0", "").strip()
 
 
 @dataclass(frozen=True)
@@ -73,10 +74,8 @@ class Layout:
         if not inputs:
             # Beside a photo, a species is the user's own label for it and no question.
             found = matching(headings, ASKING + WORDING + (() if image else SUBJECTS))
-            others = [heading for heading in headings if heading not in (id_, specialist, context)]
-            if not found and not image and len(others) == 1:
-                found = others
             if len(found) > 1 or not (found or image):
+                others = [heading for heading in headings if heading not in (id_, specialist, context)]
                 raise _ambiguous(found, others or headings)
             inputs = {heading: heading for heading in found}
         return cls(options.template, inputs, id_, image, specialist, context)

@@ -1,5 +1,6 @@
 """What a file's rows are, whatever its format."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -10,6 +11,8 @@ from covey_core.errors import BadRequest
 from covey_core.settings import Section
 
 Format = Literal["openai", "json", "table", "text"]
+
+_NO_PATH = re.compile(r"https?://|data:|att_[0-9a-f]{64}$", re.I)
 
 
 class BadFile(BadRequest):
@@ -34,7 +37,7 @@ class BatchLimits(Section):
         if size > self.max_megabytes * 2**20:
             raise BadRequest(
                 f"The file is over the limit of {self.max_megabytes:g} MB. "
-                "Split it, or raise COVEY_BATCH_MAX_MEGABYTES on the router.",
+                "Split it, or raise COVEY_BATCH_MAX_MEGABYTES.",
                 code="file_too_large",
                 status=413,
             )
@@ -43,7 +46,7 @@ class BatchLimits(Section):
         if count > self.max_rows:
             raise BadFile(
                 f"There are more than {self.max_rows:,} rows, the limit for one batch. "
-                "Split them, or raise COVEY_BATCH_MAX_ROWS on the router.",
+                "Split them, or raise COVEY_BATCH_MAX_ROWS.",
                 code="too_many_tasks",
                 line=line,
             )
@@ -81,6 +84,11 @@ class Row:
     columns: dict[str, Any] = field(default_factory=dict)
     """The user's own cells, by heading."""
     problem: Problem | None = None
+
+    @property
+    def paths(self) -> list[str]:
+        """Those of `images` that only the machine which has the file can open."""
+        return [image for image in self.images if not _NO_PATH.match(image)]
 
 
 @dataclass

@@ -1,0 +1,138 @@
+"""A batch as the REST API shows it: OpenAI's objects, with Covey's own fields after theirs."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from covey_core.rows.objects import ENDPOINT
+from covey_core.rows.row import ReadOptions
+from covey_core.tasks import Budget, Engine, Error, Route
+
+BatchStatus = Literal["validating", "in_progress", "cancelling", "completed", "failed", "cancelled"]
+ResultFormat = Literal["jsonl", "csv", "tsv", "xlsx"]
+
+
+class BatchOptions(ReadOptions):
+    """How a file's rows are read and run."""
+
+    specialist: str | None = Field(None, description="For the rows that name none. Without it, each row is routed.")
+    engine: Engine | None = None
+
+
+class NewBatch(BatchOptions):
+    input_file_id: str
+    endpoint: str = ENDPOINT
+    completion_window: str = Field("24h", description="Accepted for OpenAI's clients. A batch never expires.")
+    metadata: dict[str, str] | None = Field(None, max_length=16)
+    photos_file_id: str | None = Field(None, description="A file of `Photo` lines, for the paths that the rows name.")
+    budget: Budget | None = None
+    webhook: str | None = None
+
+
+class Photo(BaseModel):
+    """What became of a path in a batch's file, which the server cannot open. With neither field, it is yet to come."""
+
+    path: str
+    attachment: str | None = None
+    error: Error | None = None
+
+
+class File(BaseModel):
+    id: str
+    object: Literal["file"] = "file"
+    bytes: int
+    created_at: int
+    filename: str
+    purpose: str
+    status: Literal["processed"] = "processed"
+
+
+class RequestCounts(BaseModel):
+    total: int = 0
+    completed: int = 0
+    failed: int = 0
+    cancelled: int = 0
+
+
+class BatchUsage(BaseModel):
+    input_tokens: int = 0
+    input_tokens_details: dict[str, int] = {"cached_tokens": 0}
+    output_tokens: int = 0
+    output_tokens_details: dict[str, int] = {"reasoning_tokens": 0}
+    total_tokens: int = 0
+    cost: float | None = 0.0
+    """US dollars; None if any price is unknown."""
+
+
+class LineError(BaseModel):
+    code: str
+    message: str
+    line: int | None = None
+    param: str | None = None
+
+
+class LineErrors(BaseModel):
+    object: Literal["list"] = "list"
+    data: list[LineError]
+
+
+class Batch(BaseModel):
+    id: str
+    object: Literal["batch"] = "batch"
+    endpoint: str = ENDPOINT
+    completion_window: str = "24h"
+    status: BatchStatus
+    input_file_id: str
+    output_file_id: str | None = None
+    error_file_id: str | None = None
+    errors: LineErrors | None = None
+    request_counts: RequestCounts
+    usage: BatchUsage
+    metadata: dict[str, str] | None = None
+    created_at: int
+    in_progress_at: int | None = None
+    completed_at: int | None = None
+    failed_at: int | None = None
+    cancelling_at: int | None = None
+    cancelled_at: int | None = None
+
+    filename: str
+    notes: list[str] = []
+    """Choices made in reading the file."""
+
+    @property
+    def ended(self) -> bool:
+        return self.status in ("completed", "failed", "cancelled")
+
+
+class PreviewRow(BaseModel):
+    line: int
+    custom_id: str
+    input: str
+    columns: dict[str, Any]
+    route: Route | None = None
+    engine: Engine | None = None
+    error: Error | None = None
+
+
+class Share(BaseModel):
+    """The rows that would go to one specialist. `cost` is a rough guess in US dollars, None if no price is known."""
+
+    specialist: str
+    engine: Engine
+    model: str | None
+    rows: int
+    cost: float | None
+
+
+class Preview(BaseModel):
+    """What a batch would do. Beyond `sampled` rows, `shares` are scaled up from an even sample."""
+
+    total: int
+    sampled: int
+    headings: list[str]
+    notes: list[str]
+    rows: list[PreviewRow]
+    shares: list[Share]
+    bad_rows: int
+    errors: list[LineError]
