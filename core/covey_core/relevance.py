@@ -38,8 +38,11 @@ def content_words(text: str) -> list[str]:
 
 
 def terms(text: str) -> list[str]:
-    """The content words without their accents and English endings."""
-    return [_stem(word) for word in content_words(text)]
+    """The content words without their accents and English endings. `AN_IDENTIFIER` also counts as a whole."""
+    identifiers = (
+        [word.casefold() for word in re.findall(r"\w+", text) if "_" in word.strip("_")] if "_" in text else []
+    )
+    return [_stem(word) for word in content_words(text)] + identifiers
 
 
 def _column(term: str) -> int:

@@ -109,7 +109,7 @@ def test_a_table_row_is_shown_with_its_column_names():
         "| setting | meaning |\n|---|---|\n| `PORT` | where it listens |\n| `LEASE` | how long a worker keeps a task |"
     )
     found = excerpt("how long does a worker keep a task", table, 3)
-    assert found.text == "setting: `LEASE`; meaning: how long a worker keeps a task"
+    assert found.text == "`LEASE` — how long a worker keeps a task"
     assert found.quote == "| `LEASE` | how long a worker keeps a task |"
 
 

@@ -83,7 +83,7 @@ def choose(evidence: Sequence[Evidence], sources: int) -> list[Evidence]:
     ranked = list(by_text.values())
     leaders: dict[str, Evidence] = {}
     for each in ranked:
-        if each.score >= 0.6 * ranked[0].score and len(leaders) < sources:
+        if each.score >= 0.7 * ranked[0].score and len(leaders) < sources:
             leaders.setdefault(each.url, each)
     rivals = [each for each in ranked[:3] if each not in leaders.values() and each.score >= 0.8 * ranked[0].score]
     return sorted([*leaders.values(), *rivals[:1]], key=lambda each: -each.score)

@@ -101,6 +101,8 @@ def _row(header: str, row: str) -> str:
         [_plain(cell) for cell in re.split(r"(?<!\\)\|", line.strip().strip("|"))] for line in (header, row)
     )
     pairs = [f"{name}: {cell}" if name else cell for name, cell in zip(names, cells, strict=False) if cell]
+    if len(pairs) > 1 and cells[0].startswith("`"):  # A setting or a command needs no label.
+        pairs = [f"{cells[0]} — {cells[1] if len(cells) == 2 else '; '.join(pairs[1:])}"]
     return "; ".join(pairs).replace("\\|", "|")
 
 
