@@ -12,7 +12,8 @@ class Strict(BaseModel):
 
 
 class Limits(Strict):
-    timeout: float = Field(300, gt=0, description="Seconds of running time; waits do not count.")
+    timeout: float = Field(600, gt=0, description="Seconds of running time; waits do not count.")
+    model_timeout: float = Field(240, gt=0, description="Seconds after which one model call is given up and retried.")
     model_calls: int = Field(12, gt=0)
     tool_calls: int = Field(40, gt=0)
     identical_calls: int = Field(3, gt=0, description="How often one tool may be called with the same arguments.")

@@ -24,6 +24,8 @@ from covey_core.tasks import Priority
 log = logging.getLogger(__name__)
 
 GENERAL = "general"
+POOLS = ("image", "taxonomy", "research", "judge", GENERAL)
+"""The queues that have a pool of their own. The general pool serves any other."""
 TASK_NAME = "covey.run"
 NEWS_CHANNEL = "covey:news"
 

@@ -1,0 +1,1 @@
+"""Celery pools, the task runner, leases, the sweeper and the limiter."""

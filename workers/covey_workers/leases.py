@@ -1,0 +1,148 @@
+"""A run's hold on its task: keeping it, noticing its loss, and the deadline."""
+
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Concatenate, NoReturn, ParamSpec, TypeVar
+
+from sqlalchemy import Connection
+
+from covey_core.errors import Interrupt, Unavailable
+from covey_core.tasks import Error
+from covey_store import lifecycle, queries
+from covey_store.database import Store
+from covey_store.lifecycle import Hold
+from covey_workers import errands
+from covey_workers.interrupts import Abandoned, Doomed, HandedBack, LeaseLost
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_TRUSTED_FOR = 0.25
+"""Seconds after a fenced write during which a step may start without asking whether the task is still held."""
+_OUTAGE_PAUSE = 0.25
+
+
+class Lease:
+    def __init__(self, store: Store, hold: Hold, timeout: float, used: float, stopping: threading.Event) -> None:
+        self.hold = hold
+        self.stopping = stopping
+        self._store = store
+        self._timeout = timeout
+        self._deadline = time.monotonic() + timeout - used
+        self._confirmed_at = time.monotonic()
+        self._interrupt: Interrupt | None = None
+        self._mailbox: queue.SimpleQueue[errands.Outcome[Any]] = queue.SimpleQueue()
+
+    def supervise(self, action: Callable[[], T]) -> T:
+        """Run `action` on another thread, so that a deadline or a cancellation frees the slot even if it hangs."""
+        errands.start(action, self._mailbox)
+        try:
+            while True:
+                try:
+                    outcome: errands.Outcome[T] = self._mailbox.get(timeout=max(0, self.remaining()))
+                except queue.Empty:
+                    self.check()
+                else:
+                    if self._interrupt:
+                        raise self._interrupt
+                    return outcome.unwrap()
+        finally:
+            self._interrupt = self._interrupt or Abandoned()
+
+    def interrupt(self, interrupt: Interrupt) -> None:
+        """Stop the whole run, from any thread. The first reason stands."""
+        self._interrupt = self._interrupt or interrupt
+        self._mailbox.put(errands.Outcome())
+
+    def stop(self, interrupt: Interrupt) -> NoReturn:
+        self.interrupt(interrupt)
+        raise self._interrupt or interrupt
+
+    def remaining(self) -> float:
+        return self._deadline - time.monotonic()
+
+    def check(self) -> None:
+        if self._interrupt:
+            raise self._interrupt
+        if self.remaining() <= 0:
+            message = f"The task ran for more than its {self._timeout:g} s. Raise limits.timeout in its agent's file."
+            self.stop(Doomed(Error(code="deadline_exceeded", message=message)))
+
+    def confirm(self) -> None:
+        """Make sure, before doing anything outward, that the task was not cancelled or rescued during a pause."""
+        self.check()
+        if time.monotonic() - self._confirmed_at > _TRUSTED_FOR:
+            self.fenced((self.hold.task_id, self.hold.attempt) in self.read(queries.still_held, [self.hold]))
+
+    def fenced(self, held: T | None) -> T:
+        """Take the answer of a fenced statement."""
+        if not held:
+            self.stop(LeaseLost())
+        self._confirmed_at = time.monotonic()
+        return held
+
+    def sleep(self, seconds: float) -> None:
+        """A wait too short to park for. Like a parked one, it is not running time."""
+        self._deadline += seconds
+        time.sleep(seconds)
+        self.check()
+
+    def read(self, function: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self.outlasting(lambda: self._store.read(function, *args, **kwargs))
+
+    def write(self, function: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self.outlasting(lambda: self._store.write(function, *args, **kwargs))
+
+    def outlasting(self, action: Callable[[], T]) -> T:
+        """Wait out a store outage: a finished step is worth keeping, and no lease is taken away during one."""
+        while True:
+            try:
+                return action()
+            except Unavailable:
+                if self.stopping.is_set():
+                    self.stop(LeaseLost())
+                self._deadline += _OUTAGE_PAUSE
+                time.sleep(_OUTAGE_PAUSE)
+
+
+class Leases:
+    """The leases of one process."""
+
+    def __init__(self, store: Store, seconds: float) -> None:
+        self.seconds = seconds
+        self.stopping = threading.Event()
+        self._store = store
+        self._held: set[Lease] = set()
+        self._renewed_at = 0.0
+
+    @contextmanager
+    def keeping(self, hold: Hold, timeout: float, used: float) -> Iterator[Lease]:
+        lease = Lease(self._store, hold, timeout, used, self.stopping)
+        self._held.add(lease)
+        try:
+            yield lease
+        finally:
+            self._held.discard(lease)
+
+    def tend(self) -> None:
+        """Renew what is due, and stop the runs whose tasks were cancelled or rescued."""
+        leases = self._held.copy()
+        if not leases:
+            return
+        holds = [lease.hold for lease in leases]
+        if time.monotonic() - self._renewed_at > self.seconds / 4:
+            started = time.monotonic()
+            self._store.write(lifecycle.renew, holds, self.seconds)
+            self._renewed_at = started
+        held = self._store.read(queries.still_held, holds)
+        for lease in leases:
+            if (lease.hold.task_id, lease.hold.attempt) not in held:
+                lease.interrupt(LeaseLost())
+
+    def hand_back_all(self) -> None:
+        """Cut the calls still in flight when a stopping worker can wait no longer."""
+        for lease in self._held.copy():
+            lease.interrupt(HandedBack())

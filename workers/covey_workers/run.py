@@ -1,0 +1,31 @@
+"""One attempt at one task."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Row
+
+from covey_agents.definition import Definition
+from covey_agents.roster import Roster
+from covey_core.tasks import Request
+from covey_workers.journal import Journal
+from covey_workers.leases import Lease
+from covey_workers.worker import Worker
+
+
+@dataclass(frozen=True)
+class Run:
+    worker: Worker
+    task: Row[Any]
+    """As `lifecycle.claim` returned it."""
+    request: Request
+    roster: Roster
+    definition: Definition
+    lease: Lease
+    journal: Journal
+    warnings: list[str] = field(default_factory=list)
+    """For the result."""
+
+    @property
+    def model(self) -> str | None:
+        return self.definition.model or self.worker.settings.model

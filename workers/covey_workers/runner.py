@@ -1,0 +1,123 @@
+"""One task's way through a worker: claim it, run its agent, record how the run ended."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from sqlalchemy import Row
+
+from covey_agents.engines import no_model_advice
+from covey_core.errors import CoveyError, Interrupt, TaskFailure, Unavailable
+from covey_core.storable import as_stored
+from covey_core.tasks import Error, Request, Result
+from covey_store import lifecycle, queries
+from covey_store.lifecycle import Hold
+from covey_workers.context import TaskContext
+from covey_workers.interrupts import Doomed, HandedBack, HandedOff, LeaseLost, Parked
+from covey_workers.journal import Journal, describe, log_surprise
+from covey_workers.run import Run
+from covey_workers.worker import Worker
+
+log = logging.getLogger(__name__)
+
+_SUSPECT_WAIT = 2.0
+
+
+class TaskFailed(Exception):
+    """Makes Flower show a failure. It carries the error's code and nothing else: the message may quote a prompt."""
+
+
+def run_task(worker: Worker, task_id: str, queue: str) -> str:
+    """Returns one word for Flower."""
+    try:
+        with _claimed(worker, task_id, queue) as task:
+            ending = _attempt(worker, task) if task else "skipped"
+    except (Unavailable, LeaseLost):
+        return "interrupted"  # The task is still queued, or its lease will run out: either way the sweeper has it.
+    if task and task.batch_id:
+        worker.batch_row_ended.set()
+    if isinstance(ending, Error):
+        raise TaskFailed(ending.code)
+    return ending
+
+
+@contextmanager
+def _claimed(worker: Worker, task_id: str, queue: str) -> Iterator[Row[Any] | None]:
+    claim = partial(worker.store.write, lifecycle.claim, task_id, queue, worker.name, worker.leases.seconds)
+    if worker.leases.stopping.is_set():
+        worker.store.write(lifecycle.publish, [task_id], again=True)
+        yield None
+    elif (task := claim()) or not worker.store.read(queries.is_queued_suspect, task_id):
+        yield task
+    elif worker.suspect_seat.acquire(blocking=False):
+        try:
+            yield claim(suspect=True)
+        finally:
+            worker.suspect_seat.release()
+    else:
+        worker.store.write(lifecycle.postpone_suspect, task_id, _SUSPECT_WAIT)
+        yield None
+
+
+def _attempt(worker: Worker, task: Row[Any]) -> str | Error:
+    roster = worker.roster(task.roster)
+    definition = roster.agents[task.specialist]
+    hold = Hold(task.id, task.attempt, task.ancestors or ())
+    with worker.leases.keeping(hold, definition.limits.timeout, task.running_seconds) as lease:
+        journal = Journal(lease, task.leg, task.retried_at_seq)
+        run = Run(worker, task, Request.model_validate(task.request), roster, definition, lease, journal)
+        try:
+            ending: Result | Interrupt = lease.supervise(partial(journal.root.run, partial(_answer, run)))
+        except Interrupt as interrupt:
+            ending = interrupt
+        except BaseException as error:
+            ending = _failure(run, error)
+        return _record(run, ending)
+
+
+def _answer(run: Run) -> Result:
+    ctx = TaskContext(run)
+    if ctx.engine == "model" and ctx.model_name is None:
+        raise TaskFailure("The model engine was asked for, but no model is configured.", code="no_model")
+    agent = run.lease.outlasting(partial(run.worker.agent, run.task.roster, run.task.specialist))
+    result = agent.run(ctx)
+    warnings = list(dict.fromkeys([*result.warnings, *run.warnings]))
+    # Through JSON here, so that data which cannot be stored fails as the agent's error and not in the final write.
+    return Result.model_validate(as_stored(dict(result) | {"engine": ctx.engine, "warnings": warnings}))
+
+
+def _failure(run: Run, raised: BaseException) -> Doomed:
+    if isinstance(raised, CoveyError):
+        error = Error(code=raised.code, message=raised.message)
+    else:
+        log_surprise(f"The {run.definition.name} agent, on {run.task.id},", raised)
+        error = Error(code="agent_error", message=describe(raised))
+    steps = run.journal.failed_steps(error)
+    if error.code == "no_model":
+        error.message += _what_works_without_a_model(run) + " " + no_model_advice(run.worker.settings)
+    return Doomed(error, steps)
+
+
+def _what_works_without_a_model(run: Run) -> str:
+    names = [name for name, agent in run.roster.agents.items() if agent.code and name != run.definition.name]
+    return f" These answer without one: {', '.join(names)}." if names else ""
+
+
+def _record(run: Run, ending: Result | Interrupt) -> str | Error:
+    write, hold = run.lease.write, run.lease.hold
+    match ending:
+        case Result() if write(lifecycle.finish, hold, ending):
+            return "succeeded"
+        case Doomed(error, steps) if write(lifecycle.finish, hold, error, steps):
+            return error
+        case Parked(wait, seconds) if write(lifecycle.park, hold, wait, seconds):
+            return "waiting"
+        case HandedBack() if write(lifecycle.hand_back, hold):
+            return "handed back"
+        case HandedOff(route):
+            visited = [*(run.task.visited or ()), run.task.specialist]
+            if write(lifecycle.hand_off, hold, route, run.roster.agents[route.specialist].queue, visited):
+                return "handed on"
+    return "interrupted"

@@ -1,0 +1,53 @@
+"""What the runs of one worker process share."""
+
+import threading
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING
+
+from redis import Redis
+
+from covey_agents.agent import Agent, build_agent
+from covey_agents.roster import Roster
+from covey_core.context import Attachment
+from covey_core.queues import News
+from covey_core.settings import Settings
+from covey_store import attachments, fleet
+from covey_store.database import Store
+from covey_workers.leases import Leases
+from covey_workers.limiter import Limiter
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from covey_store.search import DocumentIndex
+
+
+class Worker:
+    def __init__(self, name: str, settings: Settings, redis: Redis, tell: "Callable[[News], None]") -> None:
+        self.name = name
+        self.settings = settings
+        self.tell = tell
+        self.store = Store(settings.store_url, on_commit=tell, idle_seconds=settings.lease_seconds)
+        self.leases = Leases(self.store, settings.lease_seconds)
+        self.limiter = Limiter(redis, settings.lease_seconds)
+        self.suspect_seat = threading.Lock()
+        """Held while a task that has been in two crashes runs, so that a third blames the right one."""
+        self.batch_row_ended = threading.Event()
+        self.roster = lru_cache(maxsize=32)(self._read_roster)
+        self.agent = lru_cache(maxsize=256)(self._build_agent)
+        self.dataset = lru_cache(maxsize=4)(self._read_dataset)
+
+    @cached_property
+    def documents(self) -> "DocumentIndex":
+        from covey_store.search import DocumentIndex
+
+        return DocumentIndex(self.store)
+
+    def _read_roster(self, hash: str) -> Roster:
+        return Roster.model_validate(self.store.read(fleet.get_roster, hash))
+
+    def _build_agent(self, roster_hash: str, name: str) -> Agent:
+        return build_agent(self.roster(roster_hash).agents[name])
+
+    def _read_dataset(self, attachment_id: str) -> Attachment:
+        return self.store.read(attachments.get_unchecked, attachment_id)
