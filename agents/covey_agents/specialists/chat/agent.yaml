@@ -18,3 +18,27 @@ examples:
   - Rewrite this sentence so that it sounds friendlier
   - Write a Python function that reverses a string
   - I had a rough day and want to talk
+  - Good morning
+  - Hey!
+  - Great, goodbye for now
+  - Explain how vaccines work in simple terms
+  - What is a black hole?
+  - How do I change a flat tyre?
+  - How long should I bake a chicken?
+  - Any advice on staying focused while working from home?
+  - Write a bedtime story about an owl who is afraid of the dark
+  - Make up a song about a Blue Tit
+  - Summarise the following text
+  - Translate this
+  - Correct the spelling and grammar in this text
+  - Draft a cover letter for a job as a librarian
+  - Why does this code throw an error?
+  - Convert 70 Fahrenheit to Celsius
+  - Come up with some names for my puppy
+  - Plan a three-day trip to Lisbon
+  - What does the word "serendipity" mean?
+  - Which is better, tea or coffee?
+  - Act as my French tutor and quiz me
+  - Recommend a book that I might enjoy
+  - Albert Einstein
+  - Marks and Spencer

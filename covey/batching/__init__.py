@@ -1,0 +1,1 @@
+"""The command line's side of a batch: what needs the user's own disk and terminal."""

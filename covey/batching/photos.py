@@ -1,0 +1,60 @@
+"""Scales a batch's photos down and uploads them one by one, going on where an earlier attempt stopped."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from covey.client.batches import Batches
+from covey_core.batches import Photo
+from covey_core.errors import BadRequest
+from covey_core.photos import MAX_BYTES, as_jpeg
+from covey_core.tasks import Error
+
+LONGEST_SIDE = 1024
+THREADS = 3
+
+
+def upload_photos(batches: Batches, photos: Mapping[str, Path], ledger: Path) -> Iterator[Photo]:
+    """`ledger` is a file that remembers which attachment each photo became, so that none is decoded twice."""
+    ledger.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    with ledger.open("a+", buffering=1, encoding="ascii", errors="replace") as record:
+        record.seek(0)
+        known = {mark: attachment for mark, _, attachment in (line.strip().partition(" ") for line in record)}
+
+        def upload(name: str) -> tuple[Photo, str | None]:
+            try:
+                mark = _mark(photos[name])
+                if known.get(mark) and batches.has_photo(known[mark]):
+                    return Photo(path=name, attachment=known[mark]), None
+                with photos[name].open("rb") as file:
+                    scaled = as_jpeg(file.read(MAX_BYTES + 1), LONGEST_SIDE)
+            except OSError as error:
+                return unreadable(name, error.strerror or str(error)), None
+            except BadRequest as error:
+                return Photo(path=name, error=Error(code=error.code, message=f"{name}: {error.message}")), None
+            return Photo(path=name, attachment=batches.add_photo(scaled)), mark
+
+        pool = ThreadPoolExecutor(THREADS)
+        try:
+            for photo, new_mark in pool.map(upload, photos):
+                if new_mark:
+                    record.write(f"{new_mark} {photo.attachment}\n")
+                yield photo
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def promise_photos(photos: Mapping[str, Path]) -> list[Photo]:
+    """For a dry run, which uploads none."""
+    return [Photo(path=name) if path.is_file() else unreadable(name, "No such file") for name, path in photos.items()]
+
+
+def unreadable(name: str, cause: str) -> Photo:
+    return Photo(path=name, error=Error(code="unreadable_image", message=f"Cannot read {name}: {cause}."))
+
+
+def _mark(path: Path) -> str:
+    status = path.stat()
+    facts = (path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns, LONGEST_SIDE)
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]

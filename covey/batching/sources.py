@@ -1,0 +1,110 @@
+"""A file or a folder, checked on this machine before anything is started or sent."""
+
+import json
+import os
+import re
+import shutil
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from covey_core.errors import BadRequest
+from covey_core.rows import BadFile, BatchLimits, ReadOptions, read_rows
+from covey_core.rows.layout import as_text
+
+PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".heic", ".heif", ".webp", ".avif", ".tif", ".tiff", ".gif", ".bmp"}
+
+
+@dataclass
+class Source:
+    file: Path
+    """What is uploaded."""
+    name: str
+    photos: dict[str, Path] = field(default_factory=dict)
+    """The photos that its rows name, by the name that they use."""
+    notes: list[str] = field(default_factory=list)
+
+
+@contextmanager
+def open_source(path: Path, options: ReadOptions, limits: BatchLimits) -> Iterator[Source]:
+    """`-` is standard input."""
+    with tempfile.TemporaryDirectory(prefix="covey-") as scratch:
+        copy = Path(scratch, "rows")
+        try:
+            if path.is_dir():
+                source = _folder(path, copy)
+                limits.check_count(len(source.photos))
+            elif path.is_file():
+                source = _file(Source(path, path.name), path.parent, options, limits)
+            else:  # A pipe can be read only once.
+                with sys.stdin.buffer if str(path) == "-" else path.open("rb") as pipe, copy.open("wb") as file:
+                    shutil.copyfileobj(pipe, file)
+                source = _file(Source(copy, "standard input"), Path(), options, limits)
+        except OSError as error:
+            raise BadRequest(f"Cannot read {error.filename or path}: {error.strerror}.") from None
+        yield source
+
+
+def _file(source: Source, beside: Path, options: ReadOptions, limits: BatchLimits) -> Source:
+    limits.check_size(source.file.stat().st_size)
+    with read_rows(source.file, options, name=source.name) as rows:
+        count = 0
+        for count, row in enumerate(rows, 1):
+            limits.check_count(count)
+            source.photos |= {name: _locate(name, beside) for name in row.paths}
+    if not count:
+        raise BadFile(f"{source.name} has no rows.", code="empty_file")
+    return source
+
+
+def _locate(name: str, beside: Path) -> Path:
+    """Beside the file, or else from the working directory; as written, or else as Windows meant it."""
+    written = url2pathname(urlsplit(name).path) if name.startswith("file://") else os.path.expanduser(name)
+    places = [base / form for form in (written, written.replace("\\", "/")) for base in (beside, Path())]
+    return next(filter(os.path.isfile, places), places[0])
+
+
+def _folder(folder: Path, listing: Path) -> Source:
+    source = Source(listing, f"{_printable(folder.resolve().name)}.jsonl")
+    others: Counter[str] = Counter()
+    for path in sorted(_visible_files(folder), key=_natural):
+        if path.suffix.lower() in PHOTO_SUFFIXES:
+            source.photos[as_text("./" + _printable(path.relative_to(folder).as_posix()))] = path
+        else:
+            others[path.suffix.lower() or "without a suffix"] += 1
+    if others:
+        kinds = ", ".join(f"{count:,} {suffix}" for suffix, count in others.most_common(8))
+        source.notes.append(f"Passed over the files that are no JPEG, PNG, HEIC or the like: {kinds}.")
+    if not source.photos:
+        raise BadFile(" ".join([f"There are no photos in {folder}.", *source.notes]), code="empty_file")
+    lines = (json.dumps({"id": name.removeprefix("./"), "image": name}) + "\n" for name in source.photos)
+    listing.write_text("".join(lines), encoding="utf-8")
+    return source
+
+
+def _visible_files(folder: Path) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        raise error
+
+    seen: set[str] = set()
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        real = os.path.realpath(parent)
+        folders[:] = [] if real in seen else sorted(name for name in folders if not name.startswith("."))
+        if real not in seen:
+            yield from (Path(parent, name) for name in names if not name.startswith("."))
+        seen.add(real)
+
+
+def _printable(name: str) -> str:
+    return os.fsencode(name).decode(errors="backslashreplace")
+
+
+def _natural(path: Path) -> list[str]:
+    """Puts IMG_9 before IMG_10, as a file manager does."""
+    return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), part.casefold()) for part in path.parts]

@@ -1,0 +1,57 @@
+"""Finding the part of a request that says what is wanted."""
+
+import re
+from dataclasses import dataclass
+
+from covey_router.routing.features import words_of
+
+LONGEST_READ = 320
+LONGEST_INSTRUCTION = 160
+LONGEST_FOLLOW_UP = 12
+
+_LEAD_IN = re.compile(r":\s|\n")
+_SENTENCE_END = re.compile(r"(?<=[.?!])\s+|\n\s*")
+_LINK = re.compile(r"https?://\S+", re.IGNORECASE)
+_OPENERS = ("and ", "but ", "also ", "so ", "then ", "what about ", "how about ", "what else ", "same ", "now for ")
+_BACK_REFERENCES = frozenset(
+    "it its they them their that those these ones he she his her more again else another shorter longer".split()  # noqa: SIM905
+)
+
+
+@dataclass(frozen=True)
+class Passage:
+    text: str
+    weight: float = 1.0
+
+
+def passages(text: str) -> list[Passage]:
+    """The readings of a request. The one that fits an agent best, after weighting, is the one that counts.
+
+    Pasted material is about anything at all, so the instruction before it, or after it, outweighs it.
+    """
+    text = text.strip()
+    if len(text) > 8 * LONGEST_READ:
+        text = f"{text[: 4 * LONGEST_READ]} {text[-4 * LONGEST_READ :]}"
+    text = _LINK.sub("http link", text)
+    lead_in = _LEAD_IN.search(text, 0, LONGEST_INSTRUCTION)
+    if len(text) <= (LONGEST_INSTRUCTION if lead_in else LONGEST_READ):
+        return [Passage(text), Passage(text[: lead_in.start()], 0.9)] if lead_in else [Passage(text)]
+    sentences = _SENTENCE_END.split(text)
+    first = text[: lead_in.start()] if lead_in else sentences[0][:LONGEST_INSTRUCTION]
+    found = [Passage(first), Passage(text[:LONGEST_READ], 0.5)]
+    if len(last := sentences[-1]) <= LONGEST_INSTRUCTION:
+        found.append(Passage(last, 0.9 if last.endswith("?") or text.endswith(f"\n{last}") else 0.5))
+    return found
+
+
+def refers_back(text: str) -> bool:
+    """Whether a short text leans on an earlier turn, as "and its family?" does. The cues are English."""
+    words = words_of(text[:LONGEST_READ])
+    return len(words) <= LONGEST_FOLLOW_UP and (
+        f"{' '.join(words)} ".startswith(_OPENERS) or not _BACK_REFERENCES.isdisjoint(words)
+    )
+
+
+def is_fragment(text: str) -> bool:
+    """Whether a text is too short to bring a subject of its own, as "why?" and "in Spain" are."""
+    return len(words_of(text[:LONGEST_READ])) <= 4

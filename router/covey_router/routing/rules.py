@@ -1,0 +1,51 @@
+"""The rules that agent files declare. Each method gives the agents that claim a request, with their reasons."""
+
+import re
+from collections.abc import Collection
+
+from covey_agents.definition import Definition
+from covey_agents.roster import Roster
+from covey_core.errors import SetupError
+from covey_core.tasks import Request
+from covey_router.routing.vocabulary import BirdNames
+
+# A request may be a megabyte long, and a user's pattern may take quadratic time.
+LONGEST_SEARCHED = 10_000
+
+Claims = dict[str, str]
+
+
+class Rulebook:
+    def __init__(self, roster: Roster) -> None:
+        agents = roster.agents.values()
+        self._take_photos = [agent.name for agent in agents if "image" in agent.rules.attachments]
+        self._patterns = [(agent.name, _compile(agent, each)) for agent in agents for each in agent.rules.patterns]
+        self._know_birds = [agent.name for agent in agents if agent.rules.vocabulary == "birds"]
+        self._birds = BirdNames() if self._know_birds else None
+
+    def by_attachment(self, request: Request, choices: Collection[str]) -> Claims:
+        takers = self._take_photos if request.images else []
+        return {name: f"The request has a photo, and {name} takes photos." for name in takers if name in choices}
+
+    def by_text(self, text: str, choices: Collection[str]) -> Claims:
+        claims = {
+            name: f"The text {found[0][:80]!r} matches a pattern of {name}."
+            for name, pattern in self._patterns
+            if name in choices and (found := pattern.search(text[:LONGEST_SEARCHED]))
+        }
+        knowers = [name for name in self._know_birds if name in choices]
+        if not claims and knowers and self._birds and self._birds.is_name(text):
+            return {name: f"The request is a bird's name, and {name} knows those." for name in knowers}
+        return claims
+
+    def generalise(self, text: str) -> str:
+        """The text as the classifier should read it."""
+        return self._birds.generalise(text) if self._birds else text
+
+
+def _compile(agent: Definition, pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern, re.IGNORECASE)
+    except re.error as error:
+        where = f"{agent.source or agent.name}: rules.patterns"
+        raise SetupError(f"{where}: {pattern!r} is not a regular expression: {error}.") from None

@@ -1,0 +1,42 @@
+"""Mending slips of the keyboard, which an encoder reads as unrelated words."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from covey_router.routing.features import fold, words_of
+
+SHORTEST_MENDED = 5
+# In a shorter word, one wrong letter makes another real word too often: "trade" and "trace".
+SHORTEST_WITH_A_WRONG_LETTER = 8
+
+_LETTERS = re.compile(r"[^\W\d_]{4,}")
+
+
+class Speller:
+    """Knows only the words of the examples: they are the ones that decide a route."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        self._counts = Counter(word for text in texts for word in words_of(text))
+        by_initial = defaultdict(list)
+        for word, _ in self._counts.most_common():
+            if len(word) >= SHORTEST_MENDED:
+                by_initial[word[0]].append(word)
+        self._by_initial = dict(by_initial)
+
+    def mend(self, text: str) -> str:
+        return _LETTERS.sub(lambda found: self._meant(found[0]), fold(text))
+
+    def _meant(self, word: str) -> str:
+        if word in self._counts:
+            return word
+        known = self._by_initial.get(word[0], [])
+        for near, _, _ in process.extract(word, known, scorer=OSA.distance, score_cutoff=1):
+            inflected = word[:-1] == near[:-1] or word[:-1] == near or word == near[:-1]
+            wrong_letter = len(word) == len(near) and sorted(word) != sorted(near)
+            if not inflected and (not wrong_letter or len(word) >= SHORTEST_WITH_A_WRONG_LETTER):
+                return near
+        return word
