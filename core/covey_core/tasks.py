@@ -4,7 +4,7 @@ import secrets
 import time
 from datetime import datetime
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -56,6 +56,11 @@ class Route(BaseModel):
     candidates: list[Candidate] = []
     reason: str
     nearest: list[Example] = []
+
+    @classmethod
+    def named(cls, specialist: str) -> Self:
+        only, reason = Candidate(specialist=specialist, score=1), f"The request names {specialist}."
+        return cls(specialist=specialist, method="named", confidence=1, candidates=[only], reason=reason)
 
 
 class Citation(BaseModel):
@@ -129,12 +134,18 @@ class Task(BaseModel):
     batch_id: str | None = None
 
 
+class TaskPage(BaseModel):
+    tasks: list[Task]
+    next_cursor: str | None
+
+
 class Event(BaseModel):
     """One line of a task's trace. Further fields depend on its `type`."""
 
     model_config = ConfigDict(extra="allow")
 
-    seq: int
+    seq: int = 0
+    """0 for live text, which is no part of the stored trace."""
     type: str
     at: datetime
 

@@ -70,6 +70,12 @@ def get_events(connection: Connection, owner: str, task_id: str, after: int = 0)
     return found, State(state)
 
 
+def get_progress(connection: Connection, task_ids: Collection[str]) -> Sequence[Row[Any]]:
+    """Each task's `id`, the `seq` of its last event, and whether it has `ended`."""
+    query = sa.select(t.id, t.seq, t.finished_at.is_not(None).label("ended"))
+    return connection.execute(query.where(t.id.in_(task_ids))).all()
+
+
 def _moment(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 

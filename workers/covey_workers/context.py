@@ -150,13 +150,16 @@ class TaskContext:
     ) -> Fetched:
         self._journal.scope.check()
         if rate and not (self._run.worker.settings.offline and not trusted):
-            pause = self._run.worker.limiter.service_turn(rate, timeout / 2)
-            time.sleep(pause)
-            timeout -= pause
+            timeout -= self.pace(rate, timeout / 2)
         timeout = min(timeout, self.remaining())
         return get_guard().request(
             "GET", url, params=params, headers=headers, timeout=timeout, max_bytes=max_bytes, trusted=trusted
         )
+
+    def pace(self, rate: Rate, patience: float) -> float:
+        pause = self._run.worker.limiter.service_turn(rate, patience)
+        time.sleep(pause)
+        return pause
 
     def remaining(self) -> float:
         return max(0, self._lease.remaining())

@@ -84,7 +84,7 @@ class ModelCall:
         entry.also.append(partial(settle, used=(tokens, reply.cost or 0)))
         used = {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens, "cost": reply.cost}
         entry.usage = Usage(model_calls=1, **used)
-        entry.data |= {"model": model, **used, "finish": reply.finish, "warnings": reply.warnings}
+        entry.data |= {"model": model, "call": call_id, **used, "finish": reply.finish, "warnings": reply.warnings}
         entry.data["calls"] = [call.name for call in reply.message.tool_calls]
         if reply.finish == "length" and capped.max_output_tokens != request.max_output_tokens:
             raise TaskFailure("The budget ran out before the answer was finished.", code="budget_exceeded")

@@ -1,0 +1,55 @@
+"""The body of `POST /v1/tasks`."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from covey_core.messages import Message
+from covey_core.storable import clean
+from covey_core.tasks import Budget, Engine, Priority, Request
+
+MAX_NESTING = 50
+
+Label = Annotated[str, Field(min_length=1, max_length=200)]
+
+
+class Body(BaseModel):
+    """A request body. NUL and lone surrogates are replaced before pydantic would refuse them."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _storable(cls, value: Any) -> Any:
+        level = [value]
+        for _ in range(MAX_NESTING):
+            level = [item for each in level if isinstance(each, dict | list) for item in _items(each)]
+            if not level:
+                return clean(value)
+        raise ValueError(f"it is nested more than {MAX_NESTING} deep")
+
+
+def _items(container: dict[Any, Any] | list[Any]) -> Any:
+    return container.values() if isinstance(container, dict) else container
+
+
+class Terms(Body):
+    """How a request is to be run."""
+
+    specialist: Label | None = Field(None, description="Without it, the router chooses.")
+    thread_id: Label | None = Field(None, description="Tasks with the same one share their history.")
+    priority: Priority = "interactive"
+    metadata: dict[str, Any] | None = Field(None, description="Stored, and shown with the task.")
+    budget: Budget | None = None
+
+
+class Submission(Terms):
+    input: str = Field("", description="The request's text. It may be empty if there is a photo or a context.")
+    images: list[str] | None = Field(None, description="Data URLs, http(s) URLs, or ids from `POST /v1/attachments`.")
+    context: dict[str, Any] | None = Field(None, description="Structured input, which each specialist documents.")
+    engine: Engine | None = None
+    stream: bool = Field(False, description="Send the answer's text to the task's event stream as it is written.")
+
+    def as_request(self) -> Request:
+        question = Message(role="user", content=self.input, images=self.images or [])
+        return Request(messages=[question], context=self.context or {}, engine=self.engine, stream=self.stream)

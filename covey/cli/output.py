@@ -1,0 +1,56 @@
+"""Data goes to standard output, and everything else to standard error.
+
+Text from a user, a page or a model is never read as markup, and its control characters never reach the terminal.
+"""
+
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def plain(value: object) -> str:
+    return _CONTROLS.sub("", str(value))
+
+
+def console(*, stderr: bool = False) -> "Console":
+    from rich.console import Console
+
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else 160
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)
+
+
+def show(text: str) -> None:
+    print(plain(text), flush=True)
+
+
+def tell(message: str) -> None:
+    print(plain(message), file=sys.stderr, flush=True)
+
+
+def print_json(value: Any) -> None:
+    from covey_core.storable import to_json
+
+    print(to_json(value), flush=True)
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich.table import Column, Table
+
+    table = Table(*(Column(heading, overflow="fold") for heading in headings), box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*("" if cell is None else plain(cell) for cell in row))
+    console().print(table)
+
+
+def money(cost: float | None) -> str:
+    return "cost unknown" if cost is None else f"${cost:.2f}" if cost >= 0.1 or not cost else f"${cost:.4f}"

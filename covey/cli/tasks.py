@@ -1,0 +1,97 @@
+"""Commands on stored tasks: `trace`, `tasks`, `cancel` and `retry`."""
+
+from itertools import islice
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from covey.cli import output
+from covey.cli.ask import present, watch
+from covey.cli.events import describe
+
+if TYPE_CHECKING:
+    from rich.tree import Tree
+
+    from covey.client import Client
+    from covey_core.tasks import Task
+
+TaskId = Annotated[str, typer.Argument(metavar="TASK_ID")]
+
+
+def register(app: typer.Typer) -> None:
+    for command in (trace, tasks, cancel, retry):
+        app.command()(command)
+
+
+def trace(task_id: TaskId, as_json: output.Json = False) -> None:
+    """Draw a task's route and steps, and those of its children."""
+    from covey.connection import connect
+
+    with connect(workers=False) as client:
+        task = client.get(task_id)
+        if as_json:
+            output.print_json({"task": task, "events": client.trace(task_id)})
+        else:
+            output.console().print(_drawn(client, task))
+
+
+def tasks(
+    state: Annotated[str | None, typer.Option(help="Only those in this state.")] = None,
+    specialist: Annotated[str | None, typer.Option(help="Only this specialist's.")] = None,
+    search: Annotated[str | None, typer.Option(help="Only those whose request starts with text holding this.")] = None,
+    limit: Annotated[int, typer.Option(min=1)] = 20,
+    as_json: output.Json = False,
+) -> None:
+    """List your tasks, newest first."""
+    from covey.connection import connect
+
+    filters = {name: value for name, value in {"state": state, "specialist": specialist, "q": search}.items() if value}
+    with connect(workers=False) as client:
+        found = list(islice(client.tasks(**filters), limit))
+    if as_json:
+        output.print_json(found)
+    else:
+        rows = [(t.id, t.state, t.specialist, " ".join(t.summary.split())[:60]) for t in found]
+        output.print_table(["Task", "State", "Specialist", "Request"], rows)
+
+
+def cancel(task_id: TaskId, as_json: output.Json = False) -> None:
+    """Stop a task and its children."""
+    from covey.connection import connect
+
+    with connect(workers=False) as client:
+        task = client.cancel(task_id)
+    if as_json:
+        output.print_json(task)
+    output.tell(f"Cancelled {task.id}." if task.state == "cancelled" else f"{task.id} had already {task.state}.")
+
+
+def retry(task_id: TaskId, as_json: output.Json = False) -> None:
+    """Run a failed task again from the step that failed it, and wait for the answer."""
+    from covey.connection import connect
+
+    with connect() as client:
+        task = watch(client, client.retry(task_id))
+    present(task, as_json)
+
+
+def _drawn(client: "Client", task: "Task") -> "Tree":
+    from rich.tree import Tree
+
+    used = task.usage
+    spent = (
+        f", {used.input_tokens + used.output_tokens:,} tokens, {output.money(used.cost)}" if used.model_calls else ""
+    )
+    tree = Tree(output.plain(f"{task.id}  {task.specialist}, {task.state}{spent}\n{task.summary}".strip()))
+    for event in client.trace(task.id):
+        told = event.model_extra or {}
+        took = f"  [{told['seconds']:.2f} s]" if isinstance(told.get("seconds"), float) else ""
+        branch = tree.add(output.plain(f"{(event.at - task.created_at).total_seconds():6.2f}  {describe(event)}{took}"))
+        if event.type == "routed":
+            branch.add(output.plain(told["reason"]))
+            branch.add(", ".join(f"{each['specialist']} {each['score']:.0%}" for each in told["candidates"]) or "-")
+        elif event.type == "child_started":
+            branch.children.append(_drawn(client, client.get(told["child"])))
+    if task.waiting_for:
+        tree.add(output.plain(f"Now: {task.waiting_for.message}"))
+    return tree

@@ -1,0 +1,121 @@
+"""The client for asyncio."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from typing import Any, Self, Unpack
+
+import httpx
+from httpx_sse import EventSource
+
+from covey.client import wire
+from covey.client.wire import TaskOptions
+from covey_core.errors import Unavailable
+from covey_core.specialists import Specialist, Specialists
+from covey_core.tasks import Event, Route, Task, TaskPage
+
+
+class AsyncClient:
+    """`Client`, with every method awaited."""
+
+    def __init__(self, url: str | None = None, api_key: str | None = None, *, patience: float = 60) -> None:
+        self.http = httpx.AsyncClient(**wire.connection_options(url, api_key))
+        self.url = str(self.http.base_url).rstrip("/")
+        self._patience = wire.Patience(self.url, patience)
+        self._answered = False
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self.http.aclose()
+
+    async def submit(
+        self, text: str = "", *, idempotency_key: str | None = None, **options: Unpack[TaskOptions]
+    ) -> Task:
+        return await self._task("POST", "/v1/tasks", **wire.submitting(text, options, idempotency_key))
+
+    async def ask(self, text: str = "", *, timeout: float | None = None, **options: Unpack[TaskOptions]) -> Task:
+        return await self.wait((await self.submit(text, **options)).id, timeout)
+
+    async def get(self, task_id: str) -> Task:
+        return await self._task("GET", f"/v1/tasks/{task_id}")
+
+    async def wait(self, task_id: str, timeout: float | None = None) -> Task:
+        deadline = None if timeout is None else time.monotonic() + max(timeout, 0.001)
+        while True:
+            task = await self._task(
+                "GET", f"/v1/tasks/{task_id}", params={"wait": wire.poll_seconds(deadline, task_id)}
+            )
+            if task.state.ended:
+                return task
+
+    async def stream(self, task_id: str) -> AsyncIterator[Event]:
+        seen, writing = 0, False
+        while True:
+            try:
+                async with self.http.stream(
+                    "GET", f"/v1/tasks/{task_id}/events", headers={"Last-Event-ID": str(seen)}
+                ) as sse:
+                    if sse.is_success:
+                        async for message in EventSource(sse).aiter_sse():
+                            if message.data:
+                                event = Event.model_validate_json(message.data)
+                                seen, writing = event.seq or seen, writing or event.type == "text"
+                                yield event
+            except httpx.TransportError:
+                pass
+            if (await self.get(task_id)).state.ended:
+                for event in await self.trace(task_id):
+                    if event.seq > seen:
+                        yield event
+                return
+            if writing:  # The new connection sends the text from its start.
+                yield wire.reset()
+            writing = False
+            await asyncio.sleep(0.2)
+
+    async def trace(self, task_id: str) -> list[Event]:
+        events = (await self.request("GET", f"/v1/tasks/{task_id}/trace")).json()["events"]
+        return [Event.model_validate(event) for event in events]
+
+    async def cancel(self, task_id: str) -> Task:
+        return await self._task("POST", f"/v1/tasks/{task_id}/cancel", repeatable=True)
+
+    async def retry(self, task_id: str) -> Task:
+        return await self._task("POST", f"/v1/tasks/{task_id}/retry")
+
+    async def tasks(self, **filters: str) -> AsyncIterator[Task]:
+        while True:
+            page = TaskPage.model_validate_json((await self.request("GET", "/v1/tasks", params=filters)).content)
+            for task in page.tasks:
+                yield task
+            if page.next_cursor is None:
+                return
+            filters["cursor"] = page.next_cursor
+
+    async def route(self, text: str = "", **options: Unpack[TaskOptions]) -> Route:
+        answer = await self.request("POST", "/v1/route", json=wire.task_body(text, options), repeatable=True)
+        return Route.model_validate_json(answer.content)
+
+    async def specialists(self) -> list[Specialist]:
+        return Specialists.model_validate_json((await self.request("GET", "/v1/specialists")).content).specialists
+
+    async def request(self, method: str, path: str, *, repeatable: bool = False, **options: Any) -> httpx.Response:
+        since = None
+        while True:
+            try:
+                response = await self.http.request(method, path, **wire.encoded(options))
+                self._answered = True
+                return wire.checked(response)
+            except (httpx.TransportError, Unavailable) as error:
+                if not (repeatable or wire.is_repeatable(method, options)):
+                    raise self._patience.failure(error) from None
+                since = since or time.monotonic()
+                await asyncio.sleep(self._patience.pause(error, since, known=self._answered))
+
+    async def _task(self, method: str, path: str, **options: Any) -> Task:
+        return Task.model_validate_json((await self.request(method, path, **options)).content)

@@ -1,0 +1,122 @@
+"""The client for ordinary code."""
+
+import time
+from collections.abc import Iterator
+from typing import Any, Self, Unpack
+
+import httpx
+from httpx_sse import EventSource
+
+from covey.client import wire
+from covey.client.wire import TaskOptions
+from covey_core.errors import Unavailable
+from covey_core.specialists import Specialist, Specialists
+from covey_core.tasks import Event, Route, Task, TaskPage
+
+
+class Client:
+    """Talks to a running fleet. Errors are `CoveyError`s with the fleet's `code`; a failed task is no error.
+
+    What is safe to send twice is tried again for `patience` seconds while the router or its store restarts.
+    """
+
+    def __init__(self, url: str | None = None, api_key: str | None = None, *, patience: float = 60) -> None:
+        self.http = httpx.Client(**wire.connection_options(url, api_key))
+        self.url = str(self.http.base_url).rstrip("/")
+        self._patience = wire.Patience(self.url, patience)
+        self._answered = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.http.close()
+
+    def submit(self, text: str = "", *, idempotency_key: str | None = None, **options: Unpack[TaskOptions]) -> Task:
+        """Queue a request, and return its task at once."""
+        return self._task("POST", "/v1/tasks", **wire.submitting(text, options, idempotency_key))
+
+    def ask(self, text: str = "", *, timeout: float | None = None, **options: Unpack[TaskOptions]) -> Task:
+        """Queue a request, and return its task once it has ended."""
+        return self.wait(self.submit(text, **options).id, timeout)
+
+    def get(self, task_id: str) -> Task:
+        return self._task("GET", f"/v1/tasks/{task_id}")
+
+    def wait(self, task_id: str, timeout: float | None = None) -> Task:
+        """The task once it has ended. Raises `TimeoutError` after `timeout` seconds."""
+        deadline = None if timeout is None else time.monotonic() + max(timeout, 0.001)
+        while True:
+            task = self._task("GET", f"/v1/tasks/{task_id}", params={"wait": wire.poll_seconds(deadline, task_id)})
+            if task.state.ended:
+                return task
+
+    def stream(self, task_id: str) -> Iterator[Event]:
+        """The task's events as they happen, until it ends. A broken connection is picked up where it broke."""
+        seen, writing = 0, False
+        while True:
+            try:
+                with self.http.stream(
+                    "GET", f"/v1/tasks/{task_id}/events", headers={"Last-Event-ID": str(seen)}
+                ) as sse:
+                    for message in EventSource(sse).iter_sse() if sse.is_success else ():
+                        if message.data:
+                            event = Event.model_validate_json(message.data)
+                            seen, writing = event.seq or seen, writing or event.type == "text"
+                            yield event
+            except httpx.TransportError:
+                pass
+            if self.get(task_id).state.ended:
+                yield from (event for event in self.trace(task_id) if event.seq > seen)
+                return
+            if writing:  # The new connection sends the text from its start.
+                yield wire.reset()
+            writing = False
+            time.sleep(0.2)
+
+    def trace(self, task_id: str) -> list[Event]:
+        events = self.request("GET", f"/v1/tasks/{task_id}/trace").json()["events"]
+        return [Event.model_validate(event) for event in events]
+
+    def cancel(self, task_id: str) -> Task:
+        return self._task("POST", f"/v1/tasks/{task_id}/cancel", repeatable=True)
+
+    def retry(self, task_id: str) -> Task:
+        return self._task("POST", f"/v1/tasks/{task_id}/retry")
+
+    def tasks(self, **filters: str) -> Iterator[Task]:
+        """Your tasks, newest first, with the filters of `GET /v1/tasks`."""
+        while True:
+            page = TaskPage.model_validate_json(self.request("GET", "/v1/tasks", params=filters).content)
+            yield from page.tasks
+            if page.next_cursor is None:
+                return
+            filters["cursor"] = page.next_cursor
+
+    def route(self, text: str = "", **options: Unpack[TaskOptions]) -> Route:
+        """Where a request would go. Nothing is queued."""
+        answer = self.request("POST", "/v1/route", json=wire.task_body(text, options), repeatable=True)
+        return Route.model_validate_json(answer.content)
+
+    def specialists(self) -> list[Specialist]:
+        return Specialists.model_validate_json(self.request("GET", "/v1/specialists").content).specialists
+
+    def request(self, method: str, path: str, *, repeatable: bool = False, **options: Any) -> httpx.Response:
+        """Any route, with httpx's options. A POST is sent once, unless it is `repeatable` or has an Idempotency-Key."""
+        since = None
+        while True:
+            try:
+                response = self.http.request(method, path, **wire.encoded(options))
+                self._answered = True
+                return wire.checked(response)
+            except (httpx.TransportError, Unavailable) as error:
+                if not (repeatable or wire.is_repeatable(method, options)):
+                    raise self._patience.failure(error) from None
+                since = since or time.monotonic()
+                time.sleep(self._patience.pause(error, since, known=self._answered))
+
+    def _task(self, method: str, path: str, **options: Any) -> Task:
+        return Task.model_validate_json(self.request(method, path, **options).content)

@@ -1,0 +1,35 @@
+"""A roster with all that is needed to accept requests for it."""
+
+import threading
+from collections.abc import Sequence
+from concurrent.futures import Future
+from typing import TYPE_CHECKING
+
+from covey_agents.agent import build_agent
+from covey_agents.roster import Roster
+
+if TYPE_CHECKING:
+    from covey_router.routing import Routing
+
+
+class Desk:
+    """Never changed: an edit to the agents makes a new one, and requests under way finish with the old."""
+
+    def __init__(self, roster: Roster, corrections: Sequence[tuple[str, str]] = ()) -> None:
+        self.roster = roster
+        self.agents = {name: build_agent(definition) for name, definition in roster.agents.items()}
+        self.trained: Future[Routing] = Future()
+        """In the background, since a first start downloads the encoder and most routes do not need it."""
+        threading.Thread(target=self._train, args=(corrections,), name="training", daemon=True).start()
+
+    @property
+    def routing(self) -> "Routing":
+        return self.trained.result()
+
+    def _train(self, corrections: Sequence[tuple[str, str]]) -> None:
+        try:
+            from covey_router.routing import Routing
+
+            self.trained.set_result(Routing(self.roster, corrections))
+        except Exception as error:
+            self.trained.set_exception(error)

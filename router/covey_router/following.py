@@ -1,0 +1,115 @@
+"""Looking at a task: as it is now, once it has ended, or event by event."""
+
+import time
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+
+from covey_core.errors import Unavailable
+from covey_core.tasks import Event, Task, Wait
+from covey_router.news import Watch
+from covey_router.service import Service
+from covey_store import queries
+
+
+@dataclass(frozen=True)
+class Text:
+    """More of what the model is writing."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Reset:
+    """The text so far is not the answer. It was `cut` by a crash or a failure, or else led to a tool call."""
+
+    cut: bool
+
+
+async def look(service: Service, owner: str, task_id: str) -> Task:
+    return (await explained(service, [await service.store.aread(queries.get_task, owner, task_id)]))[0]
+
+
+async def explained(service: Service, tasks: list[Task]) -> list[Task]:
+    """The tasks, with each queued one saying what it waits for."""
+    if queued := [task for task in tasks if task.state == "queued"]:
+        served = {queue for worker in await service.live_workers() for queue in worker.queues}
+        places = await service.store.aread(lambda connection: [queries.place_in_queue(connection, t) for t in queued])
+        for task, place in zip(queued, places, strict=True):
+            task.waiting_for = _why_queued(task.queue, place, task.queue in served)
+    return tasks
+
+
+def _why_queued(queue: str, place: int | None, served: bool) -> Wait:
+    if not served:
+        message = f"No worker serves the {queue} queue. Start one: covey worker --queues {queue}"
+        return Wait(reason="no_worker", message=message, position=place)
+    if place is None:
+        return Wait(reason="batch", message="It waits for earlier rows of its batch.")
+    return Wait(reason="queue", message=f"It is number {place} in the {queue} queue.", position=place)
+
+
+async def until_ended(service: Service, owner: str, task_id: str, watch: Watch, seconds: float) -> Task:
+    """The task once it has ended, or as it is after `seconds`. `watch` began before the task could have ended."""
+    deadline = time.monotonic() + seconds
+    while (left := deadline - time.monotonic()) > 0 and not service.stopping:
+        await watch.wait(left)
+        try:
+            task = await service.store.aread(queries.get_task, owner, task_id)
+        except Unavailable:
+            continue
+        if task.state.ended:
+            return task
+    return await look(service, owner, task_id)
+
+
+async def follow(service: Service, owner: str, task_id: str, after: int = 0) -> AsyncIterator[Event | Text | Reset]:
+    """The task's events after `after` until it ends, or the router stops; among them, its text as it is written."""
+    writing = _Writing(service.listener.drafts(task_id))
+    with service.listener.watching(task_id, seen=after) as watch:
+        watch.changed = True
+        while not service.stopping:
+            calls, ended = list(writing.drafts), False
+            # A call's end is committed before the next one writes, so a read made now can tell a cut from a sequel.
+            if watch.changed or (calls and calls[-1] != writing.call):
+                watch.changed = False
+                try:
+                    events, state = await service.store.aread(queries.get_events, owner, task_id, watch.seen or 0)
+                except Unavailable:
+                    await watch.wait()
+                    continue
+                ended = state.ended
+                writing.finished.update(str(getattr(event, "call", "")) for event in events)
+            else:
+                events = []
+            for piece in writing.catch_up(calls, ended=ended):
+                yield piece
+            for event in events:
+                watch.seen = event.seq
+                yield event
+            if ended:
+                return
+            await watch.wait()
+
+
+class _Writing:
+    """How much of a task's live text one reader has been given."""
+
+    def __init__(self, drafts: dict[str, str]) -> None:
+        self.drafts = drafts
+        self.finished: set[str] = set()
+        self.call: str | None = None
+        self._sent = 0
+
+    def catch_up(self, calls: list[str], *, ended: bool) -> list[Text | Reset]:
+        pieces: list[Text | Reset] = []
+        for call in calls[calls.index(self.call) :] if self.call else calls[-1:]:
+            if call != self.call:
+                if self.call:
+                    pieces.append(Reset(cut=self.call not in self.finished))
+                self.call, self._sent = call, 0
+            if more := self.drafts[call][self._sent :]:
+                pieces.append(Text(more))
+                self._sent += len(more)
+        if ended and self.call and self.call not in self.finished:
+            pieces.append(Reset(cut=True))
+        return pieces

@@ -1,0 +1,55 @@
+"""`Idempotency-Key`: a request that is sent twice makes one task."""
+
+import hashlib
+import json
+from dataclasses import replace
+from typing import Any
+
+from sqlalchemy.exc import IntegrityError
+
+from covey_core.errors import BadRequest
+from covey_router import intake
+from covey_router.access import Caller
+from covey_router.intake import Order
+from covey_router.service import Service
+from covey_store import queries
+
+LONGEST_KEY = 255
+
+
+async def accept(service: Service, caller: Caller, order: Order, task_id: str, key: str | None = None) -> str:
+    """Store the order as `task_id`. Returns that id, or the id of the task that already has this key."""
+    if key is None:
+        admitted = await intake.admit(service, caller, order)
+        await service.store.awrite(intake.keep, [replace(admitted, task=replace(admitted.task, id=task_id))])
+        return task_id
+    key, fingerprint = _unquoted(key), _fingerprint(order)
+    try:
+        admitted = await intake.admit(service, caller, order)
+        task = replace(admitted.task, id=task_id, idempotency_key=key, fingerprint=fingerprint)
+        await service.store.awrite(intake.keep, [replace(admitted, task=task)])
+    except (IntegrityError, BadRequest):
+        # The unique index settles a race. A refusal may come of a roster that has changed since the first request.
+        first = await service.store.aread(queries.find_by_idempotency_key, caller.owner, key)
+        if first is None:
+            raise
+        if first.fingerprint != fingerprint:
+            message = "This Idempotency-Key was used for a different request. Use a new key for each request."
+            raise BadRequest(message, code="idempotency_key_reused") from None
+        return str(first.id)
+    return task_id
+
+
+def _unquoted(key: str) -> str:
+    """The standard writes the key in quotes, and most clients do not."""
+    key = key.strip()
+    key = key[1:-1] if len(key) > 1 and key[0] == key[-1] == '"' else key
+    if not 0 < len(key) <= LONGEST_KEY:
+        raise BadRequest(f"Idempotency-Key must have 1 to {LONGEST_KEY} characters.", status=400)
+    return key
+
+
+def _fingerprint(order: Order) -> str:
+    """Defaults are left out, so that a field added by a later release does not change it."""
+    asked: list[Any] = [part.model_dump(mode="json", exclude_defaults=True) for part in (order.request, order.terms)]
+    return hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,1 @@
+"""The HTTP routes, one subject a module. The server finds them by itself."""
