@@ -135,5 +135,11 @@ class RunContext(Protocol):
         `trusted` is for an address that the operator configured, which may be internal; its redirects are not trusted.
         """
 
+    def pace(self, rate: Rate, patience: float) -> float:
+        """Wait for the fleet's turn at a service that is not called through `fetch`, and return the seconds waited.
+
+        Raises `ToolError` at once if the turn is more than `patience` seconds away.
+        """
+
     def remaining(self) -> float:
         """Seconds of running time left. For setting timeouts: it differs between replays."""

@@ -5,6 +5,7 @@ import threading
 import pytest
 
 from covey.testing import call, say
+from covey_core.context import Rate
 from covey_store.documents import save_document
 from tests.research.site import article, pdf
 
@@ -64,10 +65,17 @@ def test_a_slow_page_is_dropped_and_named(web, ask, configure):
     assert f"{web.pages[1]} could not be read" in result.text
 
 
-def test_further_results_are_read_when_the_first_are_dead(web, ask, monkeypatch):
-    monkeypatch.setattr("covey_agents.specialists.research.agent._QUICK_SECONDS", 60)
+def test_further_results_are_read_when_the_first_are_dead(web, ask, configure):
+    configure(COVEY_RESEARCH_SEARCH_SECONDS="25")
     web.finds(*[f"{web.url}/gone{n}" for n in range(5)], *web.pages)
     assert len(ask(QUESTION).citations) == 3
+
+
+def test_no_further_results_are_read_once_the_time_is_spent(web, ask, configure):
+    configure(COVEY_RESEARCH_SEARCH_SECONDS="1", COVEY_RESEARCH_READ_SECONDS="1")
+    web.finds(*[web.serve(f"/slow{n}", "late", before=web.closing.wait) for n in range(5)], *web.pages)
+    assert "did not answer in time" in ask(QUESTION).text
+    assert web.asked("/p0") == []
 
 
 def test_with_nothing_relevant_it_says_so(web, ask, store):
@@ -146,6 +154,10 @@ def test_ddgs_is_used_online_only_and_its_silence_is_a_problem(web, ask, configu
     configure(COVEY_OFFLINE="0")
     assert [each.url for each in ask(QUESTION).citations] == web.pages[:1]
     assert "blocked" in ask(QUESTION).text
+    monkeypatch.setattr("covey_agents.specialists.research.web._DDGS_RATE", Rate("ddgs", 0.1))
+    replies += [[], []]
+    assert "used up its rate for ddgs" in [ask(QUESTION).text for _ in range(2)][-1]
+    assert replies
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from covey_agents.specialists.image.answer import Finding, as_result, describe, 
 from covey_agents.specialists.image.classifier import get_classifier
 from covey_agents.specialists.image.local import names_in
 from covey_agents.specialists.image.network import NEEDS_VISION, has_vision
-from covey_agents.specialists.image.settings import get_image_settings
+from covey_agents.specialists.image.settings import ImageSettings
 from covey_agents.specialists.image.tools import classify_from_base64, classify_from_url, is_link
 from covey_core.context import RunContext
 from covey_core.errors import BadRequest, TaskFailure, ToolError
@@ -29,7 +29,7 @@ class ImageAgent(Agent):
         return None
 
     def prepare(self) -> list[str]:
-        return list(get_classifier(get_image_settings()).warnings) if has_vision() else [NEEDS_VISION]
+        return list(get_classifier(ImageSettings.load()).warnings) if has_vision() else [NEEDS_VISION]
 
     def direct(self, ctx: RunContext) -> Result:
         photos = self._photos_in(ctx.request.question) or self._earlier_photos(ctx)
@@ -41,6 +41,15 @@ class ImageAgent(Agent):
             )
         findings = _classify_all(ctx, photos, {})
         return as_result(findings, f"{describe(findings)}\n\n{describe_classifier(findings)}")
+
+    def converse(self, ctx: RunContext) -> Result:
+        """A photo that is linked in the text is attached too, so that a model that can see is shown it."""
+        from covey_agents.loop import run_loop
+        from covey_agents.prompt import question_of
+
+        question, *after = question_of(ctx.request)
+        question = question.model_copy(update={"images": self._photos_in(ctx.request.question, any_link=False)})
+        return self.compose(ctx, *run_loop(ctx, self.definition, [*ctx.history(), question, *after]))
 
     def compose(self, ctx: RunContext, text: str, uses: list[ToolUse]) -> Result:
         """A model may skip a photo or leave the bird unnamed. The classifier's own answer then follows its text."""

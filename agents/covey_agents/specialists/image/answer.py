@@ -28,7 +28,8 @@ def describe(findings: list[Finding]) -> str:
 def describe_classifier(findings: list[Finding]) -> str:
     finding = next(finding for finding in findings if "error" not in finding)
     species, wider = finding["species_known"], finding["bird_classes"] - finding["species_known"]
-    known = f"{species:,} species" + (f" and {wider:,} other classes of bird" if wider else "")
+    classes = "class" if wider == 1 else "classes"
+    known = f"{species:,} species" + (f" and {wider:,} other {classes} of bird" if wider else "")
     return (
         f"Classified by {finding['classifier']}, which knows {known}. "
         "A bird that it does not know is given the name of one that it does."

@@ -1,6 +1,5 @@
 """The `[image]` settings."""
 
-from functools import cache
 from typing import ClassVar
 
 from pydantic import Field
@@ -20,8 +19,3 @@ class ImageSettings(Section):
     )
     unsure_below: float = Field(0.5, ge=0, le=1)
     species: CommaList = Field([], description="The local species, to which candidates are limited.")
-
-
-@cache
-def get_image_settings() -> ImageSettings:
-    return ImageSettings.load()

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from covey_agents.specialists.image.classifier import get_classifier
 from covey_agents.specialists.image.local import local_species
-from covey_agents.specialists.image.settings import get_image_settings
+from covey_agents.specialists.image.settings import ImageSettings
 from covey_agents.tools import tool
 from covey_core.context import RunContext
 from covey_core.errors import BadRequest, SetupError, ToolError
@@ -45,7 +45,7 @@ def is_link(reference: str) -> bool:
 
 def _classify(ctx: RunContext, reference: str) -> dict[str, Any]:
     """Either tool takes either kind of reference: small models mix them up."""
-    settings = get_image_settings()
+    settings = ImageSettings.load()
     try:
         local, list_warnings = local_species(ctx.request.context.get("species", settings.species))
         readers = _link_readers if is_link(reference) else _upload_readers

@@ -1,5 +1,6 @@
 """The research specialist on both engines."""
 
+import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -17,8 +18,6 @@ if TYPE_CHECKING:
     from covey_agents.specialists.research.evidence import Evidence
 
 SOURCES = 3
-_QUICK_SECONDS = 2
-"""If reading took less than this and left too few sources, there is time to try further results."""
 
 
 class ResearchAgent(Agent):
@@ -83,13 +82,15 @@ class ResearchAgent(Agent):
             return results
         searches = ["search_documents"] if question.private else ["search_documents", "internet_search"]
         allowed = [name for name in searches if name in self.definition.tools] or searches[:1]
+        # Reading starts no later than the slowest search could end, so a second round cannot stretch the whole.
+        last_start = ctx.step("clock", lambda: time.time() + ResearchSettings.load().search_seconds)
         results = ctx.parallel([_try(name, query=question.topic) for name in allowed])
         links = [hit["url"] for result in results for hit in result.get("results", [])]
         for start in range(0, len(links), PAGES_AT_ONCE):
-            results.append(_try("web_crawler", url=links[start : start + PAGES_AT_ONCE], question=question.topic)(ctx))
             enough = len({each.url for each in _evidence(results) if each.relevant}) >= SOURCES
-            if enough or results[-1].get("seconds", _QUICK_SECONDS) >= _QUICK_SECONDS:
+            if start and (enough or ctx.step("clock", time.time) > last_start):
                 break
+            results.append(_try("web_crawler", url=links[start : start + PAGES_AT_ONCE], question=question.topic)(ctx))
         return results
 
 

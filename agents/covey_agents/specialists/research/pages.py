@@ -21,12 +21,11 @@ _EXTRACTION_SECONDS = 1.5
 class Read(TypedDict):
     passages: list[dict[str, Any]]
     problems: list[str]
-    seconds: float
 
 
 def read_pages(ctx: RunContext, urls: list[str], question: str) -> Read:
     """Each page's best passages for the question. A page that fails or is slow is left out, and named."""
-    allowed, settings, started = openable(ctx), ResearchSettings.load(), time.monotonic()
+    allowed, settings = openable(ctx), ResearchSettings.load()
     keys = list(dict.fromkeys(map(page_key, urls)))
     chosen = [allowed[key] for key in keys if key in allowed]
     refusal = "Only an address from the user's request or from a search result can be opened, exactly as it was given."
@@ -45,21 +44,22 @@ def read_pages(ctx: RunContext, urls: list[str], question: str) -> Read:
     return Read(
         passages=[passage for each in outcomes if isinstance(each, list) for passage in each],
         problems=[each for each in outcomes if isinstance(each, str)] + [refusal] * (len(chosen) < len(keys)),
-        seconds=round(time.monotonic() - started, 2),
     )
 
 
 def _open(ctx: RunContext, url: str, settings: ResearchSettings) -> Extracted:
+    # The first page of a process would otherwise pay for importing the extractor, which is not the page's fault.
+    import trafilatura  # noqa: F401
+
+    deadline = time.monotonic() + settings.read_seconds + _EXTRACTION_SECONDS
     # An article of the operator's own wiki may be on an internal address, as its search is.
     is_article = url.startswith(str(settings.wikipedia_url).rstrip("/") + "/wiki/") and ".." not in page_key(url)
     rate = Rate("wikipedia-articles", 200) if is_article else None
     reply = ctx.fetch(url, timeout=settings.read_seconds, max_bytes=_MAX_BYTES, rate=rate, trusted=is_article)
     if reply.status != 200:
         raise ToolError(f"it answered HTTP {reply.status}.")
-    # The first page of a process also pays for importing the extractor, which is not the page's fault.
-    import trafilatura  # noqa: F401
-
     name = urlsplit(reply.url).path.rpartition("/")[2] or "The page"
-    deadline = time.monotonic() + _EXTRACTION_SECONDS
-    action = partial(extract, reply.body, name, reply.headers.get("content-type", ""), deadline)
-    return within(settings.read_seconds, action, "extracting its text")
+    # A long PDF is stopped early enough to keep the pages that were read by then.
+    last_page = deadline - _EXTRACTION_SECONDS / 2
+    action = partial(extract, reply.body, name, reply.headers.get("content-type", ""), last_page)
+    return within(deadline - time.monotonic(), action, "extracting its text")

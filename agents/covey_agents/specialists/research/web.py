@@ -18,6 +18,7 @@ from covey_core.settings import get_settings
 
 _RESULTS = 8
 _SNIPPET_CHARS = 300
+_DDGS_RATE = Rate("ddgs", 60)  # The engines that it scrapes publish no limit, and block a client that hurries.
 
 
 class Hit(TypedDict):
@@ -125,11 +126,13 @@ def _ddgs(ctx: RunContext, query: str, settings: ResearchSettings) -> list[Hit]:
     import ddgs
     from ddgs.exceptions import DDGSException
 
+    seconds = settings.search_seconds - ctx.pace(_DDGS_RATE, settings.search_seconds / 2)
+
     def search() -> list[dict[str, Any]]:
-        return ddgs.DDGS(timeout=max(int(settings.search_seconds) - 1, 1)).text(query, max_results=_RESULTS)
+        return ddgs.DDGS(timeout=max(int(seconds) - 1, 1)).text(query, max_results=_RESULTS)
 
     try:
-        found = within(settings.search_seconds, search, "its search")
+        found = within(seconds, search, "its search")
     except DDGSException:
         # It raises the same error when it is blocked as when it finds nothing.
         raise ToolError("it gave no results, which can mean that it is blocked or cannot reach its engines.") from None
