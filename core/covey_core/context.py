@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, NoReturn, Protocol, TypeVar
 
 from pydantic import BaseModel
 
 from covey_core.messages import Message, ModelReply, ModelRequest
-from covey_core.tasks import Engine, Request, Task
+from covey_core.tasks import Citation, Engine, Request, Task
 
 T = TypeVar("T")
 
@@ -51,6 +52,25 @@ class Passage(BaseModel):
     """Cosine with the query; None without an encoder."""
 
 
+class Finding(BaseModel):
+    """Something that an agent found out for an owner, and can recall for that owner alone."""
+
+    id: str
+    query: str
+    text: str
+    citations: list[Citation]
+    task_id: str
+    created_at: datetime
+
+
+class Memory(Protocol):
+    def remember(self, query: str, text: str, citations: Sequence[Citation] = ()) -> None:
+        """Keep a finding, as a step."""
+
+    def recall(self, query: str, limit: int = 3) -> list[Finding]:
+        """The findings nearest in meaning, if any are near, as a step."""
+
+
 class RunContext(Protocol):
     """The handle that an agent's `run` is given.
 
@@ -76,6 +96,15 @@ class RunContext(Protocol):
     def fresh(self) -> bool:
         """False while the steps from before the task's latest retry are replayed: those count towards no limit."""
 
+    @property
+    def memory(self) -> Memory: ...
+
+    def asked(self, request: Request) -> "RunContext":
+        """The same run, in which `request` stands for the task's own."""
+
+    def specialists(self) -> dict[str, str]:
+        """The name and description of each specialist that this task may give work to."""
+
     def step(self, name: str, action: Callable[[], T], *, input: Any = None, safe_to_repeat: bool = True) -> T:
         """Run `action` once for this task and journal its JSON result, or its error.
 
@@ -98,14 +127,14 @@ class RunContext(Protocol):
     def tool_results(self) -> list[tuple[str, Any]]:
         """The name and result of each tool call that has succeeded so far, replayed ones included."""
 
-    def child(self, specialist: str, text: str, *, context: Mapping[str, Any] | None = None) -> Task:
-        """Give `text` to another specialist and return its ended task. The wait holds no worker slot."""
+    def child(self, specialist: str, request: str | Request, *, context: Mapping[str, Any] | None = None) -> Task:
+        """Give a request to another specialist and return its ended task. The wait holds no worker slot."""
 
     def wait(self, seconds: float, reason: str) -> None:
         """Go on after `seconds`, holding no worker slot meanwhile."""
 
-    def handoff(self, specialist: str, reason: str) -> NoReturn:
-        """Pass this same task to another specialist."""
+    def handoff(self, specialist: str, reason: str, *, method: str = "handoff") -> NoReturn:
+        """Pass this same task to another specialist. Its route then shows this `method` and `reason`."""
 
     def progress(self, message: str, *, type: str = "progress", **fields: Any) -> None:
         """Add an event to the trace, once however often the task is replayed."""

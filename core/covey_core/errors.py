@@ -44,6 +44,17 @@ class Forbidden(CoveyError):
     status = 403
 
 
+class Overloaded(CoveyError):
+    """The fleet or the caller's key is past a limit. Nothing was queued."""
+
+    code = "overloaded"
+    status = 429
+
+    def __init__(self, message: str, *, code: str | None = None, status: int | None = None, retry_after: int = 5) -> None:
+        super().__init__(message, code=code, status=status)
+        self.retry_after = retry_after
+
+
 class SetupError(CoveyError):
     """The operator can mend it: a setting, an agent file, a missing package."""
 

@@ -22,6 +22,8 @@ class Message(BaseModel):
     tool_call_id: str | None = None
     provider_blocks: list[Any] | None = None
     """Content that a provider wants back unchanged, such as signed reasoning."""
+    subject: str | None = None
+    """Of an earlier answer: its `Result.subject`."""
 
 
 class ModelRequest(BaseModel):

@@ -91,6 +91,27 @@ class ModelProfile(BaseModel):
     vision: bool | None = None
 
 
+class Mode(BaseModel):
+    """`[modes.NAME]`: a named way of using the agents."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    agents: list[str] | None = Field(None, description="The specialists that it uses; all unless set.")
+    route: bool = Field(True, description="If false, every request that names no specialist goes to `fallback`.")
+    review: bool = False
+    fallback: str | None = Field(None, description="Who answers when the specialist is switched off or fails.")
+
+
+class Experiment(BaseModel):
+    """`[experiment]`: splits the requests that name no mode between two modes."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    name: str = Field(pattern=r"^[\w.-]{1,64}$")
+    modes: tuple[str, str]
+    ratio: float = Field(0.5, ge=0, le=1, description="The share that goes to the second mode.")
+
+
 class Settings(Section):
     """The settings of the whole fleet."""
 
@@ -105,6 +126,14 @@ class Settings(Section):
 
     agents_dir: Path | None = None
     agents: CommaList = []
+    agents_off: CommaList = []
+    mode: str = "agents"
+    modes: dict[str, Mode] = {}
+    experiment: Experiment | None = None
+
+    workspace: Path | None = None
+    mcp_config: Path | None = None
+    approval_seconds: float = Field(86_400, gt=0)
 
     offline: bool = False
     allowed_hosts: CommaList = []
@@ -112,13 +141,18 @@ class Settings(Section):
 
     lease_seconds: float = Field(15, ge=1)
     slots: int = Field(100, gt=0)
+    max_queued: int = Field(10_000, gt=0)
+    retention_days: float | None = Field(None, gt=0)
+    webhook_secret: SecretStr | None = None
+    flower_url: str | None = None
+    log_level: Literal["debug", "info", "warning", "error"] = "warning"
 
     url: str | None = None
     api_key: SecretStr | None = None
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
 
-    @field_validator("home", "agents_dir")
+    @field_validator("home", "agents_dir", "workspace", "mcp_config")
     @classmethod
     def _absolute(cls, path: Path | None) -> Path | None:
         return path and path.expanduser().resolve()

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from covey_core.messages import Message
 from covey_core.storable import clean
-from covey_core.tasks import Budget, Engine, Priority, Request
+from covey_core.tasks import Budget, Engine, Priority, Request, ReviewAsked
 
 MAX_NESTING = 50
 
@@ -41,6 +41,8 @@ class Terms(Body):
     priority: Priority = "interactive"
     metadata: dict[str, Any] | None = Field(None, description="Stored, and shown with the task.")
     budget: Budget | None = None
+    mode: Label | None = Field(None, description="`agents`, `single`, `hybrid`, or one from the settings.")
+    webhook: str | None = Field(None, max_length=2000, description="A URL to call when the task has ended.")
 
 
 class Submission(Terms):
@@ -49,7 +51,10 @@ class Submission(Terms):
     context: dict[str, Any] | None = Field(None, description="Structured input, which each specialist documents.")
     engine: Engine | None = None
     stream: bool = Field(False, description="Send the answer's text to the task's event stream as it is written.")
+    model: Label | None = Field(None, description="One of the configured models, in place of the agent's.")
+    review: ReviewAsked = Field(None, description="Put the answer before the judges, and revise it if they reject it.")
 
     def as_request(self) -> Request:
         question = Message(role="user", content=self.input, images=self.images or [])
-        return Request(messages=[question], context=self.context or {}, engine=self.engine, stream=self.stream)
+        asked = {name: getattr(self, name) for name in ("engine", "stream", "model", "review")}
+        return Request(messages=[question], context=self.context or {}, **asked)

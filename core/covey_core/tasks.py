@@ -4,9 +4,9 @@ import secrets
 import time
 from datetime import datetime
 from enum import StrEnum
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from covey_core.messages import Message
 
@@ -70,6 +70,33 @@ class Citation(BaseModel):
     quote: str
 
 
+class Review(BaseModel):
+    """How an answer is put before the judges. Unset fields take the panel's own values."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    rounds: int = Field(3, ge=1, le=10, description="How many drafts may be judged.")
+    min_consensus: float | None = Field(None, ge=0, le=1)
+    judges: list[str] | None = Field(None, min_length=1)
+
+
+def _as_review(value: object) -> object:
+    return {} if value is True else None if value is False else value
+
+
+ReviewAsked = Annotated[Review | None, BeforeValidator(_as_review, json_schema_input_type=Review | bool | None)]
+
+
+class Reviewed(BaseModel):
+    """What the judges made of the draft that was kept."""
+
+    passed: bool
+    verdict: str
+    consensus: float | None = None
+    feedback: str = ""
+    rounds: int
+
+
 class Result(BaseModel):
     """An answer. `data` and `citations` come from tool results, never from a model's prose."""
 
@@ -78,6 +105,9 @@ class Result(BaseModel):
     data: Any = None
     citations: list[Citation] = []
     warnings: list[str] = []
+    subject: str | None = None
+    """What the answer is about, so that a follow-up can say "it"."""
+    review: Reviewed | None = None
 
 
 class Error(BaseModel):
@@ -150,6 +180,20 @@ class Event(BaseModel):
     at: datetime
 
 
+class Part(BaseModel):
+    """One of the things that a request asks for, and who is to answer it."""
+
+    specialist: str
+    text: str
+
+
+class Revision(BaseModel):
+    """A draft that the judges rejected, and why."""
+
+    draft: str
+    feedback: str
+
+
 class Request(BaseModel):
     """What a task was asked."""
 
@@ -158,6 +202,10 @@ class Request(BaseModel):
     engine: Engine | None = None
     stream: bool = False
     """Whether someone listens for the answer's text while it is written."""
+    model: str | None = None
+    review: Review | None = None
+    revision: Revision | None = None
+    parts: list[Part] = []
 
     @property
     def question(self) -> Message:

@@ -17,7 +17,7 @@ from sqlalchemy import Connection, Row
 from covey_core.batches import Batch, BatchOptions, BatchUsage, LineError, NewBatch, RequestCounts
 from covey_core.errors import Conflict, NotFound
 from covey_core.tasks import new_id
-from covey_store import budgets, files, lifecycle, queries
+from covey_store import budgets, files, lifecycle, queries, webhooks
 from covey_store.batch_tables import batches
 from covey_store.batch_tables import files as file_table
 from covey_store.columns import now
@@ -151,6 +151,8 @@ def end(
     counts, usage = _tally(connection, batch)
     counts.cancelled = counts.total - counts.completed - counts.failed
     unanswered = counts.total - counts.completed
+    if batch.webhook:
+        webhooks.enqueue(connection, batch.owner, batch.webhook, f"batch.{status}", batch_id)
     return _change(
         connection,
         batch_id,

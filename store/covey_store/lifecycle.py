@@ -15,6 +15,7 @@ from sqlalchemy import Connection, Row, bindparam
 
 from covey_core.queues import Dispatch
 from covey_core.tasks import LOCAL_OWNER, Error, Priority, Request, Result, Route, State, Usage, Wait, new_id
+from covey_store import webhooks
 from covey_store.columns import now
 from covey_store.outbox import Outbox, Step
 from covey_store.tables import events, task_inputs, tasks
@@ -49,6 +50,13 @@ class NewTask:
     parent_step: str | None = None
     error: Error | None = None
     """Makes it failed from the start, as a bad row of a batch is."""
+    arm: str | None = None
+    first_stop: str | None = None
+    """An agent that sees it before the route's specialist does."""
+
+    @property
+    def specialist(self) -> str:
+        return self.first_stop or self.route.specialist
 
     @property
     def summary(self) -> str:
@@ -63,6 +71,7 @@ class Hold:
     task_id: str
     attempt: int
     ancestors: Sequence[str] = ()
+    specialist: str = ""
 
     @property
     def fence(self) -> dict[str, Any]:
@@ -70,7 +79,7 @@ class Hold:
 
     @property
     def condition(self) -> sa.ColumnElement[bool]:
-        return _HELD.params(self.fence)
+        return sa.and_(t.id == self.task_id, t.state == "running", t.attempt == self.attempt)
 
 
 _THIS = t.id == bindparam("task")
@@ -83,7 +92,10 @@ _PUBLISHED |= {"waiting_for": sa.null()}
 _OFF_WORKER = {"lease_until": None, "running_seconds": t.running_seconds + (now() - t.claimed_at)}
 _ENDED = {"finished_at": now(), "lease_until": None, "due_at": None, "waiting_for": sa.null(), **_NEXT_EVENT}
 _FOR_DISPATCH = (t.id, t.publishes, t.queue, t.priority, t.specialist, t.seq)
-_FOR_ENDING = (t.id, t.seq, t.state, t.error, t.parent_id, t.has_children, t.owner, t.webhook)
+_FOR_ENDING = (
+    *(t.id, t.seq, t.state, t.error, t.parent_id, t.has_children, t.owner, t.webhook, t.specialist),
+    (t.finished_at - sa.func.coalesce(t.started_at, t.finished_at)).label("seconds"),
+)
 
 
 # Arriving
@@ -107,16 +119,15 @@ def submit(connection: Connection, new_tasks: Sequence[NewTask]) -> None:
         if new.error:
             outbox.add_event(new.id, 2, "finished", {"state": "failed", "error": new.error})
         elif new.batch_id is None:
-            outbox.news.dispatches.append(Dispatch(new.id, 1, new.queue, new.priority, new.route.specialist))
+            outbox.news.dispatches.append(Dispatch(new.id, 1, new.queue, new.priority, new.specialist))
 
 
 def _task_row(new: NewTask) -> dict[str, Any]:
-    copied = ("id", "owner", "queue", "priority", "roster", "allowed", "budget_ids", "thread_id", "webhook")
-    placed = ("idempotency_key", "batch_id", "line", "custom_id", "ancestors", "parent_step", "error")
+    copied = ("id", "owner", "specialist", "queue", "priority", "roster", "allowed", "budget_ids", "thread_id", "webhook")
+    placed = ("idempotency_key", "batch_id", "line", "custom_id", "ancestors", "parent_step", "error", "arm")
     publish = new.error is None and new.batch_id is None
     return {name: getattr(new, name) for name in copied + placed} | {
         "state": "failed" if new.error else "queued",
-        "specialist": new.route.specialist,
         "parent_id": new.ancestors[-1] if new.ancestors else None,
         "seq": 2 if new.error else 1,
         "publishes": int(publish),
@@ -183,7 +194,7 @@ _CLAIM = (
     )
     .returning(
         *(t.id, t.owner, t.specialist, t.priority, t.roster, t.allowed, t.budget_ids, t.ancestors, t.thread_id),
-        *(t.batch_id, t.attempt, t.leg, t.visited, t.running_seconds, t.seq, t.retried_at_seq, t.started_at),
+        *(t.batch_id, t.attempt, t.leg, t.visited, t.running_seconds, t.seq, t.retried_at_seq, t.started_at, t.arm),
         sa.select(task_inputs.c.request)
         .where(task_inputs.c.task_id == bindparam("task"))
         .scalar_subquery()
@@ -214,6 +225,11 @@ def postpone_suspect(connection: Connection, task_id: str, seconds: float) -> No
     changes = {"state": "waiting", "waiting_for": wait, "due_at": now() + seconds, **_NEXT_EVENT}
     if seq := connection.scalar(tasks.update().where(suspect).values(changes).returning(t.seq)):
         Outbox.of(connection).add_event(task_id, seq, "waiting", dict(wait))
+
+
+def lock_held(connection: Connection, hold: Hold) -> bool:
+    """Keep the task as it is until the commit, if the hold is still good."""
+    return connection.scalar(sa.select(t.id).where(_HELD).with_for_update(key_share=True), hold.fence) is not None
 
 
 def renew(connection: Connection, holds: Collection[Hold], lease: float) -> None:
@@ -250,7 +266,9 @@ def record(
         for ancestor in hold.ancestors if seq else ():
             connection.execute(_ADD_USAGE, {"task": ancestor} | more)
     if seq:
-        Outbox.of(connection).add_event(hold.task_id, seq, type, data, step)
+        outbox = Outbox.of(connection)
+        outbox.add_event(hold.task_id, seq, type, data, step)
+        outbox.counts.add_event(hold.specialist, type, data, usage)
     return seq is not None
 
 
@@ -280,7 +298,10 @@ def hand_off(connection: Connection, hold: Hold, route: Route, queue: str, visit
     told = {"from": visited[-1], "to": route.specialist, "queue": queue, "reason": route.reason}
     if not _requeue(connection, statement, "handoff", told):
         return False
-    connection.execute(task_inputs.update().where(task_inputs.c.task_id == hold.task_id).values(route=route))
+    own = task_inputs.c.task_id == hold.task_id
+    before = connection.execute(sa.select(task_inputs.c.route).where(own)).scalar_one()
+    scores = {name: before[name] for name in ("candidates", "nearest")}
+    connection.execute(task_inputs.update().where(own).values(route=route.model_dump() | scores))
     return True
 
 
@@ -398,6 +419,9 @@ def _after_ending(connection: Connection, ended: Sequence[Row[Any]]) -> bool:
     for row in ended:
         outbox.add_event(row.id, row.seq, "finished", {"state": row.state, "error": row.error})
         outbox.news.ended.append(row.id)
+        outbox.counts.add_ending(row.specialist, row.state, row.seconds)
+        if row.webhook:
+            webhooks.enqueue(connection, row.owner, row.webhook, f"task.{row.state}", row.id)
         if row.has_children:
             _cancel_where(connection, t.parent_id == row.id)
         if row.parent_id:

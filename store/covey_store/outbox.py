@@ -1,4 +1,4 @@
-"""What a transaction leaves for its end: events to insert before the commit, and news to send after it."""
+"""What a transaction leaves for its end: events and counts to insert before the commit, and news to send after it."""
 
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -6,9 +6,12 @@ from typing import Any, Self
 import sqlalchemy as sa
 
 from covey_core.queues import News
+from covey_store.counts import Counts
+from covey_store.operator_tables import tallies
 from covey_store.tables import events
 
 _INSERT_EVENTS = events.insert()
+_INSERT_TALLY = tallies.insert().inline()
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class Step:
 class Outbox:
     events: list[dict[str, Any]] = field(default_factory=list)
     news: News = field(default_factory=News)
+    counts: Counts = field(default_factory=Counts)
 
     @classmethod
     def open(cls, connection: sa.Connection) -> Self:
@@ -53,3 +57,6 @@ class Outbox:
         if self.events:
             connection.execute(_INSERT_EVENTS, self.events)
             self.events = []
+        if self.counts.subjects:
+            connection.execute(_INSERT_TALLY, {"counts": self.counts.subjects})
+            self.counts = Counts()

@@ -148,3 +148,46 @@ def oldest_published(connection: Connection, queue: str, priority: Priority, lim
     """The id and publish count of the tasks that have stood longest in this queue."""
     query = sa.select(t.id, t.publishes).where(_PUBLISHED, t.queue == queue, t.priority == priority)
     return {(row.id, row.publishes) for row in connection.execute(query.order_by(t.published_at, t.id).limit(limit))}
+
+
+# What operators ask
+
+
+def queue_depths(connection: Connection) -> Sequence[Row[Any]]:
+    """For each `queue` and unended `state`: the `tasks` in it, and the age in seconds of the `oldest` message.
+
+    A batch's rows that the feeder has not released have the state `held`.
+    """
+    held = t.published_at.is_(None)
+    query = sa.select(
+        t.queue,
+        sa.case((sa.and_(held, t.state == "queued"), "held"), else_=t.state).label("state"),
+        sa.func.count().label("tasks"),
+        (now() - sa.func.min(t.published_at)).label("oldest"),
+    )
+    grouping = sa.literal_column("1"), sa.literal_column("2")
+    return connection.execute(query.where(t.state.in_(["queued", "running", "waiting"])).group_by(*grouping)).all()
+
+
+def owner_of(connection: Connection, task_id: str) -> Row[Any]:
+    """Any task's `owner`, and the terms that it was accepted under: `allowed` and `budget_ids`."""
+    row = connection.execute(sa.select(t.owner, t.allowed, t.budget_ids).where(t.id == task_id)).first()
+    if row is None:
+        raise NotFound(f"There is no task {task_id}.")
+    return row
+
+
+def routed_requests(connection: Connection, owner: str, limit: int) -> Sequence[Row[Any]]:
+    """The `id`, `specialist`, `allowed` and `request` of the latest tasks that the router chose a specialist for."""
+    method = task_inputs.c.route["method"].as_string()
+    query = sa.select(t.id, t.specialist, t.allowed, task_inputs.c.request).join_from(tasks, task_inputs)
+    chosen = method.in_(["rule", "classifier", "correction", "fallback", "model"])
+    return connection.execute(query.where(t.owner == owner, chosen).order_by(t.id.desc()).limit(limit)).all()
+
+
+def arm_tasks(connection: Connection, arm: str, limit: int) -> Sequence[Row[Any]]:
+    """The latest tasks of an experiment's arm that succeeded or failed."""
+    seconds = (t.finished_at - t.created_at).label("seconds")
+    query = sa.select(t.state, seconds, t.cost, t.unpriced_calls, t.result["data"].label("data"))
+    ended = t.state.in_(["succeeded", "failed"])
+    return connection.execute(query.where(t.arm == arm, ended).order_by(t.id.desc()).limit(limit)).all()

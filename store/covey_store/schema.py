@@ -10,12 +10,12 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from covey_core.errors import SetupError, Unavailable
-from covey_store import batch_tables, tables
+from covey_store import batch_tables, operator_tables, tables
 from covey_store.database import create_engine, lock_for_writing
 
 # Importing a module of tables is what adds them to the shared metadata.
 metadata = tables.tasks.metadata
-assert batch_tables.batches.metadata is metadata
+assert batch_tables.batches.metadata is operator_tables.figures.metadata is metadata
 
 _MIGRATION_LOCK = 0xC0FE
 

@@ -48,6 +48,7 @@ tasks = Table(
     Column("custom_id", Text),
     Column("idempotency_key", Text),
     Column("webhook", Text),
+    Column("arm", Text),  # Its place in an experiment.
     # Its way to a worker. A queued batch row has no `published_at` until the feeder releases it.
     Column("published_at", Time),
     _counter("publishes"),
@@ -86,6 +87,7 @@ tasks = Table(
     sa.CheckConstraint("(state = 'succeeded') = (result IS NOT NULL)", name="tasks_succeed_with_a_result"),
     sa.Index("tasks_by_state", "state", "published_at"),
     sa.Index("tasks_by_owner", "owner", "id"),
+    partial_index("tasks_by_arm", "arm", "id"),
     partial_index("tasks_by_due_time", "due_at"),
     partial_index("tasks_by_parent", "parent_id", "parent_step", unique=True),
     partial_index("tasks_by_thread", "thread_id", "owner", "id"),
@@ -215,4 +217,44 @@ passages = Table(
     Column("position", sa.Integer, primary_key=True),
     Column("text", Text, nullable=False),
     Column("embedding", sa.LargeBinary),
+)
+
+memories = Table(
+    "memories",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("task_id", Text, nullable=False),
+    Column("query", Text, nullable=False),
+    Column("text", Text, nullable=False),
+    Column("citations", Json, nullable=False),
+    Column("encoder", Text),
+    Column("embedding", sa.LargeBinary),
+    _stamp("created_at"),
+    sa.Index("memories_by_owner", "owner", "id"),
+)
+
+approvals = Table(
+    "approvals",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _task_id(),
+    Column("step", Text),  # Cleared once the call has started or been turned down: a decision is good for one call.
+    Column("tool", Text, nullable=False),
+    Column("arguments", Json, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("decided_by", Text),
+    Column("note", Text),
+    _stamp("created_at"),
+    Column("expires_at", Time, nullable=False),
+    sa.UniqueConstraint("task_id", "step"),
+    sa.Index("approvals_by_state", "state"),
+)
+
+cached_replies = Table(
+    "cached_replies",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("reply", Json, nullable=False),
+    Column("expires_at", Time, nullable=False, index=True),
 )

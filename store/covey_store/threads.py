@@ -4,7 +4,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from covey_core.messages import Message
-from covey_core.tasks import Request
+from covey_core.tasks import Request, Result
 from covey_store.tables import task_inputs, tasks
 
 t = tasks.c
@@ -17,16 +17,35 @@ def history(connection: Connection, owner: str, thread_id: str, as_of: float) ->
     query = (
         sa.select(task_inputs.c.request, t.result)
         .join_from(tasks, task_inputs)
-        .where(t.thread_id == thread_id, t.owner == owner, t.state == "succeeded", t.finished_at <= as_of)
+        .where(*_turns(owner, thread_id, as_of))
     )
     turns = connection.execute(query.order_by(t.id.desc()).limit(MAX_TURNS)).all()
     return [
         message
         for request, result in reversed(turns)
-        for message in (Request.model_validate(request).question, Message(role="assistant", content=result["text"]))
+        for message in (
+            Request.model_validate(request).question,
+            Message(role="assistant", content=result["text"], subject=result.get("subject")),
+        )
     ]
 
 
 def last_specialist(connection: Connection, owner: str, thread_id: str) -> str | None:
     query = sa.select(t.specialist).where(t.thread_id == thread_id, t.owner == owner)
     return connection.scalar(query.order_by(t.id.desc()).limit(1))
+
+
+def answers(connection: Connection, owner: str, thread_id: str, as_of: float) -> list[tuple[str, Result]]:
+    """Who answered each of the latest turns, and what, newest first."""
+    query = sa.select(t.specialist, t.result).where(*_turns(owner, thread_id, as_of))
+    rows = connection.execute(query.order_by(t.id.desc()).limit(MAX_TURNS))
+    return [(specialist, Result.model_validate(result)) for specialist, result in rows]
+
+
+def forget(connection: Connection, owner: str, thread_id: str) -> int:
+    """The tasks stay, but are no longer anyone's history."""
+    return connection.execute(tasks.update().where(t.thread_id == thread_id, t.owner == owner).values(thread_id=None)).rowcount
+
+
+def _turns(owner: str, thread_id: str, as_of: float) -> list[sa.ColumnElement[bool]]:
+    return [t.thread_id == thread_id, t.owner == owner, t.state == "succeeded", t.finished_at <= as_of]

@@ -9,6 +9,20 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "api_keys",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("hash", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("specialists", sa.JSON(), nullable=True),
+        sa.Column("requests_per_minute", sa.Integer(), nullable=True),
+        sa.Column("budget_id", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("revoked_at", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("api_keys_pkey")),
+        sa.UniqueConstraint("hash", name=op.f("api_keys_hash_key")),
+    )
+    op.create_table(
         "attachments",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("media_type", sa.Text(), nullable=False),
@@ -57,6 +71,41 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("budgets_pkey")),
     )
     op.create_table(
+        "cached_replies",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("reply", sa.JSON(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("key", name=op.f("cached_replies_pkey")),
+    )
+    op.create_index(op.f("cached_replies_expires_at_index"), "cached_replies", ["expires_at"], unique=False)
+    op.create_table(
+        "corrections",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("task_id", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("was", sa.Text(), nullable=False),
+        sa.Column("specialist", sa.Text(), nullable=False),
+        sa.Column("author", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("corrections_pkey")),
+        sa.UniqueConstraint("task_id", name=op.f("corrections_task_id_key")),
+    )
+    op.create_table(
+        "deliveries",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("url", sa.Text(), nullable=False),
+        sa.Column("type", sa.Text(), nullable=False),
+        sa.Column("subject_id", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("tries", sa.Integer(), nullable=False),
+        sa.Column("problem", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("due_at", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("deliveries_pkey")),
+    )
+    op.create_index(op.f("deliveries_due_at_index"), "deliveries", ["due_at"], unique=False)
+    op.create_table(
         "documents",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("owner", sa.Text(), nullable=False),
@@ -69,6 +118,15 @@ def upgrade() -> None:
         sa.Column("updated_at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("documents_pkey")),
         sa.UniqueConstraint("owner", "name", name=op.f("documents_owner_name_key")),
+    )
+    op.create_table(
+        "figures",
+        sa.Column("span", sa.Integer(), nullable=False),
+        sa.Column("start", sa.BigInteger(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("value", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("span", "start", "subject", "name", name=op.f("figures_pkey")),
     )
     op.create_table(
         "files",
@@ -91,11 +149,42 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name", name=op.f("leases_pkey")),
     )
     op.create_table(
+        "memories",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("task_id", sa.Text(), nullable=False),
+        sa.Column("query", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("citations", sa.JSON(), nullable=False),
+        sa.Column("encoder", sa.Text(), nullable=True),
+        sa.Column("embedding", sa.LargeBinary(), nullable=True),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("memories_pkey")),
+    )
+    op.create_index("memories_by_owner", "memories", ["owner", "id"], unique=False)
+    op.create_table(
+        "overlays",
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("change", sa.Text(), nullable=False),
+        sa.Column("author", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("agent", "version", name=op.f("overlays_pkey")),
+    )
+    op.create_table(
         "rosters",
         sa.Column("hash", sa.Text(), nullable=False),
         sa.Column("roster", sa.JSON(), nullable=False),
         sa.Column("adopted_at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("hash", name=op.f("rosters_pkey")),
+    )
+    op.create_table(
+        "tallies",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("counts", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("tallies_pkey")),
     )
     op.create_table(
         "tasks",
@@ -118,6 +207,7 @@ def upgrade() -> None:
         sa.Column("custom_id", sa.Text(), nullable=True),
         sa.Column("idempotency_key", sa.Text(), nullable=True),
         sa.Column("webhook", sa.Text(), nullable=True),
+        sa.Column("arm", sa.Text(), nullable=True),
         sa.Column("published_at", sa.Double(), nullable=True),
         sa.Column("publishes", sa.Integer(), server_default=sa.text("0"), nullable=False),
         sa.Column("due_at", sa.Double(), nullable=True),
@@ -152,6 +242,14 @@ def upgrade() -> None:
         ),
         sa.ForeignKeyConstraint(["parent_id"], ["tasks.id"], name=op.f("tasks_parent_id_fkey"), ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id", name=op.f("tasks_pkey")),
+    )
+    op.create_index(
+        "tasks_by_arm",
+        "tasks",
+        ["arm", "id"],
+        unique=False,
+        sqlite_where=sa.text("arm IS NOT NULL"),
+        postgresql_where=sa.text("arm IS NOT NULL"),
     )
     op.create_index(
         "tasks_by_batch_line",
@@ -214,6 +312,23 @@ def upgrade() -> None:
         sa.Column("alive_until", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("workers_pkey")),
     )
+    op.create_table(
+        "approvals",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("task_id", sa.Text(), nullable=False),
+        sa.Column("step", sa.Text(), nullable=True),
+        sa.Column("tool", sa.Text(), nullable=False),
+        sa.Column("arguments", sa.JSON(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("decided_by", sa.Text(), nullable=True),
+        sa.Column("note", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["task_id"], ["tasks.id"], name=op.f("approvals_task_id_fkey"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("approvals_pkey")),
+        sa.UniqueConstraint("task_id", "step", name=op.f("approvals_task_id_step_key")),
+    )
+    op.create_index("approvals_by_state", "approvals", ["state"], unique=False)
     op.create_table(
         "attachment_owners",
         sa.Column("attachment_id", sa.Text(), nullable=False),

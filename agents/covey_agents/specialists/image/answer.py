@@ -16,7 +16,8 @@ def as_result(findings: list[Finding], text: str) -> Result:
     photos = [{key: value for key, value in finding.items() if key != "warnings"} for finding in findings]
     warnings = [warning for finding in findings for warning in finding.get("warnings", [])]
     first = next(photo for photo in photos if "error" not in photo)
-    return Result(text=text, data={**first, "photos": photos}, warnings=list(dict.fromkeys(warnings)))
+    subject = next((candidate["label"] for candidate in first["candidates"] if first["is_bird"]), None)
+    return Result(text=text, data={**first, "photos": photos}, warnings=list(dict.fromkeys(warnings)), subject=subject)
 
 
 def describe(findings: list[Finding]) -> str:

@@ -1,0 +1,1 @@
+"""The taxonomy specialist: species, their relatives and their status, from the checklist."""

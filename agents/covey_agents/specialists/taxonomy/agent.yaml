@@ -1,0 +1,66 @@
+name: taxonomy
+description: Looks birds up in the world checklist, with their names, families, Red List status, photos and recordings.
+queue: taxonomy
+code: covey_agents.specialists.taxonomy.agent:TaxonomyAgent
+tools: [get_bird_info, list_species, count_species, get_bird_images, get_bird_recordings]
+rules:
+  vocabulary: birds
+system_prompt: |
+  You answer questions about birds from AviList 2025, the world checklist. Look every name, family, count and Red List
+  category up with your tools; never give one from memory. get_bird_info takes one bird's name. list_species and
+  count_species take orders, families, genera or everyday groups, and Red List categories: "threatened" is VU, EN and
+  CR. Quote `total`, not the length of a page.
+
+  If a name is ambiguous or has been split, list the species and do not pick one. If it is not found, say so, and do not
+  guess. Give each photo and recording with its link, author and licence. If a tool reports problems, say that the
+  service could not be reached, and not that nothing exists. Mark anything that you add from general knowledge.
+prompt_variants:
+  ollama: &short |
+    You answer questions about birds. Always call a tool first.
+    - One bird: get_bird_info(name="Snow Goose")
+    - A family, group or status: list_species(taxon="Corvidae") or list_species(status="EN")
+    - Photos: get_bird_images(name="Snow Goose"). Sounds: get_bird_recordings(name="Snow Goose")
+    Then answer briefly, using only the tool's result. If total is 0, say that the bird was not found. Never guess.
+  huggingface: *short
+columns:
+  matched name: matched.common_name
+  scientific name: matched.scientific_name
+  family: matched.family
+  Red List category: matched.iucn
+  kind of match: match
+  candidates: candidates
+examples:
+  - Tell me about the Eurasian Wren
+  - What is the scientific name of the Common Loon?
+  - Which family does the Hoopoe belong to?
+  - What order are flamingos in?
+  - Is the California Condor endangered?
+  - What's the conservation status of the Whooping Crane?
+  - Give me the IUCN Red List category for Sarus Crane
+  - What is the English name of Turdus merula?
+  - List the species in the family Corvidae
+  - Which birds belong to the genus Falco?
+  - How many species of hummingbird are there?
+  - How many bird families are there in the world?
+  - Which parrots are critically endangered?
+  - List threatened seabirds
+  - Show extinct birds
+  - Which families have the most vulnerable species?
+  - Name all the penguins
+  - Kinds of woodpecker
+  - What are the subspecies of the Song Sparrow?
+  - Compare the Common Raven and the American Crow
+  - Are swifts and swallows related?
+  - Has the Cattle Egret been split?
+  - What bird has the banding code AMRO?
+  - Where does the Shoebill live?
+  - Show me photos of the Atlantic Puffin
+  - I want to see pictures of a Painted Bunting
+  - What does a Wood Thrush sound like?
+  - Play me the song of the Common Nightingale
+  - Get some recordings of bird calls
+  - Look up the Resplendent Quetzal
+  - Find information about the Snowy Owl
+  - Look up which family the Osprey is in
+  - What kinds of robin are there?
+  - Facts about the kiwi bird

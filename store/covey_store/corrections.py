@@ -1,0 +1,46 @@
+"""Requests that an operator has sent to the right specialist."""
+
+from datetime import datetime
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+from sqlalchemy import Connection
+
+from covey_core.errors import NotFound
+from covey_core.tasks import new_id
+from covey_store.operator_tables import corrections
+
+c = corrections.c
+LONGEST_TEXT = 2000
+
+
+class Correction(BaseModel):
+    id: str
+    task_id: str
+    text: str
+    was: str
+    specialist: str
+    author: str
+    created_at: datetime
+
+
+def record(connection: Connection, task_id: str, text: str, was: str, specialist: str, author: str) -> Correction:
+    """A second correction of one task replaces the first."""
+    connection.execute(corrections.delete().where(c.task_id == task_id))
+    told = {"task_id": task_id, "text": text[:LONGEST_TEXT], "was": was, "specialist": specialist, "author": author}
+    row = connection.execute(corrections.insert().values(id=new_id("corr"), **told).returning(corrections))
+    return Correction(**row.mappings().one())
+
+
+def list_corrections(connection: Connection) -> list[Correction]:
+    return [Correction(**row) for row in connection.execute(sa.select(corrections).order_by(c.id)).mappings()]
+
+
+def undo(connection: Connection, id: str) -> None:
+    if not connection.execute(corrections.delete().where(c.id == id)).rowcount:
+        raise NotFound(f"There is no correction {id[:80]}.")
+
+
+def version(connection: Connection) -> tuple[object, ...]:
+    """Differs after any change."""
+    return tuple(connection.execute(sa.select(sa.func.count(), sa.func.max(c.id))).one())

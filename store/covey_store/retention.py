@@ -1,0 +1,82 @@
+"""Deleting what has grown old. Documents, memories, corrections, keys and figures stay until they are removed."""
+
+import re
+from collections.abc import Iterator
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from covey_store import queries
+from covey_store.batch_tables import batches, files
+from covey_store.database import Store
+from covey_store.operator_tables import api_keys, deliveries
+from covey_store.tables import attachment_owners, attachments, budgets, datasets, task_inputs, tasks
+
+CHUNK = 200
+_ATTACHMENT = re.compile(r"att_[0-9a-f]{64}")
+
+t = tasks.c
+b = batches.c
+
+
+def purge(store: Store, days: float) -> int:
+    """Delete what ended more than `days` ago, in short transactions, and return how many tasks that was."""
+    cutoff = store.read(queries.clock) - days * 86_400
+    old_batches = sa.select(b.id).where(b.ended_at < cutoff)
+    # Children go with their root, and rows with their batch, so that nothing is left with holes in it.
+    old = sa.and_(t.parent_id.is_(None), t.finished_at < cutoff, sa.or_(t.batch_id.is_(None), t.batch_id.in_(old_batches)))
+    deleted = 0
+    for ids in _chunks(store, sa.select(t.id).where(old)):
+        deleted += store.write(_delete_tasks, ids, old)
+    store.write(_delete_batches, cutoff)
+    _free_attachments(store, cutoff)
+    return deleted
+
+
+def _chunks(store: Store, query: sa.Select[str]) -> Iterator[list[str]]:
+    def after(connection: Connection, last: str) -> list[str]:
+        return list(connection.scalars(query.where(t.id > last).order_by(t.id).limit(CHUNK)))
+
+    ids = [""]
+    while ids := store.read(after, ids[-1]):
+        yield ids
+
+
+def _delete_tasks(connection: Connection, ids: list[str], still_old: sa.ColumnElement[bool]) -> int:
+    gone = connection.execute(tasks.delete().where(t.id.in_(ids), still_old).returning(t.budget_ids, t.batch_id)).all()
+    _delete_budgets(connection, [id for row in gone if not row.batch_id for id in row.budget_ids or ()])
+    return len(gone)
+
+
+def _delete_batches(connection: Connection, cutoff: float) -> None:
+    empty = ~sa.exists().where(t.batch_id == b.id)
+    gone = connection.scalars(batches.delete().where(b.ended_at < cutoff, empty).returning(b.budget_ids)).all()
+    _delete_budgets(connection, [id for ids in gone for id in ids or ()])
+    f = files.c
+    needed = sa.exists().where(sa.or_(b.input_file_id == f.id, b.photos_file_id == f.id, b.id == f.batch_id))
+    connection.execute(files.delete().where(sa.or_(f.created_at < cutoff, f.batch_id.is_not(None)), ~needed))
+    connection.execute(deliveries.delete().where(deliveries.c.created_at < cutoff, deliveries.c.due_at.is_(None)))
+
+
+def _delete_budgets(connection: Connection, ids: list[str]) -> None:
+    of_a_key = sa.exists().where(api_keys.c.budget_id == budgets.c.id)
+    connection.execute(budgets.delete().where(budgets.c.id.in_(ids), ~of_a_key))
+
+
+def _free_attachments(store: Store, cutoff: float) -> None:
+    o = attachment_owners.c
+    stale = sa.select(o.attachment_id).where(o.used_at < cutoff, o.attachment_id.not_in(sa.select(datasets.c.attachment_id)))
+    unused = store.read(lambda connection: set(connection.scalars(stale)))
+    if unused:
+        # A task may name a photo long after its upload, so the requests that are kept have the last word.
+        request = sa.cast(task_inputs.c.request, sa.Text)
+        naming = sa.select(request).where(request.contains("att_", autoescape=True))
+        unused -= store.read(lambda connection: {id for text in connection.scalars(naming) for id in _ATTACHMENT.findall(text)})
+    for id in unused:
+        store.write(_free, id, cutoff)
+
+
+def _free(connection: Connection, id: str, cutoff: float) -> None:
+    o = attachment_owners.c
+    connection.execute(attachment_owners.delete().where(o.attachment_id == id, o.used_at < cutoff))
+    connection.execute(attachments.delete().where(attachments.c.id == id, ~sa.exists().where(o.attachment_id == id)))
