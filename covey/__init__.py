@@ -10,20 +10,23 @@ if TYPE_CHECKING:
     from covey.client import AsyncClient, Client
     from covey_agents.agent import Agent
     from covey_agents.tools import tool
+    from covey_core.batches import Batch
     from covey_core.context import RunContext
     from covey_core.errors import CoveyError, TaskFailure, ToolError
     from covey_core.messages import Message, ModelRequest
-    from covey_core.tasks import Citation, Event, Result, Route, Task
+    from covey_core.tasks import Citation, Event, Request, Result, Route, Task
 
 __all__ = [
     "Agent",
     "AsyncClient",
+    "Batch",
     "Citation",
     "Client",
     "CoveyError",
     "Event",
     "Message",
     "ModelRequest",
+    "Request",
     "Result",
     "Route",
     "RunContext",
@@ -38,10 +41,11 @@ _HOMES = {
     "covey.client": ("AsyncClient", "Client"),
     "covey_agents.agent": ("Agent",),
     "covey_agents.tools": ("tool",),
+    "covey_core.batches": ("Batch",),
     "covey_core.context": ("RunContext",),
     "covey_core.errors": ("CoveyError", "TaskFailure", "ToolError"),
     "covey_core.messages": ("Message", "ModelRequest"),
-    "covey_core.tasks": ("Citation", "Event", "Result", "Route", "Task"),
+    "covey_core.tasks": ("Citation", "Event", "Request", "Result", "Route", "Task"),
 }
 
 

@@ -14,7 +14,7 @@ from covey_core.settings import Settings, get_settings
 
 
 @contextmanager
-def connect(workers: bool = True) -> Iterator[Client]:
+def connect(workers: bool = True, prepare: bool = False) -> Iterator[Client]:
     """A client of the fleet at `COVEY_URL`, else of the one running in `COVEY_HOME`, else of a temporary one.
 
     The temporary fleet uses the home's store, has a worker only if `workers`, and ends with the block or the process.
@@ -26,18 +26,23 @@ def connect(workers: bool = True) -> Iterator[Client]:
         elif run := find_run(settings.home):
             url = run.url
         else:
-            url = stack.enter_context(_temporary_fleet(settings, workers))
+            url = stack.enter_context(_temporary_fleet(settings, workers, prepare))
         yield stack.enter_context(closing(Client(url, settings.api_key and settings.api_key.get_secret_value())))
 
 
+def has_fleet() -> bool:
+    settings = get_settings()
+    return bool(settings.url or find_run(settings.home))
+
+
 @contextmanager
-def _temporary_fleet(settings: Settings, workers: bool) -> Iterator[str]:
+def _temporary_fleet(settings: Settings, workers: bool, prepare: bool) -> Iterator[str]:
     settings = settings.model_copy(update={"host": LOOPBACK, "port": free_port()})
     fleet = EmbeddedFleet(settings, lambda _: None, temporary=True)
     try:
         pools = fleet.start_core()
         if workers:
-            fleet.start_worker(pools, prepare=False)
+            fleet.start_worker(pools, prepare=prepare)
         while not (fleet.is_ready() if workers else fleet.is_answering()):
             fleet.supervisor.tend(persist=False)
             time.sleep(0.03)

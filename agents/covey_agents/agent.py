@@ -1,12 +1,16 @@
 """The code behind an agent file."""
 
+import asyncio
+import inspect
 import pkgutil
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from covey_agents.definition import Definition
 from covey_core.context import RunContext
 from covey_core.errors import SetupError, TaskFailure
+from covey_core.messages import Message
+from covey_core.storable import to_json
 from covey_core.tasks import Request, Result
 
 
@@ -25,11 +29,36 @@ class Agent:
     The router makes an instance too, to ask for `refusal`: keep a subclass's module quick to import.
     """
 
+    purpose: ClassVar[str] = ""
+    """Makes a subclass an agent in its own right. Its other class attributes are the keys of an agent file."""
+    prompt: ClassVar[str] = "{input}"
+    """The template that `ask` fills."""
+
     def __init__(self, definition: Definition) -> None:
         self.definition = definition
 
     def run(self, ctx: RunContext) -> Result:
+        answer = self.respond(ctx)
+        if inspect.iscoroutine(answer):
+            answer = asyncio.run(answer)
+        if isinstance(answer, Result):
+            return answer
+        if answer is None or answer == "":
+            raise TaskFailure(f"{type(self).__name__}.respond returned nothing.", code="empty_answer")
+        return Result(text=answer) if isinstance(answer, str) else Result(text=to_json(answer), data=answer)
+
+    def respond(self, ctx: RunContext) -> Any:
+        """Override this, sync or async, to return text, JSON data or a `Result`."""
         return self.converse(ctx) if ctx.engine == "model" else self.direct(ctx)
+
+    def ask(self, ctx: RunContext, prompt: str | None = None, **variables: Any) -> str:
+        """The model's answer to a template filled from `variables`, the context and `{input}`. It may use the tools."""
+        from covey_agents.loop import run_loop
+        from covey_agents.prompt import filled, revision_of
+
+        values = {**self.definition.variables, **ctx.request.context, "input": ctx.request.text, **variables}
+        question = Message(role="user", content=filled(prompt or self.prompt, values), images=ctx.request.images)
+        return run_loop(ctx, self.definition, [*ctx.history(), question, *revision_of(ctx.request)])[0]
 
     def direct(self, ctx: RunContext) -> Result:
         """The answer without a language model: a fixed plan over the agent's tools."""
@@ -58,10 +87,13 @@ class Agent:
 def build_agent(definition: Definition) -> Agent:
     if definition.code is None:
         return Agent(definition)
+    from covey_agents.files.python import contents
+
+    module, in_module, name = definition.code.rpartition("::")
     try:
-        found = pkgutil.resolve_name(definition.code)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise SetupError(f"{definition.source}: code: cannot import {definition.code}: {error}") from error
-    if not (isinstance(found, type) and issubclass(found, Agent)):
-        raise SetupError(f"{definition.source}: code: {definition.code} is not a subclass of covey.Agent.")
-    return found(definition)
+        found = contents(module)[name] if in_module else pkgutil.resolve_name(definition.code)
+        if isinstance(found, type) and issubclass(found, Agent):
+            return found(definition)
+    except Exception as error:
+        raise SetupError(f"Cannot load {definition.code}: {error}") from error
+    raise SetupError(f"{definition.code} is not a subclass of covey.Agent.")

@@ -1,14 +1,38 @@
 """What an agent file may say."""
 
+import re
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic.json_schema import SkipJsonSchema
 
-Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
+from covey_core.tasks import ReviewAsked
+
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$")]
+Role = Literal["fallback", "reviewer", "card_maker"]
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _switched_on(value: object) -> object:
+    return dict.fromkeys(value, True) if isinstance(value, list) else value
+
+
+def _compiles(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"it is no regular expression: {error}") from None
+    return pattern
+
+
+Texts = Annotated[list[str], BeforeValidator(_listed, json_schema_input_type=list[str] | str)]
 
 
 class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
 
 class Limits(Strict):
@@ -25,29 +49,61 @@ class Rules(Strict):
     """Requests that go to this agent without asking the classifier."""
 
     attachments: list[Literal["image"]] = []
-    patterns: list[str] = Field([], description="Regular expressions, searched for without regard to case.")
+    patterns: list[Annotated[str, AfterValidator(_compiles)]] = Field(
+        [], description="Regular expressions, searched for without regard to case."
+    )
     vocabulary: Literal["birds"] | None = Field(None, description="Names that count as evidence for this agent.")
+
+
+class Cache(Strict):
+    ttl: float = Field(gt=0, description="Seconds for which a model's reply is reused.")
 
 
 class Definition(Strict):
     name: Name
-    description: str = Field(min_length=1)
+    description: str = Field(min_length=1, description="What it is for. The router and other agents read this.")
     system_prompt: str = Field(min_length=1)
     prompt_variants: dict[str, str] = Field({}, description="System prompts by provider, such as `ollama`.")
+    subject_prompts: dict[str, str] = Field({}, description="Added to the prompt when `context.subject` names one.")
+    variables: dict[str, str] = Field({}, description="Values for a prompt's `{variables}` that the context lacks.")
+    prompt_refinement: bool = Field(False, description="Whether operators may add to the prompt by giving feedback.")
 
-    examples: list[str] = []
+    examples: Texts = Field([], description="Requests that should come here. Ten varied ones are enough.")
     rules: Rules = Rules()
-    role: Literal["fallback", "reviewer"] | None = None
+    role: Role | None = None
     queue: Name = "general"
 
-    tools: list[str] = []
-    model: str | None = Field(None, pattern=r"^[^:]+:.+$")
-    fallbacks: list[str] = []
+    tools: Texts = Field([], description="The allowlist. `mcp:SERVER` or `mcp:SERVER/TOOL` names an MCP server's.")
+    approvals: Annotated[
+        dict[str, bool], BeforeValidator(_switched_on, json_schema_input_type=dict[str, bool] | list[str])
+    ] = Field({}, description="The tools whose calls wait for a person.")
+    blocked_commands: Texts = ["sudo", "su", "rm", "mv", "dd", "mkfs", "chmod", "chown", "kill", "shutdown", "reboot"]
+    allow_script_execution: bool = True
+    command_timeout: int = Field(300_000, gt=0, description="Milliseconds.")
+
+    model: str | None = Field(None, description="`provider:name`; the fleet's default unless set.")
+    fallbacks: Texts = Field([], description="Models to try in turn when that one cannot answer.")
     temperature: float | None = Field(None, ge=0, le=2)
     reasoning_effort: Literal["none", "minimal", "low", "medium", "high"] | None = None
     limits: Limits = Limits()
+    cache: Cache | None = None
+    stream: bool = Field(True, description="False if the model's text is changed before it becomes the answer.")
+    review: ReviewAsked = None
+
+    deferrals: Texts = Field([], description="The specialists that it may hand a request to.")
+    subagents: list[Name] = Field([], description="The agents that it may delegate to.")
+    requires: Texts = Field([], description="Keys of the context that it needs. Their providers run first.")
+    provides: Texts = []
 
     code: str | None = Field(None, description="`module:Class` of an `Agent`; without it, the plain model loop runs.")
     options: dict[str, Any] = Field({}, description="Anything that the agent's own code reads.")
     columns: dict[str, str] = Field({}, description="A sheet's flat columns: heading, and dotted path in result.data.")
-    source: str = Field("", description="The file that it was read from.")
+
+    # Set by Covey, never by a file.
+    source: SkipJsonSchema[str] = ""
+    overlay: SkipJsonSchema[str] = ""
+    internal: SkipJsonSchema[bool] = False
+    """A subagent, or one of the fleet's own helpers: it has no route, and no request can name it."""
+
+
+SET_BY_COVEY = ("source", "overlay", "internal")

@@ -29,13 +29,13 @@ def run_loop(
     model, limits, tools = ctx.model_name or "", definition.limits, ctx.tool_schemas()
     if messages is None:
         messages = [*ctx.history(), *question_of(ctx.request)]
-    prompt = Prompt.opening(definition, model, messages)
+    prompt = Prompt.opening(definition, model, messages, ctx.request.context)
     size = context_size(model)
     tally = _Tally(definition)
     uses: list[ToolUse] = []
     while True:
         fitted = prompt.fitted(model, size, tools, limits.output_tokens)
-        reply = ctx.model(ModelRequest(messages=fitted, tools=tools, is_answer=True))
+        reply = ctx.model(ModelRequest(messages=fitted, tools=tools, is_answer=definition.stream))
         _check_whole(reply, definition)
         calls = reply.message.tool_calls
         if not calls:

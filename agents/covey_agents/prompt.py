@@ -1,6 +1,8 @@
 """What a model is told, and how that is made to fit its context."""
 
 import json
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,9 +25,9 @@ class Prompt:
     """The question, and what the model and the tools have said since."""
 
     @classmethod
-    def opening(cls, definition: Definition, model: str, messages: list[Message]) -> "Prompt":
+    def opening(cls, definition: Definition, model: str, messages: list[Message], context: dict[str, Any]) -> "Prompt":
         # Many chat templates allow one system message, at the start, so the caller's join the agent's.
-        instructions = [definition.prompt_variants.get(model.partition(":")[0], definition.system_prompt)]
+        instructions = [system_prompt(definition, model, context)]
         instructions += [message.content for message in messages if message.role == "system"]
         turns = [_naming_photos(message) for message in messages if message.role != "system"]
         question = max((index for index, message in enumerate(turns) if message.role == "user"), default=0)
@@ -50,6 +52,35 @@ class Prompt:
         return [self.system, *_latest_turns(self.earlier, room - needed), *current]
 
 
+def system_prompt(definition: Definition, model: str, context: Mapping[str, Any]) -> str:
+    values = {**definition.variables, **context}
+    by_subject = {subject.lower(): text for subject, text in definition.subject_prompts.items()}
+    parts = [
+        filled(definition.prompt_variants.get(model.partition(":")[0], definition.system_prompt), values),
+        filled(by_subject.get(str(values.get("subject")).lower(), ""), values),
+        definition.overlay and f"Your operator adds:\n{definition.overlay}",
+    ]
+    return "\n\n".join(part.strip() for part in parts if part)
+
+
+def filled(template: str, values: Mapping[str, Any]) -> str:
+    """Braces that name no value stay as they are, so a prompt can hold JSON and code."""
+
+    def value(found: re.Match[str]) -> str:
+        given = values.get(found[1], found[0])
+        return given if isinstance(given, str) else json.dumps(given, ensure_ascii=False, default=str)
+
+    return re.sub(r"\{(\w+)\}", value, template)
+
+
+def revision_of(request: Request) -> list[Message]:
+    """The rejected draft and the judges' feedback, as the end of the conversation."""
+    if request.revision is None:
+        return []
+    asked = f"Reviewers rejected that answer:\n{request.revision.feedback}\n\nWrite the whole answer again, mended."
+    return [Message(role="assistant", content=request.revision.draft), Message(role="user", content=asked)]
+
+
 def question_of(request: Request) -> list[Message]:
     """The question, with the request's context, and whatever the caller put after it."""
     start = max(index for index, message in enumerate(request.messages) if message.role == "user")
@@ -57,7 +88,7 @@ def question_of(request: Request) -> list[Message]:
     if request.context:
         context = json.dumps(request.context, ensure_ascii=False, default=str)
         question = question.model_copy(update={"content": f"{question.content}\n\nContext, as JSON:\n{context}"})
-    return [question, *(message for message in after if message.role != "system")]
+    return [question, *(message for message in after if message.role != "system"), *revision_of(request)]
 
 
 def shortened(text: str, limit: int) -> str:

@@ -1,12 +1,18 @@
 """The set of agents that a fleet serves."""
 
 import hashlib
+from collections.abc import Collection
 from functools import cached_property
-from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from covey_agents.definition import Definition
+from covey_core.settings import Mode
+
+SINGLE = "single"
+"""The internal agent that makes one plain model call."""
+ARBITER = "router"
+"""The internal agent that asks a model where a request should go."""
 
 
 class Roster(BaseModel):
@@ -15,15 +21,35 @@ class Roster(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     agents: dict[str, Definition]
+    off: dict[str, Definition] = {}
+    """Switched off. The router still knows their requests, for a mode that falls back."""
+    modules: list[str] = []
+    """Where users' Python tools are."""
+    mode: Mode = Mode()
 
     @cached_property
     def hash(self) -> str:
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:24]
 
+    @cached_property
+    def specialists(self) -> dict[str, Definition]:
+        return {name: agent for name, agent in self.agents.items() if not agent.internal}
+
     @property
     def queues(self) -> list[str]:
         return sorted({agent.queue for agent in self.agents.values()})
 
-    def with_role(self, role: Literal["fallback", "reviewer"]) -> Definition | None:
+    def in_mode(self, mode: Mode) -> "Roster":
+        return Roster(agents=self.agents, off=self.off, modules=self.modules, mode=mode)
+
+    def with_role(self, role: str) -> Definition | None:
         """The agent that has this role; of several, the last loaded."""
         return next((agent for agent in reversed(self.agents.values()) if agent.role == role), None)
+
+    def permits(self, name: str, allowed: Collection[str] | None) -> bool:
+        """Whether the mode and a key's `allowed` specialists let a task reach this agent."""
+        agent = self.agents.get(name) or self.off[name]
+        if agent.internal and name != SINGLE:  # A subagent is part of its parent. A plain model call is not.
+            return True
+        in_mode = self.mode.agents is None or name in (*self.mode.agents, self.mode.fallback) or agent.role == "reviewer"
+        return in_mode and (allowed is None or name in allowed)

@@ -1,11 +1,11 @@
 """Tools: typed functions that an agent may be allowed to call."""
 
-import importlib
+import asyncio
 import inspect
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
-from pathlib import Path
+from functools import cached_property
 from typing import Any, get_type_hints, overload
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
@@ -16,18 +16,26 @@ from covey_core.errors import ToolError
 
 @dataclass(frozen=True)
 class Tool:
-    """A function whose docstring and annotations tell a model how to call it, and whose result is JSON.
+    """A function, sync or async, whose docstring and annotations tell a model how to call it, and whose result is JSON.
 
     A parameter named `ctx` is given the run context and is hidden from the model.
     """
 
     name: str
     function: Callable[..., Any]
-    safe_to_repeat: bool
-    timeout: float
+    safe_to_repeat: bool = True
+    timeout: float = 60
+    needs_approval: bool = False
+    description: str | None = None
+    parameters: dict[str, Any] | None = None
+    """A JSON Schema, for a function that checks its own arguments and takes them as one dict."""
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        """The plain function, for use outside a task. Inside one, `ctx.tool` adds the journal and the allowlist."""
+        return self.function(*arguments, **named)
 
     @cached_property
-    def _parameters(self) -> type[BaseModel]:
+    def _model(self) -> type[BaseModel]:
         hints = get_type_hints(self.function, include_extras=True)
         fields: dict[str, Any] = {
             name: (hints.get(name, Any), ... if parameter.default is parameter.empty else parameter.default)
@@ -43,25 +51,29 @@ class Tool:
     @cached_property
     def schema(self) -> dict[str, Any]:
         """The tool as an OpenAI function."""
-        parameters = self._parameters.model_json_schema()
-        parameters.pop("title")
-        description = inspect.getdoc(self.function) or self.name
+        parameters = self.parameters or {k: v for k, v in self._model.model_json_schema().items() if k != "title"}
+        description = self.description or inspect.getdoc(self.function) or self.name
         return {"type": "function", "function": dict(name=self.name, description=description, parameters=parameters)}
 
-    def call(self, ctx: RunContext, arguments: dict[str, Any]) -> Any:
+    def checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
         try:
-            checked = dict(self._parameters.model_validate(arguments))
+            return arguments if self.parameters else dict(self._model.model_validate(arguments))
         except ValidationError as error:
-            problems = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
-            raise ToolError(f"Bad arguments for {self.name}: {problems}.", code="bad_arguments") from None
-        return self.function(ctx=ctx, **checked) if self._takes_context else self.function(**checked)
+            raise _bad_arguments(self.name, error) from None
+
+    def call(self, ctx: RunContext, arguments: dict[str, Any]) -> Any:
+        if self.parameters:
+            result = self.function(arguments)
+        else:
+            result = self.function(**self.checked(arguments), **({"ctx": ctx} if self._takes_context else {}))
+        return asyncio.run(result) if inspect.iscoroutine(result) else result
 
 
 @overload
 def tool(function: Callable[..., Any], /) -> Tool: ...
 @overload
 def tool(
-    *, name: str | None = None, safe_to_repeat: bool = True, timeout: float = 60
+    *, name: str | None = None, safe_to_repeat: bool = True, timeout: float = 60, needs_approval: bool = False
 ) -> Callable[[Callable[..., Any]], Tool]: ...
 def tool(
     function: Callable[..., Any] | None = None,
@@ -70,26 +82,42 @@ def tool(
     name: str | None = None,
     safe_to_repeat: bool = True,
     timeout: float = 60,
+    needs_approval: bool = False,
 ) -> Tool | Callable[[Callable[..., Any]], Tool]:
     """Make a function a tool. Say `safe_to_repeat=False` if running it twice would do harm."""
 
     def wrap(function: Callable[..., Any]) -> Tool:
-        return Tool(name or function.__name__, function, safe_to_repeat, timeout)
+        return Tool(name or function.__name__, function, safe_to_repeat, timeout, needs_approval)
 
     return wrap(function) if function else wrap
 
 
-def tools_in(module: object) -> dict[str, Tool]:
-    return {found.name: found for found in vars(module).values() if isinstance(found, Tool)}
+def as_tool(value: object) -> Tool | None:
+    """A Covey tool or a LangChain one, as a Covey tool."""
+    if isinstance(value, Tool):
+        return value
+    # Whoever made a LangChain tool has imported this, and nobody else should pay for it.
+    langchain = sys.modules.get("langchain_core.tools.base")
+    return _from_langchain(value) if langchain and isinstance(value, langchain.BaseTool) else None
 
 
-@cache
-def builtin_tools() -> dict[str, Tool]:
-    found: dict[str, Tool] = {}
-    for path in sorted(Path(__file__).with_name("specialists").glob("*/tools.py")):
-        found |= tools_in(importlib.import_module(f"covey_agents.specialists.{path.parent.name}.tools"))
-    return found
+def _from_langchain(theirs: Any) -> Tool:
+    """It cannot say whether it is safe to repeat except in its `metadata`, so it is taken not to be."""
+    from langchain_core.utils.function_calling import convert_to_openai_tool
+
+    def run(arguments: dict[str, Any]) -> Any:
+        only_async = getattr(theirs, "coroutine", None) and not getattr(theirs, "func", None)
+        try:
+            return asyncio.run(theirs.ainvoke(arguments)) if only_async else theirs.invoke(arguments)
+        except ValidationError as error:
+            raise _bad_arguments(theirs.name, error) from None
+
+    declared = convert_to_openai_tool(theirs)["function"]
+    told = {key: value for key, value in (theirs.metadata or {}).items() if key in ("timeout", "needs_approval")}
+    safe = bool((theirs.metadata or {}).get("safe_to_repeat"))
+    return Tool(theirs.name, run, safe, description=theirs.description, parameters=declared["parameters"], **told)
 
 
-def find_tool(name: str) -> Tool | None:
-    return builtin_tools().get(name)
+def _bad_arguments(name: str, error: ValidationError) -> ToolError:
+    problems = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+    return ToolError(f"Bad arguments for {name}: {problems}.", code="bad_arguments")

@@ -2,10 +2,11 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from covey_core.rows.objects import ENDPOINT
 from covey_core.rows.row import ReadOptions
+from covey_core.submissions import Body
 from covey_core.tasks import Budget, Engine, Error, Route
 
 BatchStatus = Literal["validating", "in_progress", "cancelling", "completed", "failed", "cancelled"]
@@ -19,7 +20,9 @@ class BatchOptions(ReadOptions):
     engine: Engine | None = None
 
 
-class NewBatch(BatchOptions):
+class NewBatch(BatchOptions, Body):
+    model_config = ConfigDict(extra="ignore")
+
     input_file_id: str
     endpoint: str = ENDPOINT
     completion_window: str = Field("24h", description="Accepted for OpenAI's clients. A batch never expires.")

@@ -8,7 +8,7 @@ from typing import Any, NoReturn, Protocol, TypeVar
 from pydantic import BaseModel
 
 from covey_core.messages import Message, ModelReply, ModelRequest
-from covey_core.tasks import Citation, Engine, Request, Task
+from covey_core.tasks import Citation, Engine, Request, Result, Task
 
 T = TypeVar("T")
 
@@ -102,8 +102,8 @@ class RunContext(Protocol):
     def asked(self, request: Request) -> "RunContext":
         """The same run, in which `request` stands for the task's own."""
 
-    def specialists(self) -> dict[str, str]:
-        """The name and description of each specialist that this task may give work to."""
+    def specialists(self, role: str | None = None) -> dict[str, str]:
+        """The name and description of each specialist that this task may give work to, or each with a role."""
 
     def step(self, name: str, action: Callable[[], T], *, input: Any = None, safe_to_repeat: bool = True) -> T:
         """Run `action` once for this task and journal its JSON result, or its error.
@@ -142,6 +142,9 @@ class RunContext(Protocol):
     def history(self) -> list[Message]:
         """The conversation before the question: the thread's earlier turns, then the caller's own messages."""
 
+    def answers(self) -> list[tuple[str, Result]]:
+        """The thread's earlier results, newest first, each with the specialist that gave it."""
+
     def attachment(self, id: str) -> Attachment:
         """One of the owner's stored files, or the fleet's `dataset:NAME`. Raises `ToolError` if there is none."""
 
@@ -171,4 +174,7 @@ class RunContext(Protocol):
         """
 
     def remaining(self) -> float:
-        """Seconds of running time left. For setting timeouts: it differs between replays."""
+        """Seconds of running time left. For setting timeouts: it differs between replays.
+
+        Like every other method, it raises once the task has been cancelled, so a long tool can call it to find out.
+        """

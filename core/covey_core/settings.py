@@ -12,6 +12,7 @@ from covey_core.errors import SetupError
 
 SETTINGS_FILE = Path("covey.toml")
 DOTENV_FILE = Path(".env")
+PROVIDERS = ("openai", "anthropic", "ollama", "huggingface")
 
 
 def _split_commas(value: object) -> object:

@@ -1,4 +1,4 @@
-"""A specialist as the REST API shows it."""
+"""The specialists and their queues, as the REST API shows them."""
 
 from pydantic import BaseModel
 
@@ -24,3 +24,31 @@ class Specialist(BaseModel):
 
 class Specialists(BaseModel):
     specialists: list[Specialist]
+    modes: list[str] = []
+    models: list[str] = []
+    """What a request may choose from."""
+    role: str = "operator"
+    """The caller's own."""
+
+
+class Queue(BaseModel):
+    name: str
+    queued: int = 0
+    held: int = 0
+    """Batch rows that have not been released to it."""
+    running: int = 0
+    waiting: int = 0
+    oldest_seconds: float = 0
+    workers: list[str] = []
+    slots: int = 0
+
+
+class Fleet(BaseModel):
+    queues: list[Queue]
+    providers: dict[str, bool]
+    """Whether each has the key or the address that it needs."""
+    model: str | None
+    flower_url: str | None
+    roster_problem: str | None
+    """Why the latest edit to the agents' files is not being served."""
+    experiment: str | None

@@ -14,6 +14,8 @@ Engine = Literal["model", "direct"]
 Priority = Literal["interactive", "batch"]
 
 LOCAL_OWNER = "local"
+SCORING_ARM = "/score"
+"""Ends the `arm` of the tasks that score an experiment's answers."""
 
 
 def new_id(kind: str) -> str:
@@ -140,6 +142,7 @@ class Wait(BaseModel):
     message: str
     position: int | None = None
     until: datetime | None = None
+    approval_id: str | None = None
 
 
 class Task(BaseModel):

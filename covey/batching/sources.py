@@ -28,6 +28,8 @@ class Source:
     name: str
     photos: dict[str, Path] = field(default_factory=dict)
     """The photos that its rows name, by the name that they use."""
+    has_images: bool = False
+    """Linked ones too."""
     notes: list[str] = field(default_factory=list)
 
 
@@ -57,6 +59,7 @@ def _file(source: Source, beside: Path, options: ReadOptions, limits: BatchLimit
         count = 0
         for count, row in enumerate(rows, 1):
             limits.check_count(count)
+            source.has_images |= bool(row.images)
             source.photos |= {name: _locate(name, beside) for name in row.paths}
     if not count:
         raise BadFile(f"{source.name} has no rows.", code="empty_file")
@@ -71,7 +74,7 @@ def _locate(name: str, beside: Path) -> Path:
 
 
 def _folder(folder: Path, listing: Path) -> Source:
-    source = Source(listing, f"{_printable(folder.resolve().name)}.jsonl")
+    source = Source(listing, f"{_printable(folder.resolve().name)}.jsonl", has_images=True)
     others: Counter[str] = Counter()
     for path in sorted(_visible_files(folder), key=_natural):
         if path.suffix.lower() in PHOTO_SUFFIXES:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from covey.client import Client
     from covey_core.tasks import Task
 
-_WORTH_A_LINE = ("routed", "progress", "tool_call", "tool_denied", "model_error", "handoff", "waiting", "child_started")
+_WORTH_A_LINE = ("routed", "progress", "tool_call", "tool_denied", "model_error", "handoff", "waiting", "review")
 
 
 class EngineChoice(StrEnum):
@@ -34,6 +34,9 @@ def ask(
     engine: Annotated[EngineChoice | None, typer.Option(help="`direct` uses no language model.")] = None,
     thread: Annotated[str | None, typer.Option(help="Requests with the same name share their history.")] = None,
     context: Annotated[str | None, typer.Option(help="Structured input, as a JSON object.")] = None,
+    review: Annotated[bool, typer.Option("--review", help="Have the judges check the answer.")] = False,
+    mode: Annotated[str | None, typer.Option(help="agents, single, hybrid, or one from the settings.")] = None,
+    model: Annotated[str | None, typer.Option(help="One of the configured models.")] = None,
     as_json: output.Json = False,
 ) -> None:
     """Ask the fleet, and wait for the answer. Ctrl-C cancels the task."""
@@ -43,7 +46,7 @@ def ask(
 
     text = sys.stdin.read() if text == "-" else text
     options: Any = {"images": image or [], "specialist": specialist, "engine": engine, "thread_id": thread}
-    options["context"] = _json_object(context) if context else None
+    options |= {"context": _json_object(context) if context else None, "review": review, "mode": mode, "model": model}
     if not (text.strip() or image or context):
         raise BadRequest('Give a request, such as: covey ask "Tell me about the kakapo"', code="empty_input")
     if not get_settings().url and engine != "direct" and (advice := unused_key_advice(get_settings())):

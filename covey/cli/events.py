@@ -47,6 +47,8 @@ def _what(kind: str, told: dict[str, Any]) -> str:
             return f"Asked {specialist}"
         case "child_finished", {"specialist": specialist}:
             return f"Heard from {specialist}: {told.get('state', 'refused')}"
+        case "approval_asked", {"tool": tool}:
+            return f"Asked for approval of {tool}({_arguments(told.get('arguments'))})"
         case "finished", {"state": state}:
             return str(state).capitalize()
     return str(told.get("message") or _FIXED.get(kind, kind))

@@ -1,6 +1,5 @@
 """`covey up`, and the commands that each run one part of a fleet."""
 
-import logging
 import os
 import socket
 from typing import TYPE_CHECKING, Annotated
@@ -117,10 +116,11 @@ def _join_fleet() -> "Settings":
     from pydantic import SecretStr
 
     from covey.fleet.home import find_run
+    from covey_core import logs
     from covey_core.settings import get_settings
 
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     settings = get_settings()
+    logs.set_up(settings.log_level)
     if settings.broker_url is None and (run := find_run(settings.home)):
         settings.broker_url = SecretStr(run.broker_url)
     return settings

@@ -3,9 +3,10 @@
 Text from a user, a page or a model is never read as markup, and its control characters never reach the terminal.
 """
 
+import json
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -54,3 +55,15 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
 
 def money(cost: float | None) -> str:
     return "cost unknown" if cost is None else f"${cost:.2f}" if cost >= 0.1 or not cost else f"${cost:.4f}"
+
+
+def print_records(records: Sequence[Mapping[str, Any]], keys: Sequence[str], as_json: bool) -> None:
+    """Whole, as JSON; or these keys of each, as a table."""
+
+    def cell(value: object) -> object:
+        return ", ".join(map(str, value)) if isinstance(value, list) else json.dumps(value) if isinstance(value, dict) else value
+
+    if as_json:
+        print_json(records)
+    else:
+        print_table([key.replace("_", " ").capitalize() for key in keys], ([cell(r[key]) for key in keys] for r in records))

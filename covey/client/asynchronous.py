@@ -9,6 +9,8 @@ import httpx
 from httpx_sse import EventSource
 
 from covey.client import wire
+from covey.client.batches import AsyncBatches
+from covey.client.synchronous import Client
 from covey.client.wire import TaskOptions
 from covey_core.errors import Unavailable
 from covey_core.specialists import Specialist, Specialists
@@ -23,6 +25,8 @@ class AsyncClient:
         self.url = str(self.http.base_url).rstrip("/")
         self._patience = wire.Patience(self.url, patience)
         self._answered = False
+        self._blocking = Client(url, api_key, patience=patience)
+        self.batches = AsyncBatches(self._blocking.batches)
 
     async def __aenter__(self) -> Self:
         return self
@@ -32,6 +36,7 @@ class AsyncClient:
 
     async def close(self) -> None:
         await self.http.aclose()
+        self._blocking.close()
 
     async def submit(
         self, text: str = "", *, idempotency_key: str | None = None, **options: Unpack[TaskOptions]

@@ -8,6 +8,7 @@ import httpx
 from httpx_sse import EventSource
 
 from covey.client import wire
+from covey.client.batches import Batches
 from covey.client.wire import TaskOptions
 from covey_core.errors import Unavailable
 from covey_core.specialists import Specialist, Specialists
@@ -25,6 +26,7 @@ class Client:
         self.url = str(self.http.base_url).rstrip("/")
         self._patience = wire.Patience(self.url, patience)
         self._answered = False
+        self.batches = Batches(self)
 
     def __enter__(self) -> Self:
         return self
@@ -117,6 +119,16 @@ class Client:
                     raise self._patience.failure(error) from None
                 since = since or time.monotonic()
                 time.sleep(self._patience.pause(error, since, known=self._answered))
+
+    def download(self, path: str, **params: str) -> Iterator[bytes]:
+        """A large answer, in blocks."""
+        try:
+            with self.http.stream("GET", path, params=params) as response:
+                if not response.is_success:
+                    response.read()
+                yield from wire.checked(response).iter_bytes()
+        except httpx.TransportError as error:
+            raise self._patience.failure(error) from None
 
     def _task(self, method: str, path: str, **options: Any) -> Task:
         return Task.model_validate_json(self.request(method, path, **options).content)

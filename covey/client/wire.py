@@ -11,7 +11,7 @@ from typing import Any, TypedDict
 
 import httpx
 
-from covey_core.errors import BadRequest, Conflict, CoveyError, Forbidden, NotFound, Unavailable
+from covey_core.errors import BadRequest, Conflict, CoveyError, Forbidden, NotFound, Overloaded, Unavailable
 from covey_core.settings import Settings
 from covey_core.storable import to_json
 from covey_core.tasks import Engine, Event, Priority
@@ -35,6 +35,10 @@ class TaskOptions(TypedDict, total=False):
     metadata: Mapping[str, Any] | None
     budget: Mapping[str, float] | None
     stream: bool
+    model: str | None
+    mode: str | None
+    review: bool | Mapping[str, Any] | None
+    webhook: str | None
 
 
 def connection_options(url: str | None, api_key: str | None) -> dict[str, Any]:
@@ -106,6 +110,9 @@ def checked(response: httpx.Response) -> httpx.Response:
         message, code = told["message"], told["code"]
     except (ValueError, KeyError, TypeError):
         message, code = f"{response.url} answered {status} {response.reason_phrase}.", None
+    if status == 429:
+        asked = response.headers.get("retry-after", "")
+        raise Overloaded(message, code=code, retry_after=int(asked) if asked.isdecimal() else 5)
     kind = Unavailable if status in (502, 503, 504) else _BY_STATUS.get(status, CoveyError)
     raise kind(message, code=code, status=status)
 

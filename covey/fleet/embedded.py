@@ -35,6 +35,8 @@ class EmbeddedFleet:
             "COVEY_BROKER_URL": self.broker_url,
             "PYTHONUNBUFFERED": "1",
         }
+        if settings.flower_url:
+            environment["COVEY_FLOWER_URL"] = settings.flower_url
         self.supervisor = Supervisor(environment, report)
         # Loading certificates takes time, and a proxy could not reach these servers.
         self._http = httpx.Client(trust_env=False, verify=False, timeout=2)

@@ -1,5 +1,6 @@
 """`covey init`: the files that `docker-compose.yml` reads."""
 
+import base64
 import secrets
 from pathlib import Path
 
@@ -27,6 +28,7 @@ def scaffold() -> list[str]:
         written = dotenv_values(DOTENV_FILE, encoding="utf-8-sig")
         # Hexadecimal needs no quoting in a URL, a shell or a compose file.
         wanted = {**{name: secrets.token_hex(24) for name in SECRETS}, "COVEY_AGENTS_DIR": AGENTS_DIR}
+        wanted["COVEY_WEBHOOK_SECRET"] = "whsec_" + base64.b64encode(secrets.token_bytes(24)).decode()
         missing = {name: value for name, value in wanted.items() if not written.get(name)}
         added = [f"{name} in {DOTENV_FILE}" for name in missing]
         if missing:

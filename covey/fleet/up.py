@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from covey.fleet.embedded import EmbeddedFleet
 from covey.fleet.flower import USER, FlowerSettings, flower_password
 from covey.fleet.home import Claim, Run, make_home
-from covey.fleet.ports import LOOPBACK, usable_port
+from covey.fleet.ports import LOOPBACK, http_url, usable_port
 from covey.fleet.reaper import GRACE_SECONDS
 from covey_core.errors import SetupError
 from covey_core.settings import Settings
@@ -41,7 +41,8 @@ def up(settings: Settings, shape: Shape) -> None:
         flower_port = shape.flower and usable_port(LOOPBACK, shape.flower.port, "--flower-port", patience)
         if flower_port == port:
             raise SetupError(f"The router and Flower cannot share port {port}. Change --port or --flower-port.")
-        fleet = EmbeddedFleet(settings.model_copy(update={"port": port}), _report)
+        flower_url = settings.flower_url or (http_url(LOOPBACK, flower_port) if flower_port else None)
+        fleet = EmbeddedFleet(settings.model_copy(update={"port": port, "flower_url": flower_url}), _report)
         try:
             pools = fleet.start_core()
             for served in [pools] if shape.single_worker else [[pool] for pool in pools]:
@@ -74,7 +75,7 @@ def _watch(fleet: EmbeddedFleet, claim: Claim, settings: Settings, addresses: Ca
 
 
 def _addresses(fleet: EmbeddedFleet, settings: Settings, shape: Shape, pools: list[str]) -> str:
-    lines = {"Router": f"{fleet.url}  (API reference at /docs)"}
+    lines = {"Router": f"{fleet.url}  (the console; API reference at /docs)"}
     if shape.flower:
         password = "as configured" if shape.flower.password else flower_password(shape.flower, settings.home)
         lines["Flower"] = f"{fleet.flower_url}  (user {USER}, password {password})"

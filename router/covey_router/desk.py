@@ -6,7 +6,9 @@ from concurrent.futures import Future
 from typing import TYPE_CHECKING
 
 from covey_agents.agent import build_agent
+from covey_agents.modes import rosters_by_mode
 from covey_agents.roster import Roster
+from covey_core.settings import Settings
 
 if TYPE_CHECKING:
     from covey_router.routing import Routing
@@ -15,8 +17,11 @@ if TYPE_CHECKING:
 class Desk:
     """Never changed: an edit to the agents makes a new one, and requests under way finish with the old."""
 
-    def __init__(self, roster: Roster, corrections: Sequence[tuple[str, str]] = ()) -> None:
+    def __init__(self, roster: Roster, settings: Settings, corrections: Sequence[tuple[str, str]] = ()) -> None:
         self.roster = roster
+        self.rosters = rosters_by_mode(roster, settings)
+        self.models = list(dict.fromkeys(filter(None, [settings.model, *settings.models, *_models_of(roster)])))
+        self.corrected = {text for text, _ in corrections}
         self.agents = {name: build_agent(definition) for name, definition in roster.agents.items()}
         self.trained: Future[Routing] = Future()
         """In the background, since a first start downloads the encoder and most routes do not need it."""
@@ -30,6 +35,10 @@ class Desk:
         try:
             from covey_router.routing import Routing
 
-            self.trained.set_result(Routing(self.roster, corrections))
+            self.trained.set_result(Routing(Roster(agents=self.roster.off | self.roster.specialists), corrections))
         except Exception as error:
             self.trained.set_exception(error)
+
+
+def _models_of(roster: Roster) -> list[str | None]:
+    return [model for agent in roster.agents.values() for model in (agent.model, *agent.fallbacks)]

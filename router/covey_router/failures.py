@@ -1,6 +1,5 @@
 """Every error, in the one form `{"error": {"code", "message"}}`."""
 
-import difflib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -11,7 +10,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from covey_core.errors import BadRequest, CoveyError
+from covey_core.errors import BadRequest, CoveyError, Overloaded
 from covey_core.storable import clean_text
 from covey_core.tasks import Error
 
@@ -31,6 +30,8 @@ def error_body(error: CoveyError) -> dict[str, Any]:
 
 def error_response(error: CoveyError, headers: Mapping[str, str] | None = None) -> JSONResponse:
     usual = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}.get(error.status, {})
+    if isinstance(error, Overloaded):
+        usual = {"Retry-After": str(error.retry_after)}
     return JSONResponse(error_body(error), error.status, {**usual, **(headers or {})})
 
 
@@ -48,11 +49,6 @@ def _describe(problem: Mapping[str, Any]) -> str:
     if problem["type"] == "extra_forbidden":
         return f"There is no field `{where}`; /docs lists the fields."
     return f"{f'`{where}`' if where else 'The body'}: {problem['msg'].removeprefix('Value error, ')}."
-
-
-def suggestion(wrong: str, choices: Iterable[str]) -> str:
-    near = difflib.get_close_matches(wrong.lower(), list(choices), n=1)
-    return f" Did you mean {near[0]}?" if near else ""
 
 
 def handle_failures(app: FastAPI) -> None:

@@ -1,7 +1,7 @@
 """Looking at a task: as it is now, once it has ended, or event by event."""
 
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 
 from covey_core.errors import Unavailable
@@ -62,7 +62,7 @@ async def until_ended(service: Service, owner: str, task_id: str, watch: Watch, 
     return await look(service, owner, task_id)
 
 
-async def follow(service: Service, owner: str, task_id: str, after: int = 0) -> AsyncIterator[Event | Text | Reset]:
+async def follow(service: Service, owner: str, task_id: str, after: int = 0) -> AsyncGenerator[Event | Text | Reset]:
     """The task's events after `after` until it ends, or the router stops; among them, its text as it is written."""
     writing = _Writing(service.listener.drafts(task_id))
     with service.listener.watching(task_id, seen=after) as watch:

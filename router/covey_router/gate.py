@@ -1,6 +1,6 @@
 """What every request passes before its body is read."""
 
-import ipaddress
+from collections.abc import Callable
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
@@ -12,16 +12,10 @@ from covey_router.failures import error_response
 from covey_router.service import Service
 
 MAX_BODY_MEGABYTES = 150
-_TOO_LARGE = f"The request is over the limit of {MAX_BODY_MEGABYTES} MB. Upload photos one by one to /v1/attachments."
+
 _NEEDS_A_KEY = ("/v1/", "/metrics")
-_STREAMED_TO_THE_STORE = "/v1/files"
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
+_BATCH_FILES = "/v1/files"
+_FORM_OVERHEAD = 10_000
 
 
 class Gate:
@@ -36,25 +30,34 @@ class Gate:
             headers = Headers(scope=scope)
             try:
                 if scope["path"].startswith(_NEEDS_A_KEY):
-                    scope["caller"] = await identify(self._service, headers.get("authorization", ""))
-                if scope["path"] != _STREAMED_TO_THE_STORE:
-                    receive = _bounded(receive, headers)
+                    scope["caller"] = await identify(self._service, headers)
+                receive = _bounded(receive, headers, self._check_file if scope["path"] == _BATCH_FILES else _check_body)
             except CoveyError as error:
                 return await error_response(error)(scope, receive, send)
         return await self._app(scope, receive, send)
 
+    def _check_file(self, size: int) -> None:
+        self._service.batch_limits.check_size(size - _FORM_OVERHEAD)
 
-def _bounded(receive: Receive, headers: Headers) -> Receive:
-    room = MAX_BODY_MEGABYTES * 2**20
-    if int(headers.get("content-length", 0)) > room:
-        raise BadRequest(_TOO_LARGE, code="too_large", status=413)
+
+def _check_body(size: int) -> None:
+    if size > MAX_BODY_MEGABYTES * 2**20:
+        message = f"The request is over the limit of {MAX_BODY_MEGABYTES} MB. Upload photos to /v1/attachments."
+        raise BadRequest(message, code="too_large", status=413)
+
+
+def _bounded(receive: Receive, headers: Headers, check: Callable[[int], None]) -> Receive:
+    check(int(headers.get("content-length", 0)))
+    size = 0
 
     async def counting() -> Message:
-        nonlocal room
+        nonlocal size
         message = await receive()
-        room -= len(message.get("body", b""))
-        if room < 0:
-            raise HTTPException(413, _TOO_LARGE)  # The one kind of error that FastAPI's body parser lets through.
+        size += len(message.get("body", b""))
+        try:
+            check(size)
+        except BadRequest as error:
+            raise HTTPException(413, error.message) from None  # The one kind that FastAPI's parsers let through.
         return message
 
     return counting

@@ -7,8 +7,8 @@ from typing import Any
 
 from sqlalchemy.exc import IntegrityError
 
-from covey_core.errors import BadRequest
-from covey_router import intake
+from covey_core.errors import BadRequest, Overloaded
+from covey_router import intake, pressure
 from covey_router.access import Caller
 from covey_router.intake import Order
 from covey_router.service import Service
@@ -20,15 +20,15 @@ LONGEST_KEY = 255
 async def accept(service: Service, caller: Caller, order: Order, task_id: str, key: str | None = None) -> str:
     """Store the order as `task_id`. Returns that id, or the id of the task that already has this key."""
     if key is None:
-        admitted = await intake.admit(service, caller, order)
+        admitted = await _admit(service, caller, order)
         await service.store.awrite(intake.keep, [replace(admitted, task=replace(admitted.task, id=task_id))])
         return task_id
     key, fingerprint = _unquoted(key), _fingerprint(order)
     try:
-        admitted = await intake.admit(service, caller, order)
+        admitted = await _admit(service, caller, order)
         task = replace(admitted.task, id=task_id, idempotency_key=key, fingerprint=fingerprint)
         await service.store.awrite(intake.keep, [replace(admitted, task=task)])
-    except (IntegrityError, BadRequest):
+    except (IntegrityError, BadRequest, Overloaded):
         # The unique index settles a race. A refusal may come of a roster that has changed since the first request.
         first = await service.store.aread(queries.find_by_idempotency_key, caller.owner, key)
         if first is None:
@@ -38,6 +38,13 @@ async def accept(service: Service, caller: Caller, order: Order, task_id: str, k
             raise BadRequest(message, code="idempotency_key_reused") from None
         return str(first.id)
     return task_id
+
+
+async def _admit(service: Service, caller: Caller, order: Order) -> intake.Admitted:
+    await pressure.check_rate(service, caller)
+    admitted = await intake.admit(service, caller, order)
+    await pressure.check_depth(service, admitted.task.queue)
+    return admitted
 
 
 def _unquoted(key: str) -> str:

@@ -1,26 +1,34 @@
 """From a request to a task that is ready to store: checked, routed, and put under its caller's terms."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
 
+from covey_agents.roster import Roster
 from covey_core.context import Attachment
 from covey_core.errors import BadRequest, CoveyError, Forbidden
 from covey_core.storable import to_json
 from covey_core.submissions import Terms
-from covey_core.tasks import Budget, Request, Route, new_id
+from covey_core.tasks import Budget, Request, Review, Route, new_id
+from covey_router import choosing
 from covey_router.access import Caller
+from covey_router.choosing import Choice
 from covey_router.desk import Desk
-from covey_router.failures import suggestion
+from covey_router.no_route import NoRoute
 from covey_router.photos import detach_photos
 from covey_router.service import Service
+from covey_router.webhooks import check_webhook
 from covey_store import attachments, budgets, lifecycle, threads
 from covey_store.lifecycle import NewTask
 
 MAX_TEXT_BYTES = 2**20
 MAX_METADATA_BYTES = 2**16
+
+Refusal = BadRequest | Forbidden
 
 
 @dataclass(frozen=True)
@@ -40,9 +48,20 @@ class Admitted:
     budget: tuple[str, Budget] | None = None
 
 
+@dataclass
+class _Checked:
+    order: Order
+    request: Request
+    photos: list[Attachment]
+    roster: Roster
+    arm: str | None
+    routed: Route | None = None
+
+
 async def admit(service: Service, caller: Caller, order: Order) -> Admitted:
     """Raises what the caller should be told. Nothing is stored yet."""
-    if order.terms.specialist and not any(message.images for message in order.request.messages):
+    terms = order.terms
+    if terms.specialist and not terms.webhook and not any(message.images for message in order.request.messages):
         [outcome] = admit_many(service, caller, [order])  # Nothing in it is slow enough to be worth a thread.
     else:
         [outcome] = await asyncio.to_thread(admit_many, service, caller, [order])
@@ -51,24 +70,21 @@ async def admit(service: Service, caller: Caller, order: Order) -> Admitted:
     return outcome
 
 
-def admit_many(service: Service, caller: Caller, orders: Sequence[Order]) -> list[Admitted | BadRequest | Forbidden]:
+def admit_many(service: Service, caller: Caller, orders: Sequence[Order]) -> list[Admitted | Refusal]:
     """Each order's task, or why it is refused. It blocks, and classifies the orders together."""
     desk = service.desk
-    outcomes: dict[int, Admitted | BadRequest | Forbidden] = {}
-    checked: dict[int, tuple[Request, list[Attachment]]] = {}
+    outcomes: dict[int, Admitted | Refusal] = {}
+    checked: dict[int, _Checked] = {}
     for at, order in enumerate(orders):
         try:
-            _check(desk, caller, order)
-            checked[at] = detach_photos(service.store, caller.owner, order.request)
+            checked[at] = _check(service, desk, caller, order)
         except (BadRequest, Forbidden) as error:
             outcomes[at] = error
-    plain = {at: checked[at][0] for at in checked if not (orders[at].terms.specialist or orders[at].terms.thread_id)}
-    routes = _route_together(desk, caller, plain)
-    for at, (request, photos) in checked.items():
+    _route_together(desk, caller, list(checked.values()))
+    for at, each in checked.items():
         try:
-            route = routes.get(at) or _route(service, desk, caller, request, orders[at].terms)
-            outcomes[at] = _admitted(desk, caller, orders[at], request, route, photos)
-        except BadRequest as error:
+            outcomes[at] = _admitted(desk, caller, each, _choose(service, desk, caller, each))
+        except (BadRequest, Forbidden) as error:
             outcomes[at] = error
     return [outcomes[at] for at in range(len(orders))]
 
@@ -83,16 +99,7 @@ def keep(connection: Connection, admitted: Sequence[Admitted]) -> None:
     lifecycle.submit(connection, [each.task for each in admitted])
 
 
-def check_specialist(desk: Desk, caller: Caller, name: str) -> None:
-    usable = [each for each in desk.roster.agents if caller.may_use(each)]
-    if name not in desk.roster.agents:
-        message = f"There is no specialist named {name}.{suggestion(name, usable)} There are: {', '.join(usable)}."
-        raise BadRequest(message, code="unknown_specialist")
-    if name not in usable:
-        raise Forbidden(f"This key may not use {name}. It may use: {', '.join(usable)}.")
-
-
-def _check(desk: Desk, caller: Caller, order: Order) -> None:
+def _check(service: Service, desk: Desk, caller: Caller, order: Order) -> _Checked:
     request, terms = order.request, order.terms
     if not any(message.role == "user" for message in request.messages) or not (
         request.text.strip() or request.images or request.context
@@ -105,45 +112,71 @@ def _check(desk: Desk, caller: Caller, order: Order) -> None:
         raise BadRequest(message, code="too_large", status=413)
     if terms.metadata and len(to_json(terms.metadata).encode()) > MAX_METADATA_BYTES:
         raise BadRequest("`metadata` is over the limit of 64 kB.", code="too_large", status=413)
-    if terms.specialist:
-        check_specialist(desk, caller, terms.specialist)
+    if request.model and request.model not in desk.models:
+        known = f"There are: {', '.join(desk.models)}." if desk.models else "There are none."
+        raise BadRequest(f"{request.model} is not one of the configured models. {known}", code="unknown_model")
+    if request.review and not ((reviewer := desk.roster.with_role("reviewer")) and caller.may_use(reviewer.name)):
+        raise BadRequest("A review needs the judge, which this fleet lacks or this key may not use.", code="no_reviewer")
+    if terms.webhook:
+        check_webhook(service.settings, terms.webhook)
+    roster, arm = choosing.choose_mode(service.settings, desk, caller, terms)
+    return _Checked(order, *detach_photos(service.store, caller.owner, request), roster, arm)
 
 
-def _route_together(desk: Desk, caller: Caller, requests: dict[int, Request]) -> dict[int, Route]:
-    if len(requests) < 2:
-        return {}
-    try:
-        return dict(zip(requests, desk.routing.route_many([*requests.values()], allowed=caller.allowed), strict=True))
-    except BadRequest:
-        return {}  # One of them fits nobody, and there is no fallback. Routed one by one, it fails alone.
+def _route_together(desk: Desk, caller: Caller, checked: list[_Checked]) -> None:
+    lots: dict[frozenset[str], list[_Checked]] = defaultdict(list)
+    for each in checked if len(checked) > 1 else ():
+        is_alone = not each.order.terms.thread_id and _earlier_question(each.request) is None
+        if is_alone and not each.order.terms.specialist and each.roster.mode.route:
+            lots[choosing.choices(each.roster, caller)].append(each)
+    for allowed, lot in lots.items():
+        with suppress(NoRoute):  # One of them fits nobody. Routed one by one, it fails alone.
+            for each, route in zip(lot, desk.routing.route_many([x.request for x in lot], allowed=allowed), strict=True):
+                each.routed = route
 
 
-def _route(service: Service, desk: Desk, caller: Caller, request: Request, terms: Terms) -> Route:
-    if terms.specialist:
-        return Route.named(terms.specialist)
-    previous = terms.thread_id and service.store.read(threads.last_specialist, caller.owner, terms.thread_id)
-    return desk.routing.route(request, allowed=caller.allowed, previous=previous)
+def _choose(service: Service, desk: Desk, caller: Caller, each: _Checked) -> Choice:
+    terms, previous = each.order.terms, None
+    if not terms.specialist and terms.thread_id:
+        previous = service.store.read(threads.last_specialist, caller.owner, terms.thread_id)
+    elif not terms.specialist and (earlier := _earlier_question(each.request)):
+        with suppress(NoRoute):  # A chat client sends its history, and no thread.
+            previous = desk.routing.route(earlier, allowed=choosing.choices(each.roster, caller)).specialist
+    named = terms.specialist
+    return choosing.choose(service.settings, desk, each.roster, caller, each.request, named, previous, each.routed)
 
 
-def _admitted(
-    desk: Desk, caller: Caller, order: Order, request: Request, route: Route, photos: list[Attachment]
-) -> Admitted:
-    if refusal := desk.agents[route.specialist].refusal(request):
+def _earlier_question(request: Request) -> Request | None:
+    asked = [message for message in request.messages if message.role == "user"]
+    return Request(messages=asked[-2:-1]) if len(asked) > 1 else None
+
+
+def _admitted(desk: Desk, caller: Caller, each: _Checked, choice: Choice) -> Admitted:
+    request, terms, route = each.request, each.order.terms, choice.route
+    if not choice.first_stop and (refusal := desk.agents[route.specialist].refusal(request)):
         raise BadRequest(refusal, code="refused")
-    if order.remark:
-        route = route.model_copy(update={"reason": f"{order.remark} {route.reason}"})
-    terms = order.terms
+    if choice.parts or (each.roster.mode.review and not request.review):
+        review = request.review or (Review() if each.roster.mode.review else None)
+        request = request.model_copy(update={"parts": choice.parts, "review": review})
+    if each.order.remark:
+        route = route.model_copy(update={"reason": f"{each.order.remark} {route.reason}"})
+    if caller.role != "operator" and route.nearest:  # A corrected request may be another owner's.
+        others = [one for one in route.nearest if not any(text.startswith(one.text) for text in desk.corrected)]
+        route = route.model_copy(update={"nearest": others})
     budget = (new_id("budget"), terms.budget) if terms.budget else None
     task = NewTask(
         request,
         route,
-        desk.roster.agents[route.specialist].queue,
-        desk.roster.hash,
+        each.roster.agents[choice.first_stop or route.specialist].queue,
+        each.roster.hash,
         owner=caller.owner,
         priority=terms.priority,
         allowed=caller.allowed,
         budget_ids=[*caller.budget_ids, *(budget[:1] if budget else ())] or None,
         metadata=terms.metadata or {},
         thread_id=terms.thread_id,
+        webhook=terms.webhook,
+        arm=each.arm,
+        first_stop=choice.first_stop,
     )
-    return Admitted(task, photos, budget)
+    return Admitted(task, each.photos, budget)

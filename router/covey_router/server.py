@@ -15,23 +15,26 @@ from fastapi import FastAPI
 from covey_core.errors import SetupError
 from covey_core.settings import Settings
 from covey_router import routes
+from covey_router.access import is_loopback
 from covey_router.failures import Failure, handle_failures
-from covey_router.gate import Gate, is_loopback
+from covey_router.gate import Gate
+from covey_router.housekeeping import keep_house
+from covey_router.reloading import keep_desk_current
 from covey_router.service import Chore, Service
-from covey_store import schema
+from covey_store import keys, schema
 
 _STOP_GRACE_SECONDS = 3
 
 
 def serve(settings: Settings) -> None:
     """Answer requests until SIGTERM or SIGINT."""
-    if not is_loopback(settings.host) and settings.api_key is None:
+    schema.require_current(settings.store_url)
+    service = Service(settings)
+    if not is_loopback(settings.host) and settings.api_key is None and not service.store.read(keys.any_made):
         raise SetupError(
             f"Listening on {settings.host} would open the fleet to the network with no key. "
             "Set COVEY_API_KEY (`covey init` makes one), or listen on 127.0.0.1."
         )
-    schema.require_current(settings.store_url)
-    service = Service(settings)
     config = uvicorn.Config(
         create_app(service),
         host=settings.host,
@@ -51,7 +54,8 @@ def create_app(service: Service) -> FastAPI:
     """Each module in `routes` has a `router`, and may have `chores` that run in the background."""
     names = sorted(found.name for found in pkgutil.iter_modules(routes.__path__))
     modules = [importlib.import_module(f"{routes.__name__}.{name}") for name in names]
-    chores: list[Chore] = [chore for module in modules for chore in getattr(module, "chores", ())]
+    chores: list[Chore] = [keep_desk_current, keep_house]
+    chores += [chore for module in modules for chore in getattr(module, "chores", ())]
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:

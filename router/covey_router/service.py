@@ -4,19 +4,27 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
+from typing import Any, TypeVar, cast
 
-from covey_agents.files import load_roster
+from sqlalchemy import Connection
+
+from covey_agents import files
+from covey_agents.roster import Roster
 from covey_core.queues import Publisher, broker_url
+from covey_core.rows import BatchLimits
 from covey_core.settings import Settings
 from covey_router.desk import Desk
 from covey_router.news import Listener
-from covey_store import fleet
+from covey_store import corrections, fleet, keys, overlays
 from covey_store.database import Store
 
 log = logging.getLogger(__name__)
 
-_WORKERS_FRESH_FOR = 0.5
+T = TypeVar("T")
+
+_FRESH_FOR = 0.25
 
 Chore = Callable[["Service"], Awaitable[None]]
 """Runs for as long as the router does."""
@@ -28,10 +36,28 @@ class Service:
         self.publisher = Publisher(broker_url(settings))
         self.store = Store(settings.store_url, on_commit=self.publisher.send, idle_seconds=settings.lease_seconds)
         self.listener = Listener(self.store, broker_url(settings))
-        self.desk = Desk(load_roster(settings))
-        self.store.write(fleet.adopt_roster, self.desk.roster.hash, self.desk.roster)
+        self.senders = ThreadPoolExecutor(8, "webhook")
+        """Apart from the loop's own threads, which a slow receiver would otherwise use up."""
+        self.batch_limits = BatchLimits.load()
+        self.batches_changed = asyncio.Event()
+        self.roster_problem: str | None = None
+        """Why the latest edit to the agents is not being served."""
+        self.desk_made_from = self.desk_sources()
+        self.desk = self.new_desk()
         self.stopping = False
-        self._workers: tuple[float, list[fleet.Worker]] = (0, [])
+        self._recent: dict[object, tuple[float, Any]] = {}
+
+    def desk_sources(self) -> object:
+        """Differs when a new desk is needed. Read it before making one, so that no edit falls between."""
+        return files.stamp(self.settings), self.store.read(lambda c: (corrections.version(c), overlays.in_force(c)))
+
+    def new_desk(self, roster: Roster | None = None) -> Desk:
+        roster = roster or files.load_roster(self.settings, self.store.read(overlays.in_force))
+        learned = [(each.text, each.specialist) for each in self.store.read(corrections.list_corrections)]
+        desk = Desk(roster, self.settings, learned)
+        for each in desk.rosters.values():
+            self.store.write(fleet.adopt_roster, each.hash, each)
+        return desk
 
     @asynccontextmanager
     async def running(self, chores: list[Chore]) -> AsyncIterator[None]:
@@ -40,6 +66,7 @@ class Service:
         try:
             yield
         finally:
+            self.stopping = True
             for task in started:
                 task.cancel()
             await asyncio.gather(*started, return_exceptions=True)
@@ -51,10 +78,21 @@ class Service:
         self.stopping = True
         self.listener.stir_all()
 
-    async def live_workers(self, *, fresh: bool = False) -> list[fleet.Worker]:
-        if fresh or time.monotonic() > self._workers[0]:
-            self._workers = (time.monotonic() + _WORKERS_FRESH_FOR, await self.store.aread(fleet.live_workers))
-        return self._workers[1]
+    async def live_workers(self) -> list[fleet.Worker]:
+        return await self.recent(fleet.live_workers)
+
+    async def has_keys(self) -> bool:
+        return await self.recent(keys.any_made)
+
+    async def recent(self, query: Callable[[Connection], T]) -> T:
+        """The query's answer of a moment ago. While one request asks again, the others take the old one."""
+        until, answer = self._recent.get(query, (None, None))
+        if until is None or time.monotonic() > until:
+            if until is not None and time.monotonic() < until + _FRESH_FOR:
+                self._recent[query] = (time.monotonic() + _FRESH_FOR, answer)
+            answer = await self.store.aread(query)
+            self._recent[query] = (time.monotonic() + _FRESH_FOR, answer)
+        return cast(T, answer)
 
     async def _keep_up(self, chore: Chore) -> None:
         while True:

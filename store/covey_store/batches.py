@@ -103,11 +103,9 @@ def accept(connection: Connection, batch_id: str, total: int, headings: list[str
     _change(connection, batch_id, b.status == "validating", status="in_progress", in_progress_at=now(), **found)
 
 
-def add_rows(connection: Connection, batch_id: str, cursor: int, rows: Sequence[lifecycle.NewTask]) -> bool:
-    """Commit the rows that follow `cursor`, together with the cursor's advance."""
-    if moved := _change(connection, batch_id, b.status == "in_progress", b.cursor == cursor, cursor=cursor + len(rows)):
-        lifecycle.submit(connection, rows)
-    return moved
+def advance(connection: Connection, batch_id: str, cursor: int, rows: int) -> bool:
+    """Move the cursor past the rows that this commit makes into tasks. If False, they must not be made."""
+    return _change(connection, batch_id, b.status == "in_progress", b.cursor == cursor, cursor=cursor + rows)
 
 
 def retry_rows(connection: Connection, batch_id: str, cursor: int, limit: int) -> None:

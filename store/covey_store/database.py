@@ -88,6 +88,7 @@ class Store:
         if self._reader.dialect.name != "sqlite":
             self._reader.update_execution_options(isolation_level="AUTOCOMMIT")
         self._on_commit = on_commit
+        self._closed = False
         self._waiting: queue.SimpleQueue[_Write | None] = queue.SimpleQueue()
         self._writer = threading.Thread(target=self._keep_writing, name="store-writer", daemon=True)
         self._writer.start()
@@ -105,6 +106,12 @@ class Store:
     def write(self, function: Callable[Concatenate[sa.Connection, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         return self._enqueue(lambda connection: function(connection, *args, **kwargs)).result()
 
+    def write_unawaited(
+        self, function: Callable[Concatenate[sa.Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> None:
+        """For a caller that is being torn down, and can neither wait nor act on a failure."""
+        self._enqueue(lambda connection: function(connection, *args, **kwargs))
+
     async def aread(
         self, function: Callable[Concatenate[sa.Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
@@ -116,6 +123,7 @@ class Store:
         return await asyncio.wrap_future(self._enqueue(lambda connection: function(connection, *args, **kwargs)))
 
     def close(self) -> None:
+        self._closed = True
         self._waiting.put(None)
         self._writer.join(timeout=5)
         self.engine.dispose()
@@ -124,6 +132,8 @@ class Store:
     def _enqueue(self, action: Callable[[sa.Connection], T]) -> Future[T]:
         future: Future[T] = Future()
         future.set_running_or_notify_cancel()  # A caller that stops waiting does not take its write back.
+        if self._closed:
+            raise Unavailable("This process is stopping.")
         self._waiting.put(_Write(action, future))
         return future
 

@@ -177,14 +177,6 @@ def owner_of(connection: Connection, task_id: str) -> Row[Any]:
     return row
 
 
-def routed_requests(connection: Connection, owner: str, limit: int) -> Sequence[Row[Any]]:
-    """The `id`, `specialist`, `allowed` and `request` of the latest tasks that the router chose a specialist for."""
-    method = task_inputs.c.route["method"].as_string()
-    query = sa.select(t.id, t.specialist, t.allowed, task_inputs.c.request).join_from(tasks, task_inputs)
-    chosen = method.in_(["rule", "classifier", "correction", "fallback", "model"])
-    return connection.execute(query.where(t.owner == owner, chosen).order_by(t.id.desc()).limit(limit)).all()
-
-
 def arm_tasks(connection: Connection, arm: str, limit: int) -> Sequence[Row[Any]]:
     """The latest tasks of an experiment's arm that succeeded or failed."""
     seconds = (t.finished_at - t.created_at).label("seconds")

@@ -21,6 +21,12 @@ def add_worker(store, name, queues, slots, alive_for=600):
     store.write(fleet.report_worker, worker, alive_for)
 
 
+def add_rows(connection, batch_id, cursor, rows):
+    if moved := batches.advance(connection, batch_id, cursor, len(rows)):
+        lifecycle.submit(connection, rows)
+    return moved
+
+
 def new_rows(batch_id, queues, first=1):
     request = Request(messages=[Message(role="user", content="Sora")])
     route = Route(specialist="any", method="named", confidence=1, reason="")
@@ -34,7 +40,7 @@ def add_batch(store, queues, total=None):
     file_id = files.upload(store, "local", "rows.txt", "batch", io.BytesIO(b"Sora"))
     batch_id = store.write(batches.create, "local", NewBatch(input_file_id=file_id))
     store.write(batches.accept, batch_id, total or len(queues), [], [])
-    assert store.write(batches.add_rows, batch_id, 0, new_rows(batch_id, queues))
+    assert store.write(add_rows, batch_id, 0, new_rows(batch_id, queues))
     return batch_id
 
 
@@ -93,7 +99,7 @@ def test_a_batch_ends_only_when_every_row_is_in_and_has_ended(store):
     feed(store)
     assert describe(store, batch_id).status == "in_progress"
 
-    store.write(batches.add_rows, batch_id, 1, new_rows(batch_id, ["a"], first=2))
+    store.write(add_rows, batch_id, 1, new_rows(batch_id, ["a"], first=2))
     feed(store)
     end(store, released(store), Error(code="tool_error", message="No."))
     feed(store)
@@ -104,7 +110,7 @@ def test_a_batch_ends_only_when_every_row_is_in_and_has_ended(store):
 
 def test_a_chunk_from_a_router_that_fell_behind_is_refused(store):
     batch_id = add_batch(store, ["a"] * 2, total=4)
-    assert not store.write(batches.add_rows, batch_id, 0, new_rows(batch_id, ["a"] * 2))
+    assert not store.write(add_rows, batch_id, 0, new_rows(batch_id, ["a"] * 2))
     assert len(store.read(batches.rows_after, batch_id, 0, 10)) == 2
 
 

@@ -1,5 +1,6 @@
 """The run context: what an agent asks for, done over the journal and the store."""
 
+import copy
 import queue
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -8,17 +9,18 @@ from functools import partial
 from typing import Any, NoReturn, TypeVar
 
 from covey_agents.engines import choose_engine
-from covey_agents.tools import Tool, find_tool
-from covey_core.context import Attachment, Fetched, Passage, Rate, RunContext
+from covey_agents.tools import Tool
+from covey_core.context import Attachment, Fetched, Memory, Passage, Rate, RunContext
 from covey_core.errors import Interrupt, TaskFailure, ToolError
 from covey_core.messages import Message, ModelReply, ModelRequest
 from covey_core.outbound import get_guard
 from covey_core.storable import to_json
-from covey_core.tasks import Engine, Request, Task, Wait
+from covey_core.tasks import Engine, Request, Result, Task, Wait
 from covey_store import attachments, queries, threads
-from covey_workers import delegation, errands
+from covey_workers import approving, delegation, errands
 from covey_workers.interrupts import Abandoned, Parked
 from covey_workers.journal import Entry
+from covey_workers.memory import TaskMemory
 from covey_workers.model_calls import ModelCall
 from covey_workers.run import Run
 
@@ -35,16 +37,30 @@ class TaskContext:
         self._run = run
         self._journal = run.journal
         self._lease = run.lease
-        self._allowlist = {name: tool for name in run.definition.tools if (tool := find_tool(name))}
+        self._allowlist = run.worker.allowlist(run.task.roster, run.task.specialist).tools()
         self._tool_results: list[tuple[str, Any]] = []
         self.task_id: str = run.task.id
         self.request: Request = run.request
-        self.engine: Engine = choose_engine(run.request.engine, run.definition, run.worker.settings)
+        self.engine: Engine = choose_engine(run.request.engine, run.model)
         self.model_name = run.model if self.engine == "model" else None
 
     @property
     def fresh(self) -> bool:
         return self._journal.scope.fresh
+
+    @property
+    def memory(self) -> Memory:
+        return TaskMemory(self._run)
+
+    def asked(self, request: Request) -> RunContext:
+        view = copy.copy(self)
+        view.request = request
+        return view
+
+    def specialists(self, role: str | None = None) -> dict[str, str]:
+        roster, allowed = self._run.roster, self._run.task.allowed
+        agents = [roster.with_role(role)] if role else list(roster.specialists.values())
+        return {agent.name: agent.description for agent in agents if agent and roster.permits(agent.name, allowed)}
 
     def step(self, name: str, action: Callable[[], T], *, input: Any = None, safe_to_repeat: bool = True) -> T:
         result: T = self._journal.step("step", {"name": name}, [name, input], lambda _: action(), safe=safe_to_repeat)
@@ -74,7 +90,7 @@ class TaskContext:
         if filled.model is None:
             raise TaskFailure(f"The {definition.name} agent needs a language model.", code="no_model")
         # Only the conversation is the step's input, so a task can be retried after its model was changed.
-        call = ModelCall(self._run, filled, self._photo)
+        call = ModelCall(self._run, filled, self._photo, streamed=filled.is_answer and self.request.stream)
         reply = ModelReply.model_validate(self._journal.step("model_call", {}, request.messages, call.make))
         self._run.warnings.extend(reply.warnings)
         return reply
@@ -86,7 +102,8 @@ class TaskContext:
             self._journal.step("tool_denied", told, name, partial(self._deny, name))
         assert tool is not None
         action = partial(self._call, tool, arguments)
-        result = self._journal.step("tool_call", told, [name, arguments], action, safe=tool.safe_to_repeat)
+        gate = partial(approving.gate, self._run, tool, arguments) if tool.needs_approval else None
+        result = self._journal.step("tool_call", told, [name, arguments], action, safe=tool.safe_to_repeat, gate=gate)
         self._tool_results.append((name, result))
         return result
 
@@ -96,9 +113,10 @@ class TaskContext:
     def tool_results(self) -> list[tuple[str, Any]]:
         return list(self._tool_results)
 
-    def child(self, specialist: str, text: str, *, context: Mapping[str, Any] | None = None) -> Task:
-        question = Message(role="user", content=text)
-        request = Request(messages=[question], context=dict(context or {}), engine=self.request.engine)
+    def child(self, specialist: str, request: str | Request, *, context: Mapping[str, Any] | None = None) -> Task:
+        if isinstance(request, str):
+            request = Request(messages=[Message(role="user", content=request)], engine=self.request.engine)
+        request = request.model_copy(update={"context": {**request.context, **(context or {})}})
         return delegation.child(self._run, specialist, request)
 
     def wait(self, seconds: float, reason: str) -> None:
@@ -107,8 +125,8 @@ class TaskContext:
             wait = Wait(reason="timer", message=reason, until=datetime.fromtimestamp(until, UTC))
             self._journal.interrupt(Parked(wait, left))
 
-    def handoff(self, specialist: str, reason: str) -> NoReturn:
-        delegation.hand_off(self._run, specialist, reason)
+    def handoff(self, specialist: str, reason: str, *, method: str = "handoff") -> NoReturn:
+        delegation.hand_off(self._run, specialist, reason, method)
 
     def progress(self, message: str, *, type: str = "progress", **fields: Any) -> None:
         self._journal.note(type, {"message": message, **fields})
@@ -120,6 +138,11 @@ class TaskContext:
             return given  # A caller that sends the conversation itself would otherwise have it twice.
         read = partial(self._lease.read, threads.history, task.owner, task.thread_id, task.started_at)
         return given + [Message.model_validate(message) for message in self.step("history", read)]
+
+    def answers(self) -> list[tuple[str, Result]]:
+        task = self._run.task
+        read = partial(self._lease.read, threads.answers, task.owner, task.thread_id, task.started_at)
+        return [(name, Result.model_validate(each)) for name, each in self.step("answers", read)] if task.thread_id else []
 
     def attachment(self, id: str) -> Attachment:
         kind, _, name = id.partition(":")
@@ -162,6 +185,7 @@ class TaskContext:
         return pause
 
     def remaining(self) -> float:
+        self._journal.scope.check()
         return max(0, self._lease.remaining())
 
     def _deny(self, name: str, _: Entry) -> NoReturn:
@@ -179,6 +203,8 @@ class TaskContext:
             if not tool.safe_to_repeat:
                 self._journal.give_up_as_unknown(entry, f"did not end within {tool.timeout:g} s")
             raise ToolError(f"{tool.name} did not end within {tool.timeout:g} s.", code="tool_timeout") from None
+        if not tool.safe_to_repeat and getattr(outcome.error, "code", None) == "outcome_unknown":
+            self._journal.give_up_as_unknown(entry, "lost its connection")
         entry.data["result"] = _brief(outcome.unwrap())
         return outcome.value
 

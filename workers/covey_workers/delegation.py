@@ -23,10 +23,11 @@ def child(run: Run, specialist: str, request: Request) -> Task:
         ancestors = [*(task.ancestors or ()), task.id]
         if len(ancestors) > MAX_DEPTH:
             raise ToolError(f"Tasks may be nested {MAX_DEPTH} deep at most.", code="too_deep")
+        agent = _reachable(run, specialist)
         new = NewTask(
-            request,
+            request.model_copy(update={"model": request.model or (None if agent.model else run.request.model)}),
             Route(specialist=specialist, method="delegated", confidence=1, reason=f"Asked by {task.specialist}."),
-            _reachable(run, specialist).queue,
+            agent.queue,
             task.roster,
             owner=task.owner,
             priority=task.priority,
@@ -44,20 +45,25 @@ def child(run: Run, specialist: str, request: Request) -> Task:
     return Task.model_validate(run.journal.step("child_finished", {"specialist": specialist}, request, look))
 
 
-def hand_off(run: Run, specialist: str, reason: str, method: str = "handoff") -> NoReturn:
+def hand_off(run: Run, specialist: str, reason: str, method: str) -> NoReturn:
     run.journal.scope.check()
+    run.journal.interrupt(handing(run, specialist, reason, method))
+
+
+def handing(run: Run, specialist: str, reason: str, method: str) -> HandedOff:
+    """Raises `ToolError` if the task may not go there."""
     _reachable(run, specialist)
     visited = [*(run.task.visited or ()), run.task.specialist]
     if specialist in visited or len(visited) >= MAX_LEGS:
         path = " -> ".join([*visited, specialist])
         raise ToolError(f"The request cannot be handed on again ({path}).", code="handoff_refused")
-    run.journal.interrupt(HandedOff(Route(specialist=specialist, method=method, confidence=1, reason=reason)))
+    return HandedOff(Route(specialist=specialist, method=method, confidence=1, reason=reason))
 
 
 def _reachable(run: Run, specialist: str) -> Definition:
     if specialist not in run.roster.agents:
-        known = ", ".join(run.roster.agents)
+        known = ", ".join(run.roster.specialists)
         raise ToolError(f"There is no specialist {specialist}. There are: {known}.", code="unknown_specialist")
-    if run.task.allowed is not None and specialist not in run.task.allowed:
-        raise ToolError(f"This key may not use the specialist {specialist}.", code="forbidden")
+    if not run.roster.permits(specialist, run.task.allowed):
+        raise ToolError(f"This key or mode may not use the specialist {specialist}.", code="forbidden")
     return run.roster.agents[specialist]

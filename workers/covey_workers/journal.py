@@ -38,6 +38,9 @@ class Entry:
     """Further writes for the step's commit, made even if the lease is lost."""
 
 
+Action = Callable[[Entry], Any]
+
+
 @dataclass(frozen=True)
 class _Finished:
     seq: float
@@ -70,12 +73,15 @@ class Journal:
         raise scope.latched
 
     def step(
-        self, type: str, data: dict[str, Any], input: Any, action: Callable[[Entry], Any], *, safe: bool = True
+        self, type: str, data: dict[str, Any], input: Any, action: Action, *, safe: bool = True, gate: Action | None = None
     ) -> Any:
-        """The stored result of the next step, running `action` first if there is none. It is traced as `type`."""
+        """The stored result of the next step, running `action` first if there is none. It is traced as `type`.
+
+        `gate` runs before a step that is not safe to repeat counts as started, and may park the task or fail the step.
+        """
         scope = self.scope
         key, digest = scope.next_key(), _digest([type, input])
-        finished = self._finished.get(key) or self._run(scope, Entry(key, type, data), digest, action, safe)
+        finished = self._finished.get(key) or self._run(scope, Entry(key, type, data), digest, action, safe, gate)
         if finished.input_hash != digest:
             self._diverge(key, finished)
         self._visited.append(key)
@@ -116,14 +122,14 @@ class Journal:
             keys.add(key)
         return [name for key in sorted(keys) for name in (key, key + _STARTED)]
 
-    def _run(self, scope: Scope, entry: Entry, digest: str, action: Callable[[Entry], Any], safe: bool) -> _Finished:
+    def _run(self, scope: Scope, entry: Entry, digest: str, action: Action, safe: bool, gate: Action | None) -> _Finished:
         if self._lease.stopping.is_set() and not scope.unsafe:
             self.interrupt(HandedBack())
         self._lease.confirm()
-        if not safe:
-            self._mark_started(entry)
         started = time.monotonic()
         try:
+            if not safe:
+                self._mark_started(entry, gate)
             outcome = {"value": as_stored(scope.inside(entry.key, unsafe=not safe).run(lambda: action(entry)))}
         except Interrupt as interrupt:
             self.interrupt(interrupt)
@@ -133,10 +139,12 @@ class Journal:
         entry.data["seconds"] = round(time.monotonic() - started, 4)
         return self._commit(entry, digest, outcome)
 
-    def _mark_started(self, entry: Entry) -> None:
+    def _mark_started(self, entry: Entry, gate: Action | None) -> None:
         if entry.key + _STARTED in self._finished:
             self.give_up_as_unknown(entry, "was cut off")
-        self._commit(Entry(entry.key + _STARTED, "started", dict(entry.data)), None, None)
+        if gate:
+            gate(entry)
+        self._commit(Entry(entry.key + _STARTED, "started", dict(entry.data), also=entry.also), None, None)
 
     def give_up_as_unknown(self, entry: Entry, what_happened: str) -> NoReturn:
         name = entry.data.get("tool") or entry.data.get("name")

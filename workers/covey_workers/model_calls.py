@@ -13,7 +13,7 @@ from covey_core.messages import ModelReply, ModelRequest
 from covey_core.queues import News
 from covey_core.settings import ModelProfile
 from covey_core.tasks import Usage, Wait
-from covey_store import budgets
+from covey_store import budgets, reply_cache
 from covey_workers.interrupts import HandedBack, Parked
 from covey_workers.journal import Entry
 from covey_workers.limiter import MustWait
@@ -38,9 +38,28 @@ class ModelCall:
     run: Run
     request: ModelRequest
     photo: Callable[[str], bytes]
+    streamed: bool
+    """Streaming costs several times a plain call, so it is done only for an answer that someone is reading."""
     _ruled_out: dict[str, ModelError] = field(default_factory=dict)
 
     def make(self, entry: Entry) -> ModelReply:
+        run, cache = self.run, self.run.definition.cache
+        if cache is None:
+            return self._from_a_model(entry)
+        key = reply_cache.key_of(run.task.owner, run.definition.name, self.request)
+        # A retry asks again because the last reply would not do.
+        if not run.task.retried_at_seq and (hit := run.lease.read(reply_cache.get, key)):
+            free = {"input_tokens": 0, "output_tokens": 0, "cost": 0.0}
+            entry.data |= {"model": hit.model, "cached": True, **free}
+            return hit.model_copy(update=free)
+        reply = self._from_a_model(entry)
+        calls = reply.message.tool_calls
+        is_sound = reply.finish in ("stop", "tool_calls") and (calls or reply.text.strip())
+        if is_sound and reply.model == self.request.model and not any(call.malformed for call in calls):
+            entry.also.append(partial(reply_cache.put, key=key, reply=reply, seconds=cache.ttl))
+        return reply
+
+    def _from_a_model(self, entry: Entry) -> ModelReply:
         """Try the model and then its fallbacks, round after round, until one answers or none can."""
         models = list(dict.fromkeys([self.request.model or "", *self.run.definition.fallbacks]))
         while usable := [model for model in models if model not in self._ruled_out]:
@@ -142,8 +161,7 @@ class ModelCall:
         self.run.journal.interrupt(Parked(Wait(reason=wait.reason, message=message, until=until), wait.seconds))
 
     def _listener(self, call_id: str) -> Callable[[str], None] | None:
-        """Streaming costs several times a plain call, so it is done only for an answer that someone is reading."""
-        if not (self.request.is_answer and self.run.request.stream):
+        if not self.streamed:
             return None
         offset = 0
 

@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import Row
 
 from covey_agents.definition import Definition
+from covey_agents.engines import choose_model
 from covey_agents.roster import Roster
 from covey_core.tasks import Request
 from covey_workers.journal import Journal
@@ -28,4 +29,4 @@ class Run:
 
     @property
     def model(self) -> str | None:
-        return self.definition.model or self.worker.settings.model
+        return choose_model(self.request.model, self.definition, self.worker.settings)

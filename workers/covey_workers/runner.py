@@ -2,18 +2,21 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
 from sqlalchemy import Row
 
 from covey_agents.engines import no_model_advice
-from covey_core.errors import CoveyError, Interrupt, TaskFailure, Unavailable
+from covey_agents.teams.conduct import conduct
+from covey_core import logs
+from covey_core.errors import CoveyError, Interrupt, TaskFailure, ToolError, Unavailable
 from covey_core.storable import as_stored
 from covey_core.tasks import Error, Request, Result
 from covey_store import lifecycle, queries
 from covey_store.lifecycle import Hold
+from covey_workers import delegation, experiments
 from covey_workers.context import TaskContext
 from covey_workers.interrupts import Doomed, HandedBack, HandedOff, LeaseLost, Parked
 from covey_workers.journal import Journal, describe, log_surprise
@@ -23,6 +26,8 @@ from covey_workers.worker import Worker
 log = logging.getLogger(__name__)
 
 _SUSPECT_WAIT = 2.0
+_FINAL = ("outcome_unknown", "budget_exceeded")
+"""Failures that another agent's answer must not hide."""
 
 
 class TaskFailed(Exception):
@@ -31,11 +36,13 @@ class TaskFailed(Exception):
 
 def run_task(worker: Worker, task_id: str, queue: str) -> str:
     """Returns one word for Flower."""
+    logs.task_id.set(task_id)
     try:
         with _claimed(worker, task_id, queue) as task:
             ending = _attempt(worker, task) if task else "skipped"
     except (Unavailable, LeaseLost):
         return "interrupted"  # The task is still queued, or its lease will run out: either way the sweeper has it.
+    log.info("The run ended: %s", ending.code if isinstance(ending, Error) else ending)
     if task and task.batch_id:
         worker.batch_row_ended.set()
     if isinstance(ending, Error):
@@ -64,7 +71,7 @@ def _claimed(worker: Worker, task_id: str, queue: str) -> Iterator[Row[Any] | No
 def _attempt(worker: Worker, task: Row[Any]) -> str | Error:
     roster = worker.roster(task.roster)
     definition = roster.agents[task.specialist]
-    hold = Hold(task.id, task.attempt, task.ancestors or ())
+    hold = Hold(task.id, task.attempt, task.ancestors or (), task.specialist)
     with worker.leases.keeping(hold, definition.limits.timeout, task.running_seconds) as lease:
         journal = Journal(lease, task.leg, task.retried_at_seq)
         run = Run(worker, task, Request.model_validate(task.request), roster, definition, lease, journal)
@@ -74,7 +81,7 @@ def _attempt(worker: Worker, task: Row[Any]) -> str | Error:
             ending = interrupt
         except BaseException as error:
             ending = _failure(run, error)
-        return _record(run, ending)
+        return _record(run, _or_fallback(run, ending))
 
 
 def _answer(run: Run) -> Result:
@@ -82,7 +89,7 @@ def _answer(run: Run) -> Result:
     if ctx.engine == "model" and ctx.model_name is None:
         raise TaskFailure("The model engine was asked for, but no model is configured.", code="no_model")
     agent = run.lease.outlasting(partial(run.worker.agent, run.task.roster, run.task.specialist))
-    result = agent.run(ctx)
+    result = conduct(ctx, agent, run.roster)
     warnings = list(dict.fromkeys([*result.warnings, *run.warnings]))
     # Through JSON here, so that data which cannot be stored fails as the agent's error and not in the final write.
     return Result.model_validate(as_stored(dict(result) | {"engine": ctx.engine, "warnings": warnings}))
@@ -101,13 +108,27 @@ def _failure(run: Run, raised: BaseException) -> Doomed:
 
 
 def _what_works_without_a_model(run: Run) -> str:
-    names = [name for name, agent in run.roster.agents.items() if agent.code and name != run.definition.name]
+    names = [name for name, agent in run.roster.specialists.items() if agent.code and name != run.definition.name]
     return f" These answer without one: {', '.join(names)}." if names else ""
+
+
+def _or_fallback(run: Run, ending: Result | Interrupt) -> Result | Interrupt:
+    """In a mode with a fallback, a failed request goes there. A child's failure is its parent's to deal with."""
+    fallback = run.roster.mode.fallback
+    if fallback and isinstance(ending, Doomed) and ending.error.code not in _FINAL:
+        is_own = not run.task.ancestors and not experiments.is_scoring(run.task.arm)
+        if is_own and run.request.engine != "direct":
+            with suppress(ToolError):
+                reason = f"{run.task.specialist} failed ({ending.error.code}), and the mode falls back on {fallback}."
+                return delegation.handing(run, fallback, reason, "fallback")
+    return ending
 
 
 def _record(run: Run, ending: Result | Interrupt) -> str | Error:
     write, hold = run.lease.write, run.lease.hold
     match ending:
+        case Result() if scoring := experiments.scoring_of(run, ending):
+            return "succeeded" if write(experiments.finish_and_score, hold, ending, scoring) else "interrupted"
         case Result() if write(lifecycle.finish, hold, ending):
             return "succeeded"
         case Doomed(error, steps) if write(lifecycle.finish, hold, error, steps):

@@ -8,6 +8,7 @@ from redis import Redis
 
 from covey_agents.agent import Agent, build_agent
 from covey_agents.roster import Roster
+from covey_agents.toolbox import Allowlist
 from covey_core.context import Attachment
 from covey_core.queues import News
 from covey_core.settings import Settings
@@ -35,6 +36,7 @@ class Worker:
         self.batch_row_ended = threading.Event()
         self.roster = lru_cache(maxsize=32)(self._read_roster)
         self.agent = lru_cache(maxsize=256)(self._build_agent)
+        self.allowlist = lru_cache(maxsize=256)(self._build_allowlist)
         self.dataset = lru_cache(maxsize=4)(self._read_dataset)
 
     @cached_property
@@ -48,6 +50,10 @@ class Worker:
 
     def _build_agent(self, roster_hash: str, name: str) -> Agent:
         return build_agent(self.roster(roster_hash).agents[name])
+
+    def _build_allowlist(self, roster_hash: str, name: str) -> Allowlist:
+        roster = self.roster(roster_hash)
+        return Allowlist(roster.agents[name], roster, self.settings)
 
     def _read_dataset(self, attachment_id: str) -> Attachment:
         return self.store.read(attachments.get_unchecked, attachment_id)

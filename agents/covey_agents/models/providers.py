@@ -9,13 +9,12 @@ from urllib.parse import urlsplit
 from dotenv import dotenv_values
 
 from covey_core.errors import ModelError
-from covey_core.settings import DOTENV_FILE, get_settings
+from covey_core.settings import DOTENV_FILE, PROVIDERS, get_settings
 
 OPENAI_URL = "https://api.openai.com/v1"
 ANTHROPIC_URL = "https://api.anthropic.com"
 HUGGING_FACE_URL = "https://router.huggingface.co/v1"
 
-_PROVIDERS = ("openai", "anthropic", "ollama", "huggingface")
 _OLLAMA_PORT = 11434
 
 
@@ -46,8 +45,8 @@ class Target:
 def find_target(model: str) -> Target:
     provider, _, name = model.partition(":")
     endpoints = get_settings().endpoints
-    if not name or (provider not in endpoints and provider not in _PROVIDERS):
-        known = ", ".join([*_PROVIDERS, *endpoints])
+    if not name or (provider not in endpoints and provider not in PROVIDERS):
+        known = ", ".join([*PROVIDERS, *endpoints])
         raise ModelError(
             f"There is no model {model!r}. Write it as provider:name; the providers are {known}. "
             "An [endpoints.NAME] table in covey.toml adds one.",

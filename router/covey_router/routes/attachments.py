@@ -13,7 +13,7 @@ from covey_store import attachments
 
 router = APIRouter(prefix="/v1", tags=["attachments"])
 
-_BYTES = {"requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}}
+BYTES = {"requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}}
 
 
 class Stored(BaseModel):
@@ -23,7 +23,7 @@ class Stored(BaseModel):
     bytes: int
 
 
-@router.post("/attachments", openapi_extra=_BYTES)
+@router.post("/attachments", openapi_extra=BYTES)
 async def upload_photo(request: Request, service: Serving, caller: Asker) -> Stored:
     """Store the photo that is the body. Its id can then stand in a task's `images`."""
     data = await request.body()
@@ -48,7 +48,7 @@ async def get_attachment(attachment_id: str, service: Serving, caller: Asker) ->
     return Response(found.data, media_type=found.media_type, headers={"X-Content-Type-Options": "nosniff"})
 
 
-@router.put("/datasets/{name}", openapi_extra=_BYTES)
+@router.put("/datasets/{name}", openapi_extra=BYTES)
 async def put_dataset(
     name: Annotated[str, Path(pattern=r"^[a-z0-9_-]{1,64}$")], request: Request, service: Serving, caller: Operator
 ) -> Stored:

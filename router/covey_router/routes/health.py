@@ -7,6 +7,7 @@ from redis import RedisError
 
 from covey_core.errors import Unavailable
 from covey_router.access import Serving
+from covey_store import fleet
 
 router = APIRouter(tags=["health"])
 
@@ -20,7 +21,7 @@ async def alive() -> dict[str, str]:
 @router.get("/readyz")
 async def ready(service: Serving) -> dict[str, str]:
     """200 once the store, the broker, the classifier and a worker for every queue are there; else what is missing."""
-    served = {queue for worker in await service.live_workers(fresh=True) if worker.ready for queue in worker.queues}
+    served = {queue for worker in await service.store.aread(fleet.live_workers) if worker.ready for queue in worker.queues}
     missing = [f"a worker for the {queue} queue" for queue in service.desk.roster.queues if queue not in served]
     try:
         await asyncio.to_thread(service.publisher.redis.ping)

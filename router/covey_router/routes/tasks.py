@@ -138,10 +138,11 @@ async def retry_task(task_id: str, service: Serving, caller: Asker) -> Task:
     task = await service.store.aread(queries.get_task, caller.owner, task_id)
     if task.parent_id:
         raise Conflict(f"This task was started by {task.parent_id}. Retry that one.")
+    if task.batch_id and task.state == "failed":
+        raise Conflict(f"This is a row of a batch. Retry its failed rows: covey batch retry {task.batch_id}")
     if task.state != "failed":
         raise Conflict(f"Only a failed task can be retried, and this one's state is {task.state}.")
-    if not await service.store.awrite(lifecycle.retry, task_id) and task.started_at is None:
-        raise Conflict("This row could not be read, so there is nothing to run. Mend it, and submit it again.")
+    await service.store.awrite(lifecycle.retry, task_id)
     return await following.look(service, caller.owner, task_id)
 
 

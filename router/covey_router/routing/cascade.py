@@ -1,4 +1,4 @@
-"""The stages that choose a specialist: its name, rules and corrections, the classifier, the thread, the fallback."""
+"""The stages that choose a specialist: rules and corrections, the classifier, the thread, the fallback."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -9,8 +9,8 @@ import numpy as np
 from covey_agents.definition import Definition, Rules
 from covey_agents.roster import Roster
 from covey_core.embeddings import get_encoder
-from covey_core.errors import BadRequest
 from covey_core.tasks import Candidate, Example, Request, Route
+from covey_router.no_route import NoRoute
 from covey_router.routing.classifier import Classifier, Lesson, Verdict
 from covey_router.routing.corrections import Corrections
 from covey_router.routing.features import Meanings
@@ -51,13 +51,10 @@ class Routing:
         self,
         request: Request,
         *,
-        named: str | None = None,
         allowed: Collection[str] | None = None,
         previous: str | None = None,
     ) -> Route:
-        """`named` must be in the roster. `previous` is the specialist of the thread's last turn."""
-        if named is not None:
-            return _certain(named, "named", f"The request names {named}.")
+        """`previous` is the specialist of the thread's last turn. Raises `NoRoute` only if there is no fallback."""
         choices = self._choices(allowed)
         if route := self._without_classifying(request, choices):
             return route
@@ -142,7 +139,8 @@ class Routing:
         if fallback is None:
             names = ", ".join(sorted(choices))
             fix = f"Name one of {names} as `specialist`" if choices else "No agent of this fleet is allowed: allow one"
-            raise BadRequest(f"{doubt}. {fix}, or add an agent with `role: fallback`.", code="no_route")
+            likeliest = verdict.candidates and _explained(verdict.candidates[0].specialist, "fallback", 0, f"{doubt}.", verdict)
+            raise NoRoute(f"{doubt}. {fix}, or add an agent with `role: fallback`.", likeliest or None)
         confidence = verdict.nobody + sum(each.score for each in verdict.candidates if each.specialist == fallback)
         return _explained(fallback, "fallback", confidence, f"{doubt}, so it goes to {fallback}.", verdict)
 

@@ -16,7 +16,6 @@ SHARPNESS = 2.5
 SPELLING_WEIGHT = 0.15
 CENTROID_WEIGHT = 0.5
 RIDGE = 0.1
-PULL = 0
 LOWEST_BAR = 0.16
 BAR_SLOPE = 0.055
 TEMPERATURE = 0.085
@@ -56,8 +55,6 @@ class Classifier:
         self.speller = Speller(lesson.read_as for lesson in lessons)
         self._names = sorted({lesson.specialist for lesson in lessons})
         targets = np.array([[lesson.specialist == name for name in self._names] for lesson in lessons], np.float32)
-        if vectors is not None and PULL:
-            last={l.specialist:i for i,l in enumerate(lessons)};vectors=unit(vectors+PULL*vectors[[last[l.specialist] for l in lessons]])
         anchors = np.linspace(0, len(lessons) - 1, min(len(lessons), MOST_ANCHORS)).round().astype(int)
         self._anchors = [lessons[row] for row in anchors]
         self._spellings = Spellings([lesson.read_as for lesson in self._anchors])

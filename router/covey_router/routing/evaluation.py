@@ -4,6 +4,7 @@ import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 from statistics import fmean
 
 import numpy as np
@@ -14,6 +15,7 @@ from covey_agents.roster import Roster
 from covey_core.embeddings import get_encoder
 from covey_core.errors import BadRequest
 from covey_core.messages import Message
+from covey_core.rows import ReadOptions, read_rows
 from covey_core.tasks import Request, Route
 from covey_router.routing.cascade import Routing
 
@@ -54,6 +56,20 @@ class Report(BaseModel):
     latency_ms_p50: float
     latency_ms_p95: float
     batch_per_second: float
+
+
+def read_labelled(path: Path) -> Labelled:
+    """A table with the columns text and label."""
+    labelled = []
+    with read_rows(path, ReadOptions(column="text")) as rows:
+        for row in rows:
+            label = next((str(cell).strip() for name, cell in row.columns.items() if name.lower() == "label"), "")
+            if row.problem or not label:
+                raise BadRequest(f"{path}, line {row.line}: {row.problem.message if row.problem else 'It has no label.'}")
+            labelled.append((row.text, label))
+    if not labelled:
+        raise BadRequest(f"{path} has no rows.")
+    return labelled
 
 
 def roster_of(examples: Labelled) -> Roster:

@@ -3,9 +3,7 @@
 import re
 from collections.abc import Collection
 
-from covey_agents.definition import Definition
 from covey_agents.roster import Roster
-from covey_core.errors import SetupError
 from covey_core.tasks import Request
 from covey_router.routing.vocabulary import BirdNames
 
@@ -19,7 +17,7 @@ class Rulebook:
     def __init__(self, roster: Roster) -> None:
         agents = roster.agents.values()
         self._take_photos = [agent.name for agent in agents if "image" in agent.rules.attachments]
-        self._patterns = [(agent.name, _compile(agent, each)) for agent in agents for each in agent.rules.patterns]
+        self._patterns = [(agent.name, re.compile(each, re.IGNORECASE)) for agent in agents for each in agent.rules.patterns]
         self._know_birds = [agent.name for agent in agents if agent.rules.vocabulary == "birds"]
         self._birds = BirdNames() if self._know_birds else None
 
@@ -43,9 +41,3 @@ class Rulebook:
         return self._birds.generalise(text) if self._birds else text
 
 
-def _compile(agent: Definition, pattern: str) -> re.Pattern[str]:
-    try:
-        return re.compile(pattern, re.IGNORECASE)
-    except re.error as error:
-        where = f"{agent.source or agent.name}: rules.patterns"
-        raise SetupError(f"{where}: {pattern!r} is not a regular expression: {error}.") from None

@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 from covey_agents.specialists.judge.case import CARD_SIDES, Case
 from covey_agents.specialists.judge.opinion import Opinion, Vote
 from covey_agents.specialists.judge.panel import Judge
+from covey_agents.replies import json_objects
 from covey_core.context import RunContext
 from covey_core.errors import TaskFailure
 from covey_core.messages import Message, ModelRequest
@@ -25,7 +26,7 @@ Reply with one JSON object and nothing else:
  "better": "first" or "second" or "neither"}"""
 
 _LOWER = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
-_THINKING = re.compile(r"<think>.*?(?:</think>|\Z)", re.S)
+_KEYS = ("vote", "score", "feedback", "sentences", "better", "reason")
 
 
 class Ballot(BaseModel):
@@ -109,9 +110,9 @@ def _ask(ctx: RunContext, judge: Judge, system: str, material: dict[str, Any], f
             raise
         return Opinion.abstain(f"Its model failed: {failure.message}", failed=True)
     # A model that quotes the material may quote a verdict that was planted there.
-    planted = [found for text in _strings(material) for found in _objects(text)]
+    planted = [found for text in _strings(material) for found in json_objects(text, _KEYS)]
     replies = []
-    for found in _objects(_THINKING.sub("", reply.text)):
+    for found in json_objects(reply.text, _KEYS):
         try:
             if found not in planted:
                 replies.append(form.model_validate(found))
@@ -128,13 +129,3 @@ def _strings(value: object) -> Iterator[str]:
     elif isinstance(value, dict | list):
         for each in value.values() if isinstance(value, dict) else value:
             yield from _strings(each)
-
-
-def _objects(text: str) -> Iterator[object]:
-    """The JSON objects among other words."""
-    decoder = json.JSONDecoder(strict=False)
-    for start in re.finditer(r'\{\s*"(?:vote|score|feedback|sentences|better|reason\w*)"', text):
-        try:
-            yield decoder.raw_decode(text, start.start())[0]
-        except (ValueError, RecursionError):
-            continue

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from covey_agents.agent import Agent, ToolUse
-from covey_agents.specialists.research.question import Question, parse_question
+from covey_agents.specialists.research.question import PRONOUN, Question, parse_question, recalled_topic
 from covey_agents.specialists.research.settings import ResearchSettings
 from covey_agents.specialists.research.tools import PAGES_AT_ONCE
 from covey_agents.specialists.research.web import services_in_use, why_no_search, wikipedia_rate
+from covey_agents.teams.parts import renumbered
 from covey_core.context import RunContext
 from covey_core.errors import ToolError
 from covey_core.settings import get_settings
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from covey_agents.specialists.research.evidence import Evidence
 
 SOURCES = 3
+_LONGEST_FOLLOW_UP = 120
 
 
 class ResearchAgent(Agent):
@@ -33,11 +35,19 @@ class ResearchAgent(Agent):
             notes.append("Wikipedia allows 10 searches a minute. Set COVEY_CONTACT to your email address for 200.")
         return notes
 
+    def run(self, ctx: RunContext) -> Result:
+        if (topic := recalled_topic(ctx.request.text)) is not None:
+            return _recall(ctx, topic)
+        result = super().run(ctx)
+        if result.citations:
+            ctx.memory.remember(result.data["query"] or ctx.request.text[:200], result.text, result.citations)
+        return result
+
     def direct(self, ctx: RunContext) -> Result:
         from covey_agents.specialists.research.evidence import choose
         from covey_agents.specialists.research.excerpts import excerpt
 
-        question = parse_question(ctx.request.text)
+        question = parse_question(_with_subject(ctx))
         results = self._gather(ctx, question)
         read, problems = _evidence(results), _problems(results)
         ctx.progress("Writing")
@@ -94,6 +104,28 @@ class ResearchAgent(Agent):
         return results
 
 
+def _with_subject(ctx: RunContext) -> str:
+    """The request, with "it" replaced by what the last answer was about."""
+    text = ctx.request.text
+    if len(text) < _LONGEST_FOLLOW_UP and PRONOUN.search(text):
+        last = next((message for message in reversed(ctx.history()) if message.role == "assistant"), None)
+        if last and (subject := last.subject):
+            return PRONOUN.sub(lambda _: subject, text, count=1)
+    return text
+
+
+def _recall(ctx: RunContext, topic: str) -> Result:
+    findings = ctx.memory.recall(topic)
+    parts, citations = [], list[Citation]()
+    for each in findings:
+        text = renumbered(Result(text=each.text, citations=each.citations), citations)
+        parts.append(f"On {each.created_at:%Y-%m-%d}, asked “{each.query}”:\n\n{text}")
+    nothing = f"No research {f'about {topic} ' if topic else ''}is remembered. Ask the question itself to look it up."
+    sources = [{"title": each.title, "url": each.url, "cited": True} for each in citations]
+    data = {"query": topic, "found": bool(findings), "sources": sources, "recalled": [each.id for each in findings]}
+    return Result(text="\n\n".join(parts) or nothing, data=data, citations=citations)
+
+
 def _try(tool: str, **arguments: Any) -> Callable[[RunContext], dict[str, Any]]:
     def call(ctx: RunContext) -> dict[str, Any]:
         try:
@@ -132,6 +164,7 @@ def _data(question: Question, read: list["Evidence"], citations: list[Citation],
     return {
         "query": question.topic,
         "found": bool(citations),
+        "documents": [{"title": each.title, "url": each.url, "text": each.quote} for each in citations],
         "sources": [{"title": title, "url": url, "cited": url in cited} for url, title in titles.items()],
         "problems": problems,
     }

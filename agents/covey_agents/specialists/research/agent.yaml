@@ -3,6 +3,8 @@ description: Searches the web and your own documents, reads the best sources, an
 queue: research
 code: covey_agents.specialists.research.agent:ResearchAgent
 tools: [search_documents, internet_search, web_crawler]
+stream: false # Its citations are checked and numbered after the model has written them.
+provides: [documents]
 limits:
   tool_result_bytes: 24000
 system_prompt: |
@@ -31,6 +33,13 @@ columns:
   source: sources.0.title
   source_url: sources.0.url
 examples:
+  - What did we find about coral bleaching?
+  - Remind me what we learned about the Kiel Canal
+  - What did we find out about the Great Bustard?
+  - Find information about the Bauhaus movement
+  - What are people saying about the new tram line?
+  - Find recent news about the Bald Eagle
+  - Find recent news about it
   - Look up the history of the Suez Canal
   - What's the latest on fusion energy?
   - What is the latest news about avian influenza outbreaks?

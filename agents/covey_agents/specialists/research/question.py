@@ -26,6 +26,23 @@ _ORDERS = re.compile(
 )
 
 
+PRONOUN = re.compile(r"\b(?:(?:this|that|the) (?:bird|species|one)|its?|them|their)\b", re.IGNORECASE)
+_RECALL = re.compile(
+    r"\W*(?:(?:can you )?(?:remind|tell) me(?: of)? )?(?:"
+    r"what (?:(?:did|have|had) )?(?:we|you|i) (?:already )?(?:find|found|learn(?:ed|t)?|discover(?:ed)?|research(?:ed)?)"
+    r"(?: out)?|(?:recall|what was|what were) (?:our|my|the) (?:earlier |past |previous )?(?:research|findings))"
+    r"(?: (?:earlier|before|so far|last time))?(?: (?:about|on|regarding) (?P<topic>.+?))?"
+    r"(?: (?:earlier|before|so far|last time|yesterday))?\W*",
+    re.IGNORECASE,
+)
+
+
+def recalled_topic(text: str) -> str | None:
+    """The X of "what did we find about X?", which may be empty; None for any other request."""
+    asked = _RECALL.fullmatch(" ".join(text.split())) if len(text) < QUERY_CHARS else None
+    return asked["topic"] or "" if asked else None
+
+
 @dataclass(frozen=True)
 class Question:
     topic: str

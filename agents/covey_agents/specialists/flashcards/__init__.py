@@ -1,0 +1,1 @@
+"""The flashcards specialist: cards written, judged, revised and enriched."""

@@ -1,0 +1,90 @@
+"""The flashcards specialist: write, improve, judge, revise, enrich."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
+from covey_agents.agent import Agent
+from covey_agents.specialists.flashcards.birds import bird_cards
+from covey_agents.specialists.flashcards.order import Order
+from covey_agents.specialists.flashcards.writing import Writer
+from covey_agents.teams.review import judge
+from covey_core.cards import Card
+from covey_core.context import RunContext
+from covey_core.errors import BadRequest, TaskFailure
+from covey_core.tasks import Request, Result
+
+T = TypeVar("T")
+
+
+class FlashcardAgent(Agent):
+    def refusal(self, request: Request) -> str | None:
+        try:
+            Order.of(request, self.definition.options)
+        except BadRequest as error:
+            return error.message
+        return None
+
+    def run(self, ctx: RunContext) -> Result:
+        order = Order.of(ctx.request, self.definition.options)
+        writer = Writer(self.definition, order) if ctx.engine == "model" else None
+        warnings: list[str] = []
+        ctx.progress("Reading the cards" if order.cards else "Writing cards")
+        cards = order.cards or (writer.write(ctx) if writer else bird_cards(ctx, order))
+        for stage in ("pedagogy", "structure"):
+            if writer and getattr(order, stage):
+                ctx.progress(f"Improving their {stage}")
+                cards = _or_unchanged(partial(writer.rework, ctx, stage, cards), cards, warnings)
+        if order.judge:
+            ctx.progress(f"Judging {len(cards)} cards")
+        fronts = [card.front for card in cards]
+        finish = [partial(_finish, order, writer, card, order.others + fronts[:at], warnings) for at, card in enumerate(cards)]
+        cards = ctx.parallel(finish)
+        if not writer and (order.pedagogy or order.structure or order.extras):
+            warnings.append("Pedagogy, structuring and extras need a language model, and were left out.")
+        if not order.cards and len(cards) < order.count:
+            warnings.append(f"Only {len(cards)} of the {order.count} cards could be made.")
+        return _result(order, cards, sorted(set(warnings)))
+
+
+def _finish(
+    order: Order, writer: Writer | None, card: Card, others: list[str], warnings: list[str], ctx: RunContext
+) -> Card:
+    for number in range(1, order.rounds + 1) if order.judge else ():
+        case = {"front": card.front, "back": card.back, "others": others, "sources": order.sources}
+        review = judge(ctx, case, number)
+        card = card.model_copy(update={"verdict": review.verdict, "feedback": review.feedback, "rounds": number})
+        if review.verdict != "rejected" or not (writer and order.revise) or number == order.rounds:
+            break
+        revised = _or_unchanged(partial(writer.revise, ctx, card, review.feedback), card, warnings)
+        if revised == card:
+            break
+        card = revised
+    if order.judge:
+        passed, first = card.verdict == "approved", "rejected" if card.rounds > 1 else card.verdict
+        ctx.progress(f"{card.front[:60]}: {card.verdict}", type="reviewed", passed=passed, first_verdict=first)
+    if writer and order.extras and (card.verdict == "approved" or not order.judge):
+        card = _or_unchanged(partial(writer.enrich, ctx, card), card, warnings)
+    return card
+
+
+def _or_unchanged(stage: Callable[[], T], unchanged: T, warnings: list[str]) -> T:
+    """A stage that fails does not lose the cards that were written."""
+    try:
+        return stage()
+    except TaskFailure as failure:
+        warnings.append(f"A stage was passed over: {failure.message}")
+        return unchanged
+
+
+def _result(order: Order, cards: list[Card], warnings: list[str]) -> Result:
+    """New cards that were rejected are set aside. Cards that the user sent all come back, in their order."""
+    rejected = [] if order.cards else [card for card in cards if card.verdict == "rejected"]
+    kept = [card for card in cards if card not in rejected]
+    verdicts = Counter(card.verdict for card in cards if card.verdict)
+    told = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common())
+    heading = f"{len(kept)} card{'s' * (len(kept) != 1)}{f' on {order.topic[:100]}' if order.topic else ''}."
+    lines = [f"{number}. **{card.front}** {card.back}" for number, card in enumerate(kept, 1)]
+    text = "\n".join([f"{heading} The panel: {told}." if told else heading, "", *lines])
+    return Result(text=text, data={"topic": order.topic, "cards": kept, "rejected": rejected}, warnings=warnings)

@@ -1,0 +1,74 @@
+"""What cards are asked for."""
+
+import re
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from covey_core.cards import Card
+from covey_core.errors import BadRequest
+from covey_core.spelling import suggestion
+from covey_core.tasks import Request
+
+MOST_CARDS = 100
+Extra = Literal["prerequisites", "learning_outcomes", "examples"]
+
+_NUMBERS = "one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+_LEVELS = {"easy": "beginner", "basic": "beginner", "medium": "intermediate", "hard": "advanced"}
+_LEVEL = "|".join([*_LEVELS, *_LEVELS.values()])
+_CARDS = r"(?:(?:anki|study|revision|quiz)\s+)?(?:flash\s*-?cards?|cards?|deck)"
+_ASKED = re.compile(
+    rf"(?:\b(?P<count>\d+|{'|'.join(_NUMBERS)})\s+)?(?:(?P<level>{_LEVEL})\s+)?(?:\w+\s+)??{_CARDS}\b"
+    r"(?:.{0,40}?\b(?:on|about|covering|for|of|from|to learn)\b:?\s+(?:the\s+)?(?P<topic>.+))?",
+    re.IGNORECASE | re.DOTALL,
+)
+
+
+class Order(BaseModel):
+    """A request's `context`. What it leaves out is read from the text, and then from the agent file's `options`."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    topic: str = ""
+    subject: str = ""
+    count: int = Field(10, ge=1, le=MOST_CARDS)
+    difficulty: Literal["beginner", "intermediate", "advanced"] = "intermediate"
+    sources: list[str] = []
+    cards: list[Card] = Field([], max_length=MOST_CARDS, description="Cards to work on, in place of writing new ones.")
+    others: list[str] = Field([], description="Fronts that the cards must not repeat.")
+
+    pedagogy: bool = False
+    structure: bool = False
+    judge: bool = True
+    revise: bool = True
+    rounds: int = Field(3, ge=1, le=10)
+    extras: list[Extra] = []
+
+    @classmethod
+    def of(cls, request: Request, defaults: dict[str, Any]) -> Self:
+        given = {key: value for key, value in request.context.items() if value is not None}
+        wanted = defaults | ({} if "cards" in given else _typed(request.text)) | given
+        if isinstance(level := wanted.get("difficulty"), str):
+            wanted["difficulty"] = _LEVELS.get(level.lower(), level.lower())
+        try:
+            order = cls.model_validate(wanted)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            key = ".".join(map(str, problem["loc"]))
+            raise BadRequest(f"context.{key}: {problem['msg']}.{suggestion(key, set(cls.model_fields) - {key})}") from None
+        if not order.topic and not order.cards:
+            raise BadRequest('Give a topic, as in "10 cards on the Corvidae", or set context.topic.')
+        return order
+
+
+def _typed(text: str) -> dict[str, Any]:
+    asked = _ASKED.search(text[:2000])
+    if asked is None:
+        return {"topic": text.strip()}
+    count = (asked["count"] or "").lower()
+    found = {
+        "topic": (text[asked.start("topic") :] if asked["topic"] else text[asked.end() :]).strip(" .?!:"),
+        "count": _NUMBERS.index(count) + 1 if count in _NUMBERS else count,
+        "difficulty": asked["level"],
+    }
+    return {key: value for key, value in found.items() if value}

@@ -1,0 +1,1 @@
+"""How agents work together: plans, parts, delegation and review."""

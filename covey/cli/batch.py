@@ -1,0 +1,139 @@
+"""`covey batch`: a file or a folder of requests."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from covey.cli import output
+from covey.cli.ask import EngineChoice
+from covey_core.errors import BadRequest
+
+if TYPE_CHECKING:
+    from covey.client import Client
+    from covey_core.batches import Batch, ResultFormat
+
+BatchId = Annotated[str, typer.Argument(metavar="BATCH_ID")]
+Out = Annotated[Path | None, typer.Option("-o", "--output", help="A .jsonl, .csv, .tsv or .xlsx file; else standard output.")]
+
+
+def register(app: typer.Typer) -> None:
+    batch = typer.Typer(help="Run many requests from a file or a folder of photos.", no_args_is_help=True)
+    batch.command("run", help="Run a file's rows, wait for them, and write the results.")(start)
+    batch.command("submit", help="Start a batch, print its id, and do not wait.")(start)
+    for command in (status, results, cancel, retry):
+        batch.command()(command)
+    app.add_typer(batch, name="batch")
+
+
+def start(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(help="JSONL, JSON, CSV, TSV, XLSX, text, a folder of photos, or -.")],
+    out: Out = None,
+    column: Annotated[str | None, typer.Option(help="The column that holds the requests.")] = None,
+    template: Annotated[str | None, typer.Option(help='Makes each request: "What is the status of {Species}?"')] = None,
+    sheet: Annotated[str | None, typer.Option(help="A workbook's sheet, by name or number.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="A text file's encoding, if it is misread.")] = None,
+    specialist: Annotated[str | None, typer.Option(help="For the rows that name none.")] = None,
+    engine: Annotated[EngineChoice | None, typer.Option(help="`direct` uses no language model.")] = None,
+    max_tokens: Annotated[int | None, typer.Option(min=1, help="A budget for the whole batch.")] = None,
+    max_cost: Annotated[float | None, typer.Option(help="A budget for the whole batch, in US dollars.")] = None,
+    webhook: Annotated[str | None, typer.Option(help="A URL to call when it has ended.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show routes, engines and cost. Run nothing.")] = False,
+    as_json: output.Json = False,
+) -> None:
+    from covey.batching import sending, watching
+    from covey.batching.sources import open_source
+    from covey.connection import connect, has_fleet
+    from covey_core.rows import BatchLimits, ReadOptions
+
+    form, waits = watching.format_of(out), context.info_name == "run"
+    if out and (not waits or (out.exists() and file.exists() and out.samefile(file))):
+        raise BadRequest("-o would overwrite the input." if waits else "-o is for `covey batch run` and `results`.")
+    reading = ReadOptions(column=column, template=template, sheet=sheet, encoding=encoding)
+    budget = {"tokens": max_tokens, "cost": max_cost} if max_tokens or max_cost is not None else None
+    options: Any = {**dict(reading), "specialist": specialist, "engine": engine, "budget": budget, "webhook": webhook}
+    with (
+        open_source(file, reading, BatchLimits.load()) as source,
+        connect(workers=(waits and not dry_run) or source.has_images, prepare=source.has_images) as client,
+    ):
+        for note in source.notes:
+            output.tell(f"Note: {note}")
+        if dry_run:
+            found = sending.preview(client, source, options)
+            return output.print_json(found) if as_json else sending.show_preview(found)
+        batch = sending.submit(client, source, options)
+        if waits:
+            return _finish(client, watching.watch(client, batch, out), out, form, as_json)
+    output.print_json(batch) if as_json else output.show(batch.id)
+    if not has_fleet():
+        output.tell(f"No fleet is running. It starts with `covey up`, or: covey batch results {batch.id} --wait")
+    return None
+
+
+def status(
+    batch_id: Annotated[str | None, typer.Argument(help="Without it, the latest batches.")] = None,
+    as_json: output.Json = False,
+) -> None:
+    """How far a batch has come."""
+    from covey.batching.watching import summary
+    from covey.connection import connect
+
+    with connect(workers=False) as client:
+        found = [client.batches.get(batch_id)] if batch_id else client.batches.latest()
+    if as_json:
+        return output.print_json(found[0] if batch_id else found)
+    return output.show("\n".join(f"{summary(each)} ({each.filename})" for each in found) or "There are no batches.")
+
+
+def results(
+    batch_id: BatchId,
+    out: Out = None,
+    wait: Annotated[bool, typer.Option("--wait", help="Wait until it has ended.")] = False,
+    form: Annotated[str | None, typer.Option("--format", help="jsonl, csv, tsv or xlsx.")] = None,
+    as_json: output.Json = False,
+) -> None:
+    """Write a batch's results, in the order of its rows. It need not have ended."""
+    from covey.batching import watching
+    from covey.connection import connect
+
+    chosen = watching.format_of(out, form)
+    with connect(workers=wait) as client:
+        batch = client.batches.get(batch_id)
+        _finish(client, watching.watch(client, batch, out) if wait else batch, out, chosen, as_json, strict=wait)
+
+
+def cancel(batch_id: BatchId, as_json: output.Json = False) -> None:
+    """Stop a batch. Its answers so far are kept."""
+    from covey.batching.watching import summary
+    from covey.connection import connect
+
+    with connect(workers=False) as client:
+        batch = client.batches.wait(client.batches.cancel(batch_id).id)
+    output.print_json(batch) if as_json else output.tell(summary(batch))
+
+
+def retry(batch_id: BatchId, out: Out = None, as_json: output.Json = False) -> None:
+    """Run a batch's failed rows again, wait for them, and write all the results."""
+    from covey.batching import watching
+    from covey.connection import connect
+
+    form = watching.format_of(out)
+    with connect() as client:
+        _finish(client, watching.watch(client, client.batches.retry(batch_id), out), out, form, as_json)
+
+
+def _finish(
+    client: "Client", batch: "Batch", out: Path | None, form: "ResultFormat", as_json: bool, strict: bool = True
+) -> None:
+    from covey.batching import watching
+
+    for note in batch.notes:
+        output.tell(f"Note: {note}")
+    if batch.status != "failed" and (out or not as_json):
+        watching.save(client, batch, out, form)
+    if as_json:
+        output.print_json(batch if out else {**batch.model_dump(), "results": list(client.batches.results(batch.id))})
+    watching.report(client, batch)
+    if batch.status == "failed" or (strict and batch.request_counts.completed < batch.request_counts.total):
+        raise typer.Exit(1)

@@ -1,0 +1,98 @@
+"""`covey docs` and `covey memory`: what research draws on."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import quote
+
+import typer
+
+from covey.cli import output, remote
+from covey_core.errors import BadRequest, CoveyError, NotFound, Unavailable
+
+_SUFFIXES = (".txt", ".text", ".md", ".markdown", ".rst", ".html", ".htm", ".xhtml", ".pdf")
+
+
+def register(app: typer.Typer) -> None:
+    docs = typer.Typer(help="Add, list and remove the documents that research searches.", no_args_is_help=True)
+    docs.command()(add)
+    docs.command("list")(list_documents)
+    docs.command()(remove)
+    app.add_typer(docs, name="docs")
+    memory = typer.Typer(help="List and delete what is remembered.", no_args_is_help=True)
+    memory.command("list")(list_memories)
+    memory.command()(delete)
+    app.add_typer(memory, name="memory")
+
+
+def add(
+    paths: Annotated[list[Path], typer.Argument(exists=True, help="Text, Markdown, HTML or PDF files, or folders.")],
+    shared: Annotated[bool | None, typer.Option("--shared/--private", help="Whether every owner may search them.")] = None,
+    as_json: output.Json = False,
+) -> None:
+    """Add documents. One that was added before is updated."""
+    from covey.connection import connect
+
+    if not (files := list(_files(paths))):
+        raise BadRequest(f"There is no {', '.join(_SUFFIXES)} file in {', '.join(map(str, paths))}.")
+    saved, errors = [], []
+    with connect(workers=False) as client:
+        for file in files:
+            asked = {"name": output.plain(file), "url": file.as_uri()} | ({} if shared is None else {"shared": shared})
+            try:
+                saved.append(client.request("PUT", "/v1/documents", params=asked, content=file.read_bytes(), timeout=900).json())
+                output.tell(f"{saved[-1]['change'].capitalize()}: {file} ({saved[-1]['passages']} passages)")
+            except Unavailable:
+                raise
+            except (CoveyError, OSError) as error:
+                errors.append({"name": asked["name"], "message": str(error)})
+                output.tell(f"Not added: {error}")
+    if as_json:
+        output.print_json({"documents": saved, "errors": errors})
+    raise typer.Exit(1 if errors else 0)
+
+
+def list_documents(as_json: output.Json = False) -> None:
+    """Your documents, and the shared ones."""
+    output.print_records(remote.fetch("GET", "/v1/documents")["data"], ["id", "name", "passages", "shared"], as_json)
+
+
+def remove(names: Annotated[list[str], typer.Argument(help="Ids, or the files or folders that were added.")]) -> None:
+    """Remove documents."""
+    from covey.connection import connect
+
+    with connect(workers=False) as client:
+        stored = client.request("GET", "/v1/documents").json()["data"]
+        for name in names:
+            path = Path(name).resolve()
+            chosen = [each for each in stored if name in (each["id"], each["name"]) or Path(each["name"]).is_relative_to(path)]
+            if not chosen:
+                raise NotFound(f"No document is called {name}. `covey docs list` shows them.")
+            for each in chosen:
+                client.request("DELETE", f"/v1/documents/{each['id']}")
+                stored.remove(each)
+                output.tell(f"Removed {each['name']}")
+
+
+def list_memories(limit: Annotated[int, typer.Option(min=1, max=200)] = 50, as_json: output.Json = False) -> None:
+    """What research has found for you, newest first."""
+    found = remote.fetch("GET", "/v1/memories", params={"limit": limit})["data"]
+    output.print_records(found, ["id", "created_at", "query"], as_json)
+
+
+def delete(
+    id: Annotated[str | None, typer.Argument(help="A memory's id.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Every finding of yours.")] = False,
+    thread: Annotated[str | None, typer.Option(help="A thread's history.")] = None,
+) -> None:
+    """Forget a finding, all of them, or a thread's history."""
+    if sum(map(bool, (id, everything, thread))) != 1:
+        raise BadRequest("Give one of: a memory's id, --all, or --thread NAME.")
+    path = f"/v1/threads/{quote(thread, safe='')}" if thread else f"/v1/memories/{id}" if id else "/v1/memories"
+    output.tell(f"Forgot {remote.fetch('DELETE', path)['deleted']}.")
+
+
+def _files(paths: list[Path]) -> Iterator[Path]:
+    for path in (each.resolve() for each in paths):
+        found = sorted(each for each in path.rglob("*") if each.suffix.lower() in _SUFFIXES) if path.is_dir() else [path]
+        yield from (each for each in found if each.is_file() and "/." not in f"/{each.relative_to(path)}".removesuffix("/."))

@@ -1,0 +1,149 @@
+"""What `covey doctor` checks. It starts nothing and changes nothing, but it does download the local models."""
+
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Literal
+
+from redis import RedisError
+
+from covey.client import Client
+from covey.fleet.broker import embedded_broker
+from covey.fleet.home import find_run
+from covey_agents import files
+from covey_agents.agent import build_agent
+from covey_agents.engines import no_model_advice
+from covey_agents.models import call_model
+from covey_agents.modes import rosters_by_mode
+from covey_agents.roster import Roster
+from covey_agents.tools import tool
+from covey_core.embeddings import get_encoder
+from covey_core.errors import CoveyError, SetupError, Unavailable
+from covey_core.messages import Message, ModelRequest
+from covey_core.queues import redis_client
+from covey_core.settings import Settings, get_settings
+from covey_store import fleet, schema
+from covey_store.database import Store
+
+State = Literal["ok", "warning", "failed"]
+Said = tuple[State, str]
+
+
+@dataclass(frozen=True)
+class Finding:
+    part: str
+    state: State
+    message: str
+
+
+def examine() -> Iterator[Finding]:
+    settings = get_settings()
+    loaded = files.load(settings)
+    roster = loaded.roster
+    yield from (Finding("agents", "failed", str(problem)) for problem in loaded.errors)
+    yield from (Finding("agents", "warning", str(problem)) for problem in loaded.warnings)
+    yield _check("modes", lambda: ("ok", ", ".join(rosters_by_mode(roster, settings))))
+    if settings.url:
+        yield _check("fleet", lambda: _remote(settings))
+    else:
+        yield (store := _check("store", lambda: _store(settings)))
+        yield _check("broker", lambda: _broker(settings))
+        yield from _workers(settings, roster) if store.state == "ok" else ()
+    yield _check("encoder", lambda: _encoder(settings))
+    for name in roster.specialists:
+        yield _check(f"agent {name}", lambda name=name: _agent(roster, name))  # type: ignore[misc]
+    models = dict.fromkeys(filter(None, [settings.model, *(agent.model for agent in roster.agents.values())]))
+    for model in models:
+        yield _check(f"model {model}", lambda model=model: _round_trip(model))  # type: ignore[misc]
+    if not models:
+        yield Finding("model", "warning", f"There is none, so only the direct engine runs. {no_model_advice(settings)}")
+
+
+def _check(part: str, look: Callable[[], Said]) -> Finding:
+    try:
+        return Finding(part, *look())
+    except CoveyError as error:
+        return Finding(part, "failed", error.message)
+
+
+def _remote(settings: Settings) -> Said:
+    with Client(patience=0) as client:
+        client.request("GET", "/readyz")
+        client.specialists()
+    return "ok", f"{settings.url} has its store, its broker and a worker for every queue, and takes your key."
+
+
+def _store(settings: Settings) -> Said:
+    if not settings.database_url and not (settings.home / "covey.db").exists():
+        return "warning", f"There is none yet in {settings.home}. `covey up` makes it."
+    schema.require_current(settings.store_url)
+    return "ok", "It answers, and its schema is this version's."
+
+
+def _broker(settings: Settings) -> Said:
+    run = find_run(settings.home)
+    url = settings.broker_url.get_secret_value() if settings.broker_url else run and run.broker_url
+    if not url:
+        kind = embedded_broker(settings.home).description
+        return "warning", f"None is running. `covey up` starts {kind}."
+    try:
+        with redis_client(url) as redis:
+            redis.ping()
+            policy = redis.info("memory").get("maxmemory_policy") if settings.broker_url else None
+    except (RedisError, ValueError) as error:
+        raise Unavailable(f"It does not answer ({error}). Start it, or check COVEY_BROKER_URL.") from None
+    if str(policy).startswith("allkeys"):
+        return "warning", f"Its maxmemory-policy is {policy}, so it may drop whole queues. Set it to noeviction."
+    return "ok", "It answers."
+
+
+def _workers(settings: Settings, roster: Roster) -> Iterator[Finding]:
+    if not settings.broker_url and not find_run(settings.home):
+        yield Finding("workers", "warning", "No fleet is running. `covey up` starts one.")
+        return
+    with closing(Store(settings.store_url)) as store:
+        workers = store.read(fleet.live_workers)
+    for queue in roster.queues:
+        if names := [worker.name for worker in workers if queue in worker.queues]:
+            yield Finding(f"queue {queue}", "ok", ", ".join(names))
+        else:
+            yield Finding(f"queue {queue}", "failed", f"It has no worker. Start one: covey worker --queues {queue}")
+
+
+def _encoder(settings: Settings) -> Said:
+    if get_encoder():
+        return "ok", settings.encoder
+    fix = "Check the way to the model hub, or set COVEY_ENCODER to a folder that holds it."
+    return "warning", f"{settings.encoder} cannot be loaded, so routing and search use text features alone. {fix}"
+
+
+def _agent(roster: Roster, name: str) -> Said:
+    try:
+        warnings = build_agent(roster.agents[name]).prepare()
+    except Exception as error:
+        raise SetupError(f"It cannot be loaded: {error}") from error
+    return ("warning", " ".join(warnings)) if warnings else ("ok", "It loads.")
+
+
+@tool
+def get_password() -> str:
+    """Get today's password."""
+    return secrets.token_hex(3)
+
+
+def _round_trip(model: str) -> Said:
+    messages = [Message(role="user", content="Call get_password, and then tell me the password.")]
+
+    def ask() -> Message:
+        request = ModelRequest(messages=messages, tools=[get_password.schema], max_output_tokens=2000)
+        return call_model(model, request, timeout=120, photo=lambda _: b"").message
+
+    fix = "Choose a model that is trained for tools. vLLM needs --enable-auto-tool-choice, and llama.cpp --jinja."
+    if not (first := ask()).tool_calls:
+        return "failed", f"It answers, but did not call the tool that it was asked to. {fix}"
+    password = get_password()
+    messages += [first, *(Message(role="tool", tool_call_id=call.id, content=password) for call in first.tool_calls)]
+    if password not in ask().content:
+        return "warning", f"It called a tool, but its answer did not use the result. {fix}"
+    return "ok", "It called a tool, and used the result."

@@ -1,0 +1,1 @@
+"""Batches: reading a file into tasks, and writing the results beside its rows."""

@@ -1,0 +1,1 @@
+"""The fleet behind OpenAI's Chat Completions API."""

@@ -1,0 +1,38 @@
+"""Turning requests away before they are queued: past a key's rate, or past a queue's depth."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+from redis import RedisError
+
+from covey_core.errors import Overloaded
+from covey_router.access import Caller
+from covey_router.service import Service
+from covey_store import queries
+
+
+async def check_rate(service: Service, caller: Caller) -> None:
+    """Submissions are counted by the clock's minute, in Redis. While that is away, they are let through."""
+    if caller.requests_per_minute is None:
+        return
+    minute, second = divmod(int(time.time()), 60)
+
+    def count() -> int:
+        key = f"covey:key:{caller.key_id}:{minute}"
+        return int(service.publisher.redis.pipeline().incr(key).expire(key, 120).execute()[0])
+
+    with suppress(RedisError):
+        if await asyncio.to_thread(count) > caller.requests_per_minute:
+            message = f"This key may make {caller.requests_per_minute:,} requests a minute."
+            raise Overloaded(message, code="rate_limited", retry_after=60 - second)
+
+
+async def check_depth(service: Service, queue: str) -> None:
+    depths = await service.recent(queries.count_published)
+    if depths.get((queue, "interactive"), 0) + depths.get((queue, "batch"), 0) >= service.settings.max_queued:
+        raise Overloaded(
+            f"The {queue} queue holds {service.settings.max_queued:,} tasks, which is COVEY_MAX_QUEUED. "
+            "Try again shortly, or send the work as a batch.",
+            code="queue_full",
+        )

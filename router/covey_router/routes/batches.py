@@ -1,0 +1,90 @@
+"""OpenAI's Batches, and Covey's additions: a dry run, results in the file's order, and retrying."""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from fastapi.responses import StreamingResponse
+
+from covey_core.batches import Batch, NewBatch, Preview, ResultFormat
+from covey_core.errors import BadRequest
+from covey_core.rows.objects import ENDPOINT, is_served
+from covey_core.sheets import MEDIA_TYPES
+from covey_router import choosing, pressure
+from covey_router.access import Asker, Caller, Serving
+from covey_router.batches import results
+from covey_router.batches.preview import preview
+from covey_router.batches.work import keep_working
+from covey_router.paging import Listing
+from covey_router.service import Service
+from covey_router.webhooks import check_webhook
+from covey_store import batches
+
+router = APIRouter(prefix="/v1", tags=["batches"])
+chores = [keep_working]
+
+
+@router.post("/batches")
+async def create_batch(new: NewBatch, service: Serving, caller: Asker) -> Batch:
+    """The file may be in OpenAI's form or any of Covey's own."""
+    await _check(service, caller, new)
+    await pressure.check_rate(service, caller)
+    batch_id = await service.store.awrite(batches.create, caller.owner, new, caller.allowed, caller.budget_ids)
+    batch = await get_batch(batch_id, service, caller)
+    service.batches_changed.set()
+    return batch
+
+
+@router.post("/batches/preview")
+async def preview_batch(new: NewBatch, service: Serving, caller: Asker) -> Preview:
+    """How the rows would route, on which engine, and roughly at what cost. Nothing is queued."""
+    await _check(service, caller, new)
+    return await asyncio.to_thread(preview, service, caller, new)
+
+
+@router.get("/batches")
+async def list_batches(
+    service: Serving, caller: Asker, after: str | None = None, limit: Annotated[int, Query(ge=1, le=100)] = 20
+) -> Listing[Batch]:
+    return Listing.of(await service.store.aread(batches.page, caller.owner, limit=limit + 1, after=after), limit)
+
+
+@router.get("/batches/{batch_id}")
+async def get_batch(batch_id: str, service: Serving, caller: Asker) -> Batch:
+    return await service.store.aread(batches.describe, caller.owner, batch_id)
+
+
+@router.get("/batches/{batch_id}/results", response_class=StreamingResponse)
+async def get_results(batch_id: str, service: Serving, caller: Asker, format: ResultFormat = "jsonl") -> StreamingResponse:
+    """A line for every row, as it stands now. It can be read while the batch runs."""
+    batch = await service.store.aread(batches.get, caller.owner, batch_id)
+    headers = {"Content-Disposition": f'attachment; filename="{batch.id}.{format}"'}
+    if format == "jsonl":
+        return StreamingResponse(results.as_jsonl(service.store, batch), 200, headers, "application/x-ndjson")
+    sheet = await asyncio.to_thread(results.as_sheet, service.store, batch, format)
+    return StreamingResponse(sheet, 200, headers, MEDIA_TYPES[format])
+
+
+@router.post("/batches/{batch_id}/cancel")
+async def cancel_batch(batch_id: str, service: Serving, caller: Asker) -> Batch:
+    """The answers so far are kept."""
+    await service.store.awrite(batches.start_cancelling, caller.owner, batch_id)
+    service.batches_changed.set()
+    return await get_batch(batch_id, service, caller)
+
+
+@router.post("/batches/{batch_id}/retry")
+async def retry_batch(batch_id: str, service: Serving, caller: Asker) -> Batch:
+    """Run the failed rows again, each from the step that failed it."""
+    await service.store.awrite(batches.start_retrying, caller.owner, batch_id)
+    service.batches_changed.set()
+    return await get_batch(batch_id, service, caller)
+
+
+async def _check(service: Service, caller: Caller, new: NewBatch) -> None:
+    if not is_served(new.endpoint):
+        raise BadRequest(f"`endpoint` must be {ENDPOINT}.", status=400)
+    if new.specialist:
+        choosing.check_specialist(service.desk.rosters[service.settings.mode], caller, new.specialist)
+    if new.webhook:
+        await asyncio.to_thread(check_webhook, service.settings, new.webhook)

@@ -1,0 +1,30 @@
+"""Holding a tool call until a person has decided on it."""
+
+from functools import partial
+from typing import Any
+
+from covey_agents.tools import Tool
+from covey_core.errors import ToolError
+from covey_core.storable import as_stored
+from covey_core.tasks import Wait
+from covey_store import approvals
+from covey_workers.interrupts import Parked
+from covey_workers.journal import Entry
+from covey_workers.run import Run
+
+
+def gate(run: Run, tool: Tool, arguments: dict[str, Any], entry: Entry) -> None:
+    """Returns only for an approved call. The approval is used up in the commit that marks the call as started."""
+    tool.checked(arguments)  # Nobody should be asked about a call that cannot run.
+    lease, seconds = run.lease, run.worker.settings.approval_seconds
+    approval = lease.fenced(lease.write(approvals.ask, lease.hold, entry.key, tool.name, as_stored(arguments), seconds))
+    if approval.state == "pending":
+        message = f"{tool.name} waits for an operator: covey approvals approve {approval.id}"
+        wait = Wait(reason="approval", message=message, until=approval.expires_at, approval_id=approval.id)
+        run.journal.interrupt(Parked(wait, approval.seconds_left))
+    entry.also.append(partial(approvals.use_up, id=approval.id))
+    entry.data |= {"approval": approval.id, "decided_by": approval.decided_by}
+    if approval.state == "refused":
+        raise ToolError(f"An operator refused this call. {approval.note or ''}".strip(), code="approval_refused")
+    if approval.state == "expired":
+        raise ToolError(f"Nobody approved this call within {seconds:g} s.", code="approval_expired")
