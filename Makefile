@@ -48,5 +48,5 @@ $(BIN)/python:
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing Covey and its test tools into .venv; the first time takes a few minutes."
-	$(INSTALL) ".[vision,postgres,anthropic,dev]"
+	$(INSTALL) ".[vision,postgres,anthropic,mcp,dev]"
 	@touch .venv/installed $@

@@ -2,17 +2,18 @@
 
     python benchmarks/research.py --xquad xquad.en.json --pages FOLDER [--small]
 
-Answers. Each of XQuAD's English articles (Artetxe, Ruder and Yogatama, 2019; CC BY-SA 4.0) is added as one document to a
-temporary offline fleet, and every question is asked through it. The first citation is right if its quote lies in the
+Answers. Each of XQuAD's English articles (Artetxe, Ruder and Yogatama, 2019; CC BY-SA 4.0) is added as one document to
+a temporary offline fleet, and every question is asked through it. The first citation is right if its quote lies in the
 question's own paragraph. The answer is in the text if the text holds the expected answer, in any letter case. "Nothing
 relevant" counts as wrong for both.
 
-Search time. 50,000 passages of five random XQuAD sentences each are put in SQLite, in 1,000 documents. Their vectors are
-random, since embedding them would take many minutes and a vector's values do not change the time. Each timed search
-includes encoding the question and asking the database for changes. The first one, which loads the index, is given apart.
+Search time. 50,000 passages of five random XQuAD sentences each are put in SQLite, in 1,000 documents. Their vectors
+are random, since embedding them would take many minutes and a vector's values do not change the time. Each timed search
+includes encoding the question and asking the database for changes. The first one, which loads the index, is given
+apart.
 
-Extraction. FOLDER holds saved pages and an expected.json of {file: {articleBody}}, from Scrapinghub's
-article-extraction-benchmark. As there, precision and recall are over runs of four words, averaged over the pages.
+Extraction. FOLDER holds saved pages and an expected.json of {file: {articleBody}}, from Scrapinghub's article-
+extraction-benchmark. As there, precision and recall are over runs of four words, averaged over the pages.
 """
 
 import argparse

@@ -27,7 +27,9 @@ def connect(workers: bool = True, prepare: bool = False) -> Iterator[Client]:
             url = run.url
         else:
             url = stack.enter_context(_temporary_fleet(settings, workers, prepare))
-        yield stack.enter_context(closing(Client(url, settings.api_key and settings.api_key.get_secret_value())))
+        yield stack.enter_context(
+            closing(Client(url, settings.api_key.get_secret_value() if settings.api_key else None))
+        )
 
 
 def has_fleet() -> bool:

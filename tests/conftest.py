@@ -82,7 +82,7 @@ def bench(request, configure):
 
 @pytest.fixture
 def run_task(bench):
-    """`run_task(specialist, text, images=[bytes or URL], context=, engine=, ...)` gives the ended task and its events."""
+    """`run_task(specialist, text, images=[bytes or URL], context=, engine=, ...)` gives the task and its events."""
     return bench.run
 
 

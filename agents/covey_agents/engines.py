@@ -49,5 +49,6 @@ def configured_providers(settings: Settings) -> dict[str, bool]:
         name: any(map(variables.get, signs)) or (name == in_use == "ollama") for name, signs in _SIGNS_OF_SET_UP.items()
     }
     return known | {
-        name: not each.key_variable or bool(variables.get(each.key_variable)) for name, each in settings.endpoints.items()
+        name: not each.key_variable or bool(variables.get(each.key_variable))
+        for name, each in settings.endpoints.items()
     }

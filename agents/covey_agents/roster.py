@@ -51,5 +51,7 @@ class Roster(BaseModel):
         agent = self.agents.get(name) or self.off[name]
         if agent.internal and name != SINGLE:  # A subagent is part of its parent. A plain model call is not.
             return True
-        in_mode = self.mode.agents is None or name in (*self.mode.agents, self.mode.fallback) or agent.role == "reviewer"
+        in_mode = (
+            self.mode.agents is None or name in (*self.mode.agents, self.mode.fallback) or agent.role == "reviewer"
+        )
         return in_mode and (allowed is None or name in allowed)

@@ -76,7 +76,9 @@ def read_deck(path: Path, front: str | None = None, back: str | None = None) -> 
     first = _column(front, headings, _FRONTS, fields, "--front")
     second = _column(back, headings, _BACKS, [at for at in fields if at != first], "--back")
     if not anki and len(fields) > 2 and not (front and back):
-        assumed.append(f"The front is column {first + 1} and the back column {second + 1}; --front and --back change that.")
+        assumed.append(
+            f"The front is column {first + 1} and the back column {second + 1}; --front and --back change that."
+        )
 
     def note(line: int, cells: list[str]) -> Note:
         sides = [cells[at].strip() if at < len(cells) else "" for at in (first, second)]

@@ -50,7 +50,9 @@ class Overloaded(CoveyError):
     code = "overloaded"
     status = 429
 
-    def __init__(self, message: str, *, code: str | None = None, status: int | None = None, retry_after: int = 5) -> None:
+    def __init__(
+        self, message: str, *, code: str | None = None, status: int | None = None, retry_after: int = 5
+    ) -> None:
         super().__init__(message, code=code, status=status)
         self.retry_after = retry_after
 

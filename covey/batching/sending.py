@@ -33,12 +33,18 @@ def preview(client: Client, source: Source, options: BatchOptions) -> Preview:
 
 def show_preview(found: Preview) -> None:
     rows = [
-        (row.line, " ".join(row.input.split())[:60], row.route.specialist if row.route else row.error and row.error.message)
+        (
+            row.line,
+            " ".join(row.input.split())[:60],
+            row.route.specialist if row.route else row.error and row.error.message,
+        )
         for row in found.rows
     ]
     output.print_table(["Line", "Request", "Goes to"], rows)
     print()
-    shares = [(each.specialist, f"{each.rows:,}", each.engine, each.model, output.money(each.cost)) for each in found.shares]
+    shares = [
+        (each.specialist, f"{each.rows:,}", each.engine, each.model, output.money(each.cost)) for each in found.shares
+    ]
     output.print_table(["Specialist", "Rows", "Engine", "Model", "Roughly"], shares)
     sample = f", judged from {found.sampled} spread through the file" if found.sampled < found.total else ""
     output.tell(f"{found.total:,} rows{sample}. {found.bad_rows:,} cannot be read. Nothing was queued.")

@@ -75,7 +75,9 @@ def save(client: Client, batch: Batch, out: Path | None, form: ResultFormat) -> 
 def summary(batch: Batch) -> str:
     counts = batch.request_counts
     parts = [f"{counts.completed:,} of {counts.total:,} rows answered"]
-    parts += [f"{count:,} {name}" for name, count in (("failed", counts.failed), ("cancelled", counts.cancelled)) if count]
+    parts += [
+        f"{count:,} {name}" for name, count in (("failed", counts.failed), ("cancelled", counts.cancelled)) if count
+    ]
     return f"{batch.id} is {batch.status.replace('_', ' ')}: {', '.join(parts)}, {output.money(batch.usage.cost)}."
 
 

@@ -33,7 +33,9 @@ def register(app: typer.Typer) -> None:
 
 
 def create(
-    owner: Annotated[str, typer.Option(help="Keys of one owner share their tasks. `local` owns all made without a key.")],
+    owner: Annotated[
+        str, typer.Option(help="Keys of one owner share their tasks. `local` owns all made without a key.")
+    ],
     role: RoleChoice = RoleChoice.user,
     specialists: Annotated[str | None, typer.Option(help="Only these, with commas between.")] = None,
     requests_per_minute: Annotated[int | None, typer.Option(min=1)] = None,
@@ -61,12 +63,20 @@ def create(
         is_first = not store.read(keys.any_made)
         kind: keys.Role = "operator" if role == "operator" else "user"
         key = store.write(
-            keys.create, secret, owner.strip(), kind, specialists=allowed, requests_per_minute=requests_per_minute, budget=budget
+            keys.create,
+            secret,
+            owner.strip(),
+            kind,
+            specialists=allowed,
+            requests_per_minute=requests_per_minute,
+            budget=budget,
         )
     output.print_json({**dict(key), "key": secret}) if as_json else output.show(secret)
     output.tell(f"Made {key.id} for {key.owner}. Keep the key: it cannot be shown again.")
     if is_first and get_settings().api_key is None:
-        output.tell("From now on every request needs a key. For your own: covey keys create --owner local --role operator")
+        output.tell(
+            "From now on every request needs a key. For your own: covey keys create --owner local --role operator"
+        )
 
 
 def list_keys(as_json: output.Json = False) -> None:
@@ -94,9 +104,7 @@ def list_approvals(as_json: output.Json = False) -> None:
     output.print_records(remote.fetch("GET", "/v1/approvals")["data"], shown, as_json)
 
 
-def decide(
-    context: typer.Context, approval_id: str, note: str | None = None, as_json: output.Json = False
-) -> None:
+def decide(context: typer.Context, approval_id: str, note: str | None = None, as_json: output.Json = False) -> None:
     decided = remote.fetch("POST", f"/v1/approvals/{approval_id}/{context.info_name}", json={"note": note})
     output.print_json(decided) if as_json else output.tell(f"{decided['state'].capitalize()}: {decided['tool']}")
 

@@ -49,7 +49,9 @@ def check(path: Where = None, as_json: output.Json = False) -> None:
     loaded = _load(path)
     names = list(loaded.roster.specialists)
     if as_json:
-        output.print_json({"ok": not loaded.errors, "agents": names, "errors": loaded.errors, "warnings": loaded.warnings})
+        output.print_json(
+            {"ok": not loaded.errors, "agents": names, "errors": loaded.errors, "warnings": loaded.warnings}
+        )
     elif not loaded.errors:
         output.show(f"{len(names)} agents load: {', '.join(names)}.")
     raise typer.Exit(1 if loaded.errors else 0)

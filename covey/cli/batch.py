@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from covey_core.batches import Batch, ResultFormat
 
 BatchId = Annotated[str, typer.Argument(metavar="BATCH_ID")]
-Out = Annotated[Path | None, typer.Option("-o", "--output", help="A .jsonl, .csv, .tsv or .xlsx file; else standard output.")]
+Out = Annotated[
+    Path | None, typer.Option("-o", "--output", help="A .jsonl, .csv, .tsv or .xlsx file; else standard output.")
+]
 
 
 def register(app: typer.Typer) -> None:

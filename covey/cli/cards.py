@@ -80,7 +80,7 @@ def judge(
             raise BadRequest("--revise and --enhance need a language model. Set COVEY_MODEL.", code="no_model")
         rows = _rows(notes, {"revise": revise, "extras": _ALL_EXTRAS if enhance else []})
         batch = watching.watch(client, client.batches.submit(rows, name=deck.stem, specialist=maker.name, **options))
-        results = [row.task and row.task.result for row in client.batches.results(batch.id)]
+        results = [row.task.result if row.task else None for row in client.batches.results(batch.id)]
         watching.report(client, batch)
     cards = [Card(**each.data["cards"][0]) if each else note.card for note, each in zip(notes, results, strict=True)]
     if out and form:

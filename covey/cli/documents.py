@@ -27,7 +27,9 @@ def register(app: typer.Typer) -> None:
 
 def add(
     paths: Annotated[list[Path], typer.Argument(exists=True, help="Text, Markdown, HTML or PDF files, or folders.")],
-    shared: Annotated[bool | None, typer.Option("--shared/--private", help="Whether every owner may search them.")] = None,
+    shared: Annotated[
+        bool | None, typer.Option("--shared/--private", help="Whether every owner may search them.")
+    ] = None,
     as_json: output.Json = False,
 ) -> None:
     """Add documents. One that was added before is updated."""
@@ -40,7 +42,9 @@ def add(
         for file in files:
             asked = {"name": output.plain(file), "url": file.as_uri()} | ({} if shared is None else {"shared": shared})
             try:
-                saved.append(client.request("PUT", "/v1/documents", params=asked, content=file.read_bytes(), timeout=900).json())
+                saved.append(
+                    client.request("PUT", "/v1/documents", params=asked, content=file.read_bytes(), timeout=900).json()
+                )
                 output.tell(f"{saved[-1]['change'].capitalize()}: {file} ({saved[-1]['passages']} passages)")
             except Unavailable:
                 raise
@@ -65,7 +69,9 @@ def remove(names: Annotated[list[str], typer.Argument(help="Ids, or the files or
         stored = client.request("GET", "/v1/documents").json()["data"]
         for name in names:
             path = Path(name).resolve()
-            chosen = [each for each in stored if name in (each["id"], each["name"]) or Path(each["name"]).is_relative_to(path)]
+            chosen = [
+                each for each in stored if name in (each["id"], each["name"]) or Path(each["name"]).is_relative_to(path)
+            ]
             if not chosen:
                 raise NotFound(f"No document is called {name}. `covey docs list` shows them.")
             for each in chosen:
@@ -94,5 +100,9 @@ def delete(
 
 def _files(paths: list[Path]) -> Iterator[Path]:
     for path in (each.resolve() for each in paths):
-        found = sorted(each for each in path.rglob("*") if each.suffix.lower() in _SUFFIXES) if path.is_dir() else [path]
-        yield from (each for each in found if each.is_file() and "/." not in f"/{each.relative_to(path)}".removesuffix("/."))
+        found = (
+            sorted(each for each in path.rglob("*") if each.suffix.lower() in _SUFFIXES) if path.is_dir() else [path]
+        )
+        yield from (
+            each for each in found if each.is_file() and "/." not in f"/{each.relative_to(path)}".removesuffix("/.")
+        )

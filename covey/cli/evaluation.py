@@ -38,7 +38,9 @@ def routing(
         output.show(f"Refused {strays.refused:.1%} of {strays.requests:,} out-of-scope requests, while {kept}.")
     speed = f"{report.latency_ms_p50} ms a request at p50, {report.batch_per_second:,.0f} a second in batches"
     output.show(f"Trained in {report.training_seconds:.1f} s; {speed}.\n")
-    return output.print_records([dict(each) for each in report.confusions], ["count", "expected", "got", "example"], False)
+    return output.print_records(
+        [dict(each) for each in report.confusions], ["count", "expected", "got", "example"], False
+    )
 
 
 def judge(
@@ -63,7 +65,7 @@ def judge(
         tasks = [row.task for row in client.batches.results(batch.id)]
     if not (answered := [task.result for task in tasks if task and task.result]):
         raise BadRequest(next((task.error.message for task in tasks if task and task.error), "No case was judged."))
-    verdicts = [task.result.data if task and task.result else {"judges": []} for task in tasks]
+    verdicts: list[Any] = [task.result.data if task and task.result else {"judges": []} for task in tasks]
     votes = [{judge["name"]: judge["vote"] for judge in each["judges"]} for each in verdicts]
     passed = {"approved": True, "approve": True, "rejected": False, "reject": False}
     scores = {"panel": score(cases, [passed.get(each.get("verdict", "")) for each in verdicts])}

@@ -61,9 +61,17 @@ def print_records(records: Sequence[Mapping[str, Any]], keys: Sequence[str], as_
     """Whole, as JSON; or these keys of each, as a table."""
 
     def cell(value: object) -> object:
-        return ", ".join(map(str, value)) if isinstance(value, list) else json.dumps(value) if isinstance(value, dict) else value
+        return (
+            ", ".join(map(str, value))
+            if isinstance(value, list)
+            else json.dumps(value)
+            if isinstance(value, dict)
+            else value
+        )
 
     if as_json:
         print_json(records)
     else:
-        print_table([key.replace("_", " ").capitalize() for key in keys], ([cell(r[key]) for key in keys] for r in records))
+        print_table(
+            [key.replace("_", " ").capitalize() for key in keys], ([cell(r[key]) for key in keys] for r in records)
+        )

@@ -30,7 +30,7 @@ def route(
     limit: Annotated[int, typer.Option(min=1, help="For replay: how many of the latest tasks.")] = 1000,
     as_json: output.Json = False,
 ) -> None:
-    """Show where a request would go, and why. `covey route replay` shows the stored ones that would now go elsewhere."""
+    """Show where a request would go, and why. `covey route replay` shows the stored ones that would now move."""
     from covey.connection import connect
 
     if text == "replay":
@@ -59,7 +59,9 @@ def correct(
     from covey.connection import connect
 
     with connect(workers=rerun) as client:
-        told = client.request("POST", f"/v1/tasks/{task_id}/correction", json={"specialist": specialist, "rerun": rerun}).json()
+        told = client.request(
+            "POST", f"/v1/tasks/{task_id}/correction", json={"specialist": specialist, "rerun": rerun}
+        ).json()
         output.tell(f"Learned. To undo it: covey corrections undo {told['correction']['id']}")
         task = watch(client, client.get(told["task"]["id"])) if told["task"] else None
     if as_json:
@@ -102,7 +104,9 @@ def _replay(agents_dir: Path | None, limit: int, as_json: bool) -> None:
     roster = load_roster(Settings.load(agents_dir=agents_dir))
     moved: list[dict[str, Any]] = []
     with connect(workers=False) as client:
-        learned = [(each["text"], each["specialist"]) for each in client.request("GET", "/v1/corrections").json()["data"]]
+        learned = [
+            (each["text"], each["specialist"]) for each in client.request("GET", "/v1/corrections").json()["data"]
+        ]
         routing = Routing(Roster(agents=roster.specialists), learned)
         tasks = [task for task in islice(client.tasks(limit="200"), limit) if task.route.method in _ROUTED]
         for task in tasks:

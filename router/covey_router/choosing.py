@@ -27,7 +27,8 @@ _LONGEST_SPLIT = 400
 _SURE_OF_A_PART = 0.6
 _ASKS = r"find|search|look|tell|show|list|give|get|play|make|create|write|identify|research|what|which|who|how|is|are"
 _BETWEEN_PARTS = re.compile(
-    rf"(?:[,;]?\s+(?:and\s+then|and\s+also|then|and)\s+|(?<=[.?!;])\s+(?:(?:and|then|also),?\s+)*)(?=(?:{_ASKS})\b)", re.I
+    rf"(?:[,;]?\s+(?:and\s+then|and\s+also|then|and)\s+|(?<=[.?!;])\s+(?:(?:and|then|also),?\s+)*)(?=(?:{_ASKS})\b)",
+    re.I,
 )
 
 
@@ -128,7 +129,9 @@ def _parts(
     clauses = _BETWEEN_PARTS.split(text)
     if not 1 < len(clauses) <= MOST_PARTS:
         return None
-    asked = [[Message(role="user", content=each, images=[] if at else request.images)] for at, each in enumerate(clauses)]
+    asked = [
+        [Message(role="user", content=each, images=[] if at else request.images)] for at, each in enumerate(clauses)
+    ]
     try:
         routes = routing.route_many([Request(messages=each) for each in asked], allowed=allowed)
     except NoRoute:

@@ -116,7 +116,9 @@ def _check(service: Service, desk: Desk, caller: Caller, order: Order) -> _Check
         known = f"There are: {', '.join(desk.models)}." if desk.models else "There are none."
         raise BadRequest(f"{request.model} is not one of the configured models. {known}", code="unknown_model")
     if request.review and not ((reviewer := desk.roster.with_role("reviewer")) and caller.may_use(reviewer.name)):
-        raise BadRequest("A review needs the judge, which this fleet lacks or this key may not use.", code="no_reviewer")
+        raise BadRequest(
+            "A review needs the judge, which this fleet lacks or this key may not use.", code="no_reviewer"
+        )
     if terms.webhook:
         check_webhook(service.settings, terms.webhook)
     roster, arm = choosing.choose_mode(service.settings, desk, caller, terms)
@@ -131,7 +133,9 @@ def _route_together(desk: Desk, caller: Caller, checked: list[_Checked]) -> None
             lots[choosing.choices(each.roster, caller)].append(each)
     for allowed, lot in lots.items():
         with suppress(NoRoute):  # One of them fits nobody. Routed one by one, it fails alone.
-            for each, route in zip(lot, desk.routing.route_many([x.request for x in lot], allowed=allowed), strict=True):
+            for each, route in zip(
+                lot, desk.routing.route_many([x.request for x in lot], allowed=allowed), strict=True
+            ):
                 each.routed = route
 
 

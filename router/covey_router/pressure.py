@@ -20,7 +20,10 @@ async def check_rate(service: Service, caller: Caller) -> None:
 
     def count() -> int:
         key = f"covey:key:{caller.key_id}:{minute}"
-        return int(service.publisher.redis.pipeline().incr(key).expire(key, 120).execute()[0])
+        with service.publisher.redis.pipeline() as pipe:
+            pipe.incr(key)
+            pipe.expire(key, 120)
+            return int(pipe.execute()[0])
 
     with suppress(RedisError):
         if await asyncio.to_thread(count) > caller.requests_per_minute:

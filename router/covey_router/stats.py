@@ -27,7 +27,9 @@ def read_stats(connection: Connection, since: float, until: float) -> Stats:
         agents={name: _agent(_added([each])) for name, each in of_kind(totals, "agent").items()},
         judges={name: _judge(_added([each])) for name, each in of_kind(totals, "judge").items()},
         panel=PanelStats(**_whole(panel, PanelStats), mean_consensus=_share(panel["consensus"], panel["voted"])),
-        review=ReviewStats(**_whole(review, ReviewStats), rescue_rate=_share(review["rescued"], review["rejected_at_first"])),
+        review=ReviewStats(
+            **_whole(review, ReviewStats), rescue_rate=_share(review["rescued"], review["rejected_at_first"])
+        ),
         series=[_moment(start, each) for start, each in sorted(series.items())],
         step_seconds=step,
     )
@@ -56,7 +58,9 @@ def _judge(amounts: Amounts) -> JudgeStats:
     voted = amounts["approve"] + amounts["reject"]
     votes = voted + amounts["abstain"]
     return JudgeStats(
-        votes=int(votes), approval_rate=_share(amounts["approve"], voted), abstention_rate=_share(amounts["abstain"], votes)
+        votes=int(votes),
+        approval_rate=_share(amounts["approve"], voted),
+        abstention_rate=_share(amounts["abstain"], votes),
     )
 
 

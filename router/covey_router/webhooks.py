@@ -8,13 +8,12 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import Row
-
 from covey_core.errors import BadRequest, ToolError, Unavailable
 from covey_core.outbound import get_guard
 from covey_core.settings import Settings
 from covey_router.service import Service
 from covey_store import webhooks
+from covey_store.columns import Record
 
 DELAYS = (5, 300, 1800, 7200, 18_000, 36_000, 50_400, 72_000, 86_400)
 """Seconds between tries: about three days in all."""
@@ -44,12 +43,12 @@ async def keep_delivering(service: Service) -> None:
         await asyncio.sleep(_LOOK_SECONDS)
         sending = {each for each in sending if not each.done()}
         with suppress(Unavailable):
-            if service.settings.webhook_secret and await service.store.aread(webhooks.any_due):
+            if service.settings.webhook_secret is not None and await service.store.aread(webhooks.any_due):
                 taken = await service.store.awrite(webhooks.take_due, _AT_ONCE - len(sending), 2 * _TIMEOUT)
                 sending |= {asyncio.create_task(_deliver(service, each)) for each in taken}
 
 
-async def _deliver(service: Service, delivery: Row[Any]) -> None:
+async def _deliver(service: Service, delivery: Record) -> None:
     """At least once: a process that dies after sending sends again, with the same `webhook-id`."""
     problem, at_least = None, 0
     try:
@@ -64,7 +63,7 @@ async def _deliver(service: Service, delivery: Row[Any]) -> None:
         await service.store.awrite(webhooks.settle, delivery.id, problem, again_in)
 
 
-def _send(service: Service, delivery: Row[Any]) -> tuple[int, Any]:
+def _send(service: Service, delivery: Record) -> tuple[int, Any]:
     from standardwebhooks import Webhook
 
     assert service.settings.webhook_secret

@@ -15,7 +15,9 @@ from covey_store.lifecycle import Hold
 from covey_store.tables import approvals, tasks
 
 a = approvals.c
-_SHOWN = sa.select(approvals, tasks.c.owner, tasks.c.specialist, (a.expires_at - now()).label("seconds_left")).join(tasks)
+_SHOWN = sa.select(approvals, tasks.c.owner, tasks.c.specialist, (a.expires_at - now()).label("seconds_left")).join(
+    tasks
+)
 _OPEN = sa.and_(a.state == "pending", a.expires_at > now())
 
 
@@ -67,7 +69,9 @@ def decide(connection: Connection, id: str, approved: bool, by: str, note: str |
     if task_id is None:
         raise NotFound(f"There is no approval {id[:80]}.")
     # The task is locked before the approval, as `ask` does.
-    task = connection.execute(sa.select(tasks.c.state, tasks.c.finished_at).where(tasks.c.id == task_id).with_for_update()).one()
+    task = connection.execute(
+        sa.select(tasks.c.state, tasks.c.finished_at).where(tasks.c.id == task_id).with_for_update()
+    ).one()
     if task.finished_at is not None:
         raise Conflict(f"Its task has ended: it is {task.state}.")
     decision = {"state": "approved" if approved else "refused", "decided_by": by, "note": note}

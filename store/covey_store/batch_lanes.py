@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy import Connection, Row, bindparam
+from sqlalchemy import Connection, bindparam
 
 from covey_store.batch_tables import batches
+from covey_store.columns import Record
 from covey_store.tables import tasks
 
 b = batches.c
@@ -41,7 +41,7 @@ class Lane:
     """How many have been released and have not ended."""
 
 
-def running_batches(connection: Connection) -> Sequence[Row[Any]]:
+def running_batches(connection: Connection) -> Sequence[Record]:
     """Each one's `id`, and whether the router has put `all_in` its rows."""
     return connection.execute(_RUNNING_BATCHES).all()
 

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 import sqlalchemy as sa
-from sqlalchemy import Connection, Row
+from sqlalchemy import Connection
 
 from covey_core.batches import Batch, BatchOptions, BatchUsage, LineError, NewBatch, RequestCounts
 from covey_core.errors import Conflict, NotFound
@@ -20,7 +20,7 @@ from covey_core.tasks import new_id
 from covey_store import budgets, files, lifecycle, queries, webhooks
 from covey_store.batch_tables import batches
 from covey_store.batch_tables import files as file_table
-from covey_store.columns import now
+from covey_store.columns import Record, now
 from covey_store.tables import tasks
 
 b = batches.c
@@ -85,7 +85,7 @@ def start_retrying(connection: Connection, owner: str, batch_id: str) -> None:
 # two routers the same work: a router that has lost it can do no harm.
 
 
-def needing_router(connection: Connection, holder: str) -> Sequence[Row[Any]]:
+def needing_router(connection: Connection, holder: str) -> Sequence[Record]:
     return connection.execute(sa.select(batches).where(_NEEDS_ROUTER, _free_for(holder)).order_by(b.id)).all()
 
 
@@ -116,7 +116,7 @@ def retry_rows(connection: Connection, batch_id: str, cursor: int, limit: int) -
             lifecycle.retry(connection, row.id, hold_back=True)
 
 
-def _retriable(connection: Connection, batch_id: str, *, after: int, limit: int) -> Sequence[Row[Any]]:
+def _retriable(connection: Connection, batch_id: str, *, after: int, limit: int) -> Sequence[Record]:
     failed = sa.select(t.id, t.line).where(t.batch_id == batch_id, t.state == "failed", t.attempt > 0, t.line > after)
     return connection.execute(failed.order_by(t.line).limit(limit)).all()
 
@@ -171,7 +171,7 @@ def _change(connection: Connection, batch_id: str, *guards: sa.ColumnElement[boo
 # Reading
 
 
-def get(connection: Connection, owner: str, batch_id: str, *, lock: bool = False) -> Row[Any]:
+def get(connection: Connection, owner: str, batch_id: str, *, lock: bool = False) -> Record:
     query = sa.select(batches).where(b.id == batch_id, b.owner == owner)
     row = connection.execute(query.with_for_update() if lock else query).first()
     if row is None:
@@ -188,14 +188,14 @@ def page(connection: Connection, owner: str, *, limit: int, after: str | None = 
     return [_as_batch(connection, row) for row in connection.execute(query.order_by(b.id.desc()).limit(limit)).all()]
 
 
-def _as_batch(connection: Connection, row: Row[Any]) -> Batch:
+def _as_batch(connection: Connection, row: Record) -> Batch:
     fields = row._asdict() | {f"{row.status}_at": row.ended_at} if row.ended_at else row._asdict()
     fields |= {name: int(moment) for name, moment in fields.items() if name.endswith("_at") and moment}
     fields |= row.tally or dict(zip(("request_counts", "usage"), _tally(connection, row), strict=True))
     return Batch.model_validate(fields | {"errors": row.errors and {"data": row.errors}, "notes": row.notes or []})
 
 
-def _tally(connection: Connection, batch: Row[Any]) -> tuple[RequestCounts, BatchUsage]:
+def _tally(connection: Connection, batch: Record) -> tuple[RequestCounts, BatchUsage]:
     mine = t.batch_id == batch.id
     ended = sa.select(t.state, sa.func.count()).where(mine, t.state.in_(["succeeded", "failed", "cancelled"]))
     by_state = dict.fromkeys(("succeeded", "failed", "cancelled"), 0)
@@ -210,13 +210,13 @@ def _tally(connection: Connection, batch: Row[Any]) -> tuple[RequestCounts, Batc
     return counts, usage
 
 
-def rows_after(connection: Connection, batch_id: str, line: int, limit: int) -> Sequence[Row[Any]]:
+def rows_after(connection: Connection, batch_id: str, line: int, limit: int) -> Sequence[Record]:
     """Rows for `queries.as_task`, in the file's order, with their `attempt`."""
     query = queries.TASKS.add_columns(t.attempt).where(t.batch_id == batch_id, t.line > line)
     return connection.execute(query.order_by(t.line).limit(limit)).all()
 
 
-def specialists(connection: Connection, batch_id: str) -> Sequence[Row[Any]]:
+def specialists(connection: Connection, batch_id: str) -> Sequence[Record]:
     """Each `specialist` that has answered a row, with the `roster` that it did so under, by its first row."""
     query = sa.select(t.specialist, t.roster).where(t.batch_id == batch_id, t.state == "succeeded")
     return connection.execute(query.group_by(t.specialist, t.roster).order_by(sa.func.min(t.line))).all()

@@ -24,7 +24,9 @@ def has_tallies(connection: Connection) -> bool:
 def fold(connection: Connection) -> bool:
     """Move tallies into the figures, and say whether more are left. Deleting one is what makes it count once."""
     oldest = sa.select(tallies.c.id).order_by(tallies.c.id).limit(_FOLDED_AT_ONCE).with_for_update()
-    taken = connection.execute(tallies.delete().where(tallies.c.id.in_(oldest)).returning(tallies.c.at, tallies.c.counts)).all()
+    taken = connection.execute(
+        tallies.delete().where(tallies.c.id.in_(oldest)).returning(tallies.c.at, tallies.c.counts)
+    ).all()
     by_minute: dict[tuple[int, str, str], float] = defaultdict(float)
     for at, counts in taken:
         for subject, amounts in counts.items():
@@ -36,7 +38,7 @@ def fold(connection: Connection) -> bool:
             sums[span, span and minute // span * span, subject, name] += amount
     if sums:
         adding = upsert(connection, figures)
-        adding = adding.on_conflict_do_update(figures.primary_key.columns, set_={"value": f.value + adding.excluded.value})
+        adding = adding.on_conflict_do_update(figures.primary_key, set_={"value": f.value + adding.excluded.value})
         rows = [dict(zip(f.keys(), (*key, value), strict=True)) for key, value in sorted(sums.items())]
         connection.execute(adding, rows)
     return len(taken) == _FOLDED_AT_ONCE
@@ -59,7 +61,9 @@ def between(connection: Connection, since: float, until: float) -> Totals:
 def series(connection: Connection, span: int, since: float, until: float) -> dict[int, Totals]:
     """By the start of each minute or hour in which anything happened."""
     found: dict[int, Totals] = defaultdict(lambda: defaultdict(dict))
-    query = sa.select(f.start, f.subject, f.name, f.value).where(_within(span, int(since // span * span), int(until) + 1))
+    query = sa.select(f.start, f.subject, f.name, f.value).where(
+        _within(span, int(since // span * span), int(until) + 1)
+    )
     for start, subject, name, value in connection.execute(query):
         found[start][subject][name] = value
     return found

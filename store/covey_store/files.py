@@ -1,15 +1,15 @@
 """Uploaded files, kept in chunks so that none is ever whole in memory or holds the write lock for long."""
 
 from collections.abc import Iterator, Sequence
-from typing import IO, Any
+from typing import IO
 
 import sqlalchemy as sa
-from sqlalchemy import Connection, Row
+from sqlalchemy import Connection
 
 from covey_core.errors import NotFound
 from covey_core.tasks import new_id
 from covey_store.batch_tables import batches, file_chunks, files
-from covey_store.columns import now
+from covey_store.columns import Record, now
 from covey_store.database import Store
 
 CHUNK_BYTES = 2**20
@@ -63,7 +63,7 @@ def _get_chunk(connection: Connection, file_id: str, position: int) -> bytes | N
     return connection.scalar(sa.select(c.data).where(c.file_id == file_id, c.position == position))
 
 
-def get(connection: Connection, owner: str, file_id: str, *, lock: bool = False) -> Row[Any]:
+def get(connection: Connection, owner: str, file_id: str, *, lock: bool = False) -> Record:
     query = sa.select(files).where(f.id == file_id, f.owner == owner, f.state == "ready")
     row = connection.execute(query.with_for_update() if lock else query).first()
     if row is None:
@@ -73,7 +73,7 @@ def get(connection: Connection, owner: str, file_id: str, *, lock: bool = False)
 
 def page(
     connection: Connection, owner: str, *, limit: int, after: str | None, purpose: str | None, newest_first: bool
-) -> Sequence[Row[Any]]:
+) -> Sequence[Record]:
     query = sa.select(files).where(f.owner == owner, f.state == "ready")
     if purpose:
         query = query.where(f.purpose == purpose)

@@ -11,12 +11,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy import Connection, Row, bindparam
+from sqlalchemy import Connection, bindparam
 
 from covey_core.queues import Dispatch
 from covey_core.tasks import LOCAL_OWNER, Error, Priority, Request, Result, Route, State, Usage, Wait, new_id
 from covey_store import webhooks
-from covey_store.columns import now
+from covey_store.columns import Record, now
 from covey_store.outbox import Outbox, Step
 from covey_store.tables import events, task_inputs, tasks
 
@@ -123,7 +123,18 @@ def submit(connection: Connection, new_tasks: Sequence[NewTask]) -> None:
 
 
 def _task_row(new: NewTask) -> dict[str, Any]:
-    copied = ("id", "owner", "specialist", "queue", "priority", "roster", "allowed", "budget_ids", "thread_id", "webhook")
+    copied = (
+        "id",
+        "owner",
+        "specialist",
+        "queue",
+        "priority",
+        "roster",
+        "allowed",
+        "budget_ids",
+        "thread_id",
+        "webhook",
+    )
     placed = ("idempotency_key", "batch_id", "line", "custom_id", "ancestors", "parent_step", "error", "arm")
     publish = new.error is None and new.batch_id is None
     return {name: getattr(new, name) for name in copied + placed} | {
@@ -205,7 +216,7 @@ _CLAIM = (
 
 def claim(
     connection: Connection, task_id: str, queue: str, worker: str, lease: float, *, suspect: bool = False
-) -> Row[Any] | None:
+) -> Record | None:
     """Take a queued task. A duplicate message, or one left on the queue of an earlier leg, gets None.
 
     A task that one more crash would fail is a suspect, and is given only to a worker that asks for one.
@@ -292,7 +303,7 @@ def hand_back(connection: Connection, hold: Hold) -> bool:
 
 def hand_off(connection: Connection, hold: Hold, route: Route, queue: str, visited: list[str]) -> bool:
     """Start the task's next leg with another specialist, whose limits start afresh."""
-    changes = {"specialist": route.specialist, "queue": queue, "leg": t.leg + 1, "visited": visited}
+    changes: dict[str, Any] = {"specialist": route.specialist, "queue": queue, "leg": t.leg + 1, "visited": visited}
     changes |= {"lease_until": None, "running_seconds": 0}
     statement = tasks.update().where(hold.condition).values(_PUBLISHED | changes | _NEXT_EVENT)
     told = {"from": visited[-1], "to": route.specialist, "queue": queue, "reason": route.reason}
@@ -398,7 +409,7 @@ def _requeue(
     data: dict[str, Any] | None = None,
     *,
     send: bool = True,
-) -> Sequence[Row[Any]]:
+) -> Sequence[Record]:
     outbox = Outbox.of(connection)
     rows = connection.execute(statement.returning(*_FOR_DISPATCH)).all()
     for row in rows:
@@ -414,7 +425,7 @@ def _cancel_where(connection: Connection, chosen: sa.ColumnElement[bool]) -> boo
     return _after_ending(connection, connection.execute(statement.returning(*_FOR_ENDING)).all())
 
 
-def _after_ending(connection: Connection, ended: Sequence[Row[Any]]) -> bool:
+def _after_ending(connection: Connection, ended: Sequence[Record]) -> bool:
     outbox = Outbox.of(connection)
     for row in ended:
         outbox.add_event(row.id, row.seq, "finished", {"state": row.state, "error": row.error})

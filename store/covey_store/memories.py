@@ -45,7 +45,9 @@ def recall(store: Store, owner: str, query: str, limit: int) -> list[Finding]:
 
     if not terms(query):
         return store.read(list_findings, owner, limit)
-    latest = sa.select(m.id, m.query, m.encoder, m.embedding).where(m.owner == owner).order_by(m.id.desc()).limit(SEARCHED)
+    latest = (
+        sa.select(m.id, m.query, m.encoder, m.embedding).where(m.owner == owner).order_by(m.id.desc()).limit(SEARCHED)
+    )
     encoder = get_encoder()
     asked = encoder.encode([query])[0] if encoder else None
     nearness = {}
@@ -55,7 +57,9 @@ def recall(store: Store, owner: str, query: str, limit: int) -> list[Finding]:
         else:
             nearness[row.id] = coverage(query, row.query) / _NEAR_BY_WORDS
     best = [id for id in sorted(nearness, key=lambda id: -nearness[id])[:limit] if nearness[id] >= 1]
-    found = store.read(lambda connection: connection.execute(sa.select(memories).where(m.id.in_(best))).mappings().all())
+    found = store.read(
+        lambda connection: connection.execute(sa.select(memories).where(m.id.in_(best))).mappings().all()
+    )
     return sorted((Finding(**row) for row in found), key=lambda finding: best.index(finding.id))
 
 

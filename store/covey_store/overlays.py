@@ -30,7 +30,7 @@ def history(connection: Connection, agent: str) -> list[Overlay]:
 def in_force(connection: Connection) -> dict[str, str]:
     newest = sa.select(o.agent, sa.func.max(o.version)).group_by(o.agent)
     query = sa.select(o.agent, o.text).where(sa.tuple_(o.agent, o.version).in_(newest))
-    return {agent: text for agent, text in connection.execute(query)}
+    return dict(connection.execute(query).all())
 
 
 def refine(connection: Connection, agent: str, feedback: str, author: str) -> None:

@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy import Connection, Row, bindparam
+from sqlalchemy import Connection, bindparam
 
 from covey_core.errors import NotFound
 from covey_core.tasks import Event, Priority, Request, State, Task, Usage
-from covey_store.columns import now
+from covey_store.columns import Record, now
 from covey_store.lifecycle import MAX_CRASHES, Hold
 from covey_store.tables import events, task_inputs, tasks
 
@@ -27,7 +27,7 @@ TASKS = sa.select(
 _ONE_TASK = TASKS.where(t.id == bindparam("task"), t.owner == bindparam("asker"))
 
 
-def as_task(row: Row[Any]) -> Task:
+def as_task(row: Record) -> Task:
     fields = row._asdict()
     fields["usage"] = Usage.model_validate(fields | {"cost": None if row.unpriced_calls else row.cost})
     return Task.model_validate(fields)
@@ -41,7 +41,14 @@ def get_task(connection: Connection, owner: str, task_id: str) -> Task:
 
 
 def list_tasks(
-    connection: Connection, owner: str, *, limit: int, before: str | None = None, text: str | None = None, **equal: Any
+    connection: Connection,
+    /,
+    owner: str,
+    *,
+    limit: int,
+    before: str | None = None,
+    text: str | None = None,
+    **equal: Any,
 ) -> list[Task]:
     """The owner's tasks, newest first, whose columns have the values in `equal` and whose summary holds `text`."""
     query = TASKS.where(t.owner == owner, *(t[name] == value for name, value in equal.items() if value is not None))
@@ -70,7 +77,7 @@ def get_events(connection: Connection, owner: str, task_id: str, after: int = 0)
     return found, State(state)
 
 
-def get_progress(connection: Connection, task_ids: Collection[str]) -> Sequence[Row[Any]]:
+def get_progress(connection: Connection, task_ids: Collection[str]) -> Sequence[Record]:
     """Each task's `id`, the `seq` of its last event, and whether it has `ended`."""
     query = sa.select(t.id, t.seq, t.finished_at.is_not(None).label("ended"))
     return connection.execute(query.where(t.id.in_(task_ids))).all()
@@ -80,7 +87,7 @@ def _moment(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 
 
-def find_by_idempotency_key(connection: Connection, owner: str, key: str) -> Row[Any] | None:
+def find_by_idempotency_key(connection: Connection, owner: str, key: str) -> Record | None:
     """The `id` and `fingerprint` of the task that was submitted under this key."""
     query = sa.select(t.id, task_inputs.c.fingerprint).join_from(tasks, task_inputs)
     return connection.execute(query.where(t.idempotency_key == key, t.owner == owner)).first()
@@ -104,7 +111,7 @@ def clock(connection: Connection) -> float:
     return connection.execute(sa.select(now())).scalar_one()
 
 
-def get_steps(connection: Connection, task_id: str) -> Sequence[Row[Any]]:
+def get_steps(connection: Connection, task_id: str) -> Sequence[Record]:
     e = events.c
     query = sa.select(e.step, e.seq, e.type, e.input_hash, e.outcome)
     return connection.execute(query.where(e.task_id == task_id, e.step.is_not(None)).order_by(e.seq)).all()
@@ -133,7 +140,7 @@ _CHORES = sa.select(
 )
 
 
-def find_chores(connection: Connection) -> Row[Any]:
+def find_chores(connection: Connection) -> Record:
     """Whether any task is `due`, has an `expired` lease, or is `published`: an idle sweep is this one read."""
     return connection.execute(_CHORES).one()
 
@@ -153,7 +160,7 @@ def oldest_published(connection: Connection, queue: str, priority: Priority, lim
 # What operators ask
 
 
-def queue_depths(connection: Connection) -> Sequence[Row[Any]]:
+def queue_depths(connection: Connection) -> Sequence[Record]:
     """For each `queue` and unended `state`: the `tasks` in it, and the age in seconds of the `oldest` message.
 
     A batch's rows that the feeder has not released have the state `held`.
@@ -165,11 +172,12 @@ def queue_depths(connection: Connection) -> Sequence[Row[Any]]:
         sa.func.count().label("tasks"),
         (now() - sa.func.min(t.published_at)).label("oldest"),
     )
-    grouping = sa.literal_column("1"), sa.literal_column("2")
-    return connection.execute(query.where(t.state.in_(["queued", "running", "waiting"])).group_by(*grouping)).all()
+    return connection.execute(
+        query.where(t.state.in_(["queued", "running", "waiting"])).group_by(sa.text("1, 2"))
+    ).all()
 
 
-def owner_of(connection: Connection, task_id: str) -> Row[Any]:
+def owner_of(connection: Connection, task_id: str) -> Record:
     """Any task's `owner`, and the terms that it was accepted under: `allowed` and `budget_ids`."""
     row = connection.execute(sa.select(t.owner, t.allowed, t.budget_ids).where(t.id == task_id)).first()
     if row is None:
@@ -177,7 +185,7 @@ def owner_of(connection: Connection, task_id: str) -> Row[Any]:
     return row
 
 
-def arm_tasks(connection: Connection, arm: str, limit: int) -> Sequence[Row[Any]]:
+def arm_tasks(connection: Connection, arm: str, limit: int) -> Sequence[Record]:
     """The latest tasks of an experiment's arm that succeeded or failed."""
     seconds = (t.finished_at - t.created_at).label("seconds")
     query = sa.select(t.state, seconds, t.cost, t.unpriced_calls, t.result["data"].label("data"))

@@ -24,7 +24,9 @@ def purge(store: Store, days: float) -> int:
     cutoff = store.read(queries.clock) - days * 86_400
     old_batches = sa.select(b.id).where(b.ended_at < cutoff)
     # Children go with their root, and rows with their batch, so that nothing is left with holes in it.
-    old = sa.and_(t.parent_id.is_(None), t.finished_at < cutoff, sa.or_(t.batch_id.is_(None), t.batch_id.in_(old_batches)))
+    old = sa.and_(
+        t.parent_id.is_(None), t.finished_at < cutoff, sa.or_(t.batch_id.is_(None), t.batch_id.in_(old_batches))
+    )
     deleted = 0
     for ids in _chunks(store, sa.select(t.id).where(old)):
         deleted += store.write(_delete_tasks, ids, old)
@@ -65,13 +67,17 @@ def _delete_budgets(connection: Connection, ids: list[str]) -> None:
 
 def _free_attachments(store: Store, cutoff: float) -> None:
     o = attachment_owners.c
-    stale = sa.select(o.attachment_id).where(o.used_at < cutoff, o.attachment_id.not_in(sa.select(datasets.c.attachment_id)))
+    stale = sa.select(o.attachment_id).where(
+        o.used_at < cutoff, o.attachment_id.not_in(sa.select(datasets.c.attachment_id))
+    )
     unused = store.read(lambda connection: set(connection.scalars(stale)))
     if unused:
         # A task may name a photo long after its upload, so the requests that are kept have the last word.
         request = sa.cast(task_inputs.c.request, sa.Text)
         naming = sa.select(request).where(request.contains("att_", autoescape=True))
-        unused -= store.read(lambda connection: {id for text in connection.scalars(naming) for id in _ATTACHMENT.findall(text)})
+        unused -= store.read(
+            lambda connection: {id for text in connection.scalars(naming) for id in _ATTACHMENT.findall(text)}
+        )
     for id in unused:
         store.write(_free, id, cutoff)
 

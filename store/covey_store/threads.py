@@ -15,9 +15,7 @@ MAX_TURNS = 50
 def history(connection: Connection, owner: str, thread_id: str, as_of: float) -> list[Message]:
     """The latest turns that had succeeded by `as_of`, oldest first."""
     query = (
-        sa.select(task_inputs.c.request, t.result)
-        .join_from(tasks, task_inputs)
-        .where(*_turns(owner, thread_id, as_of))
+        sa.select(task_inputs.c.request, t.result).join_from(tasks, task_inputs).where(*_turns(owner, thread_id, as_of))
     )
     turns = connection.execute(query.order_by(t.id.desc()).limit(MAX_TURNS)).all()
     return [
@@ -44,7 +42,9 @@ def answers(connection: Connection, owner: str, thread_id: str, as_of: float) ->
 
 def forget(connection: Connection, owner: str, thread_id: str) -> int:
     """The tasks stay, but are no longer anyone's history."""
-    return connection.execute(tasks.update().where(t.thread_id == thread_id, t.owner == owner).values(thread_id=None)).rowcount
+    return connection.execute(
+        tasks.update().where(t.thread_id == thread_id, t.owner == owner).values(thread_id=None)
+    ).rowcount
 
 
 def _turns(owner: str, thread_id: str, as_of: float) -> list[sa.ColumnElement[bool]]:

@@ -61,7 +61,8 @@ def ask(run_task):
 def test_a_bird_is_named_with_its_family_status_and_rivals(ask, bird_model):
     result = ask("red")
     assert result.text.startswith(
-        "This is most likely the Northern Cardinal (Cardinalis cardinalis): 80% confidence, family Cardinalidae, Red List"
+        "This is most likely the Northern Cardinal (Cardinalis cardinalis): 80% confidence, "
+        "family Cardinalidae, Red List"
     )
     assert "- Scarlet Tanager" in result.text
     assert "knows 5 species and 1 other class of bird" in result.text

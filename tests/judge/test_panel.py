@@ -6,7 +6,11 @@ import pytest
 
 from covey.testing import refuse, say
 
-CASE = {"question": "When did it open?", "answer": "The bridge opened in 1890.", "sources": ["The bridge opened in 1890."]}
+CASE = {
+    "question": "When did it open?",
+    "answer": "The bridge opened in 1890.",
+    "sources": ["The bridge opened in 1890."],
+}
 FIVE = {"accuracy", "clarity", "completeness", "grounding", "pedagogy"}
 
 

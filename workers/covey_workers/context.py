@@ -142,7 +142,9 @@ class TaskContext:
     def answers(self) -> list[tuple[str, Result]]:
         task = self._run.task
         read = partial(self._lease.read, threads.answers, task.owner, task.thread_id, task.started_at)
-        return [(name, Result.model_validate(each)) for name, each in self.step("answers", read)] if task.thread_id else []
+        return (
+            [(name, Result.model_validate(each)) for name, each in self.step("answers", read)] if task.thread_id else []
+        )
 
     def attachment(self, id: str) -> Attachment:
         kind, _, name = id.partition(":")

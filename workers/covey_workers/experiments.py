@@ -23,7 +23,9 @@ def scoring_of(run: Run, result: Result) -> NewTask | None:
     request = Request(messages=[Message(role="user", content=f"Score the answer of {task.id}.")], context=case)
     route = Route(specialist=reviewer.name, method="experiment", confidence=1, reason=f"It scores {task.arm}.")
     placed = {"owner": task.owner, "arm": task.arm + SCORING_ARM}
-    return NewTask(request, route, reviewer.queue, task.roster, priority="batch", metadata={"scores": task.id}, **placed)
+    return NewTask(
+        request, route, reviewer.queue, task.roster, priority="batch", metadata={"scores": task.id}, **placed
+    )
 
 
 def finish_and_score(connection: Connection, hold: Hold, result: Result, scoring: NewTask) -> bool:

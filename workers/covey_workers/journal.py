@@ -73,7 +73,14 @@ class Journal:
         raise scope.latched
 
     def step(
-        self, type: str, data: dict[str, Any], input: Any, action: Action, *, safe: bool = True, gate: Action | None = None
+        self,
+        type: str,
+        data: dict[str, Any],
+        input: Any,
+        action: Action,
+        *,
+        safe: bool = True,
+        gate: Action | None = None,
     ) -> Any:
         """The stored result of the next step, running `action` first if there is none. It is traced as `type`.
 
@@ -122,7 +129,9 @@ class Journal:
             keys.add(key)
         return [name for key in sorted(keys) for name in (key, key + _STARTED)]
 
-    def _run(self, scope: Scope, entry: Entry, digest: str, action: Action, safe: bool, gate: Action | None) -> _Finished:
+    def _run(
+        self, scope: Scope, entry: Entry, digest: str, action: Action, safe: bool, gate: Action | None
+    ) -> _Finished:
         if self._lease.stopping.is_set() and not scope.unsafe:
             self.interrupt(HandedBack())
         self._lease.confirm()

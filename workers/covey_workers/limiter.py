@@ -149,7 +149,9 @@ class Limiter:
         while time.monotonic() < give_up:
             now = self._now()
             with self._redis.pipeline() as pipe:
-                pipe.zremrangebyscore(key, 0, now).zadd(key, {permit: now + self._lease_seconds}).zcard(key)
+                pipe.zremrangebyscore(key, 0, now)
+                pipe.zadd(key, {permit: now + self._lease_seconds})
+                pipe.zcard(key)
                 if pipe.execute()[-1] <= most:
                     self._permits[permit] = key
                     return permit

@@ -1,14 +1,12 @@
 """One attempt at one task."""
 
 from dataclasses import dataclass, field
-from typing import Any
-
-from sqlalchemy import Row
 
 from covey_agents.definition import Definition
 from covey_agents.engines import choose_model
 from covey_agents.roster import Roster
 from covey_core.tasks import Request
+from covey_store.columns import Record
 from covey_workers.journal import Journal
 from covey_workers.leases import Lease
 from covey_workers.worker import Worker
@@ -17,7 +15,7 @@ from covey_workers.worker import Worker
 @dataclass(frozen=True)
 class Run:
     worker: Worker
-    task: Row[Any]
+    task: Record
     """As `lifecycle.claim` returned it."""
     request: Request
     roster: Roster

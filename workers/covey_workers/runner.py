@@ -4,9 +4,6 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any
-
-from sqlalchemy import Row
 
 from covey_agents.engines import no_model_advice
 from covey_agents.teams.conduct import conduct
@@ -15,6 +12,7 @@ from covey_core.errors import CoveyError, Interrupt, TaskFailure, ToolError, Una
 from covey_core.storable import as_stored
 from covey_core.tasks import Error, Request, Result
 from covey_store import lifecycle, queries
+from covey_store.columns import Record
 from covey_store.lifecycle import Hold
 from covey_workers import delegation, experiments
 from covey_workers.context import TaskContext
@@ -51,8 +49,10 @@ def run_task(worker: Worker, task_id: str, queue: str) -> str:
 
 
 @contextmanager
-def _claimed(worker: Worker, task_id: str, queue: str) -> Iterator[Row[Any] | None]:
-    claim = partial(worker.store.write, lifecycle.claim, task_id, queue, worker.name, worker.leases.seconds)
+def _claimed(worker: Worker, task_id: str, queue: str) -> Iterator[Record | None]:
+    def claim(suspect: bool = False) -> Record | None:
+        return worker.store.write(lifecycle.claim, task_id, queue, worker.name, worker.leases.seconds, suspect=suspect)
+
     if worker.leases.stopping.is_set():
         worker.store.write(lifecycle.publish, [task_id], again=True)
         yield None
@@ -68,7 +68,7 @@ def _claimed(worker: Worker, task_id: str, queue: str) -> Iterator[Row[Any] | No
         yield None
 
 
-def _attempt(worker: Worker, task: Row[Any]) -> str | Error:
+def _attempt(worker: Worker, task: Record) -> str | Error:
     roster = worker.roster(task.roster)
     definition = roster.agents[task.specialist]
     hold = Hold(task.id, task.attempt, task.ancestors or (), task.specialist)

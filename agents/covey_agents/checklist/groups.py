@@ -80,7 +80,8 @@ _TAXA = {
     "duck": """Dendrocygna Thalassornis Biziura Nettapus Heteronetta Nomonyx Oxyura Stictonetta Malacorhynchus Clangula
         Polysticta Somateria Camptorhynchus Histrionicus Melanitta Bucephala Mergellus Lophodytes Mergus Merganetta
         Callonetta Salvadorina Cairina Aix Sarkidiornis Radjah Tadorna Hymenolaimus Chenonetta Pteronetta Marmaronetta
-        Asarcornis Rhodonessa Netta Aythya Lophonetta Speculanas Amazonetta Tachyeres Sibirionetta Spatula Mareca Anas""",
+        Asarcornis Rhodonessa Netta Aythya Lophonetta Speculanas Amazonetta Tachyeres Sibirionetta Spatula Mareca
+        Anas""",
 }
 GROUPS = {name: tuple(taxa.split()) for name, taxa in _TAXA.items()}
 _BY_KEY = {key_of(name): name for name in GROUPS}

@@ -72,7 +72,8 @@ def _read_all(settings: Settings, checker: Checker, tools: set[str]) -> tuple[li
     own = [path for place in sources.user_places(settings) for path in sources.agent_files(place)]
     written: list[tuple[Any, str, Path]] = []
     modules = []
-    for place in [*built_in, *python.installed(), *own]:
+    places: list[Path | str] = [*built_in, *python.installed(), *own]
+    for place in places:
         source, path = "built-in" if place in built_in else str(place), Path(place)
         try:
             if isinstance(place, str) or path.suffix == ".py":

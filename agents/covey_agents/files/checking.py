@@ -35,7 +35,9 @@ class Checker:
     errors: list[Problem] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
 
-    def definitions(self, written: Any, source: str, folder: Path, parent: Definition | None = None) -> list[Definition]:
+    def definitions(
+        self, written: Any, source: str, folder: Path, parent: Definition | None = None
+    ) -> list[Definition]:
         """The agent, and then the subagents that are written inside it. Empty if it has an error."""
         at = "subagents." if parent else ""
         if not isinstance(written, dict):
@@ -136,7 +138,9 @@ class Checker:
                     kept.append(model)
                 elif name and provider in dialects.FOREIGN_PROVIDERS:
                     fix = f"An [endpoints.{provider}] table in covey.toml adds it."
-                    self.warn(agent.source, at + key, f"Covey has no provider {provider}, so the default is used. {fix}")
+                    self.warn(
+                        agent.source, at + key, f"Covey has no provider {provider}, so the default is used. {fix}"
+                    )
                 else:
                     fix = suggestion(provider, known) or f" The providers are: {', '.join(known)}."
                     self.error(agent.source, at + key, f"Write {model} as provider:name.{fix}")

@@ -47,7 +47,9 @@ def in_own_words(written: dict[Any, Any], folder: Path) -> tuple[dict[str, Any],
         agent["prompt_refinement"] = refinement.get("enabled", True)
     if isinstance(agent.get("cache"), int | float):
         agent["cache"] = {"ttl": 3600 if agent["cache"] is True else agent["cache"]} if agent["cache"] else None
-    if spelled.get("system_prompt") == "instructions":  # AnkiGen's agents have no description, and only OpenAI's models.
+    if (
+        spelled.get("system_prompt") == "instructions"
+    ):  # AnkiGen's agents have no description, and only OpenAI's models.
         agent.setdefault("description", str(agent.get("name", "")).replace("_", " "))
         if isinstance(model := agent.get("model"), str) and ":" not in model:
             agent["model"] = f"openai:{model}"

@@ -27,7 +27,12 @@ def answer_parts(ctx: RunContext) -> Result:
     for each in ended:
         texts.append(renumbered(each.result, citations) if each.result else why_unanswered(each))
     parts = [
-        {"specialist": each.specialist, "task_id": each.id, "state": each.state, "data": each.result and each.result.data}
+        {
+            "specialist": each.specialist,
+            "task_id": each.id,
+            "state": each.state,
+            "data": each.result and each.result.data,
+        }
         for each in ended
     ]
     first = ended[0].result.data if ended[0].result else None

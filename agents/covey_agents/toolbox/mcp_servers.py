@@ -30,7 +30,9 @@ def tools_of(name: str, settings: Settings, only: str = "") -> dict[str, Tool]:
         own: Tool(
             re.sub(r"[^\w-]", "_", f"{name}__{own}", flags=re.ASCII)[:64],
             partial(_call, name, settings, own),
-            safe_to_repeat=bool(each.annotations and (each.annotations.read_only_hint or each.annotations.idempotent_hint)),
+            safe_to_repeat=bool(
+                each.annotations and (each.annotations.read_only_hint or each.annotations.idempotent_hint)
+            ),
             timeout=connection.server.timeout,
             description=each.description or own,
             parameters=each.input_schema or {"type": "object"},

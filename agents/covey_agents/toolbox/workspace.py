@@ -95,7 +95,9 @@ def _permitted(command: str, agent: Definition) -> list[str]:
         raise ToolError("Give one program and its arguments. There is no shell.", code="bad_arguments")
     for at in range(len(words)) if Path(words[0]).name in _WRAPPERS else [0]:
         called = [Path(words[at]).name, *words[at + 1 :]]
-        if blocked := next((each for each in agent.blocked_commands if called[: len(each.split())] == each.split()), ""):
+        if blocked := next(
+            (each for each in agent.blocked_commands if called[: len(each.split())] == each.split()), ""
+        ):
             raise ToolError(f"This agent may not run {blocked}.", code="command_blocked")
         if not agent.allow_script_execution and (_SCRIPT.fullmatch(called[0]) or words[at].startswith(".")):
             raise ToolError("This agent may not run scripts or interpreters.", code="command_blocked")
@@ -107,7 +109,13 @@ def _run(ctx: RunContext, root: Path, words: list[str], seconds: float) -> dict[
     with tempfile.TemporaryFile() as output:
         try:
             process = subprocess.Popen(
-                words, cwd=root, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output, process_group=0
+                words,
+                cwd=root,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                process_group=0,
             )
         except (OSError, ValueError) as error:
             raise ToolError(f"Cannot run {words[0]}: {getattr(error, 'strerror', error)}.") from None

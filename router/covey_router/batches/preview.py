@@ -25,7 +25,9 @@ SHOWN = 20
 def preview(service: Service, caller: Caller, new: NewBatch) -> Preview:
     store, roster = service.store, service.desk.roster
     name = store.read(files.get, caller.owner, new.input_file_id).filename
-    photos = reading.read_photos(store, new.photos_file_id and store.read(files.get, caller.owner, new.photos_file_id).id)
+    photos = reading.read_photos(
+        store, new.photos_file_id and store.read(files.get, caller.owner, new.photos_file_id).id
+    )
     shown: list[PreviewRow] = []
     costs: dict[tuple[str, Engine, str | None], list[float | None]] = defaultdict(list)
     sampled = 0
@@ -45,9 +47,15 @@ def preview(service: Service, caller: Caller, new: NewBatch) -> Preview:
                     task = outcome.task
                     agent = roster.agents[task.route.specialist]
                     model = choose_model(task.request.model, agent, service.settings)
-                    line.route, line.engine, line.input = task.route, choose_engine(task.request.engine, model), task.summary
+                    line.route, line.engine, line.input = (
+                        task.route,
+                        choose_engine(task.request.engine, model),
+                        task.summary,
+                    )
                     model = model if line.engine == "model" else None
-                    costs[agent.name, line.engine, model].append(likely_cost(agent, model, task.request) if model else 0)
+                    costs[agent.name, line.engine, model].append(
+                        likely_cost(agent, model, task.request) if model else 0
+                    )
                 shown += [line][: SHOWN - len(shown)]
 
     scale = found.total / sampled

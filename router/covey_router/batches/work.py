@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
 
 import sqlalchemy as sa
 
@@ -26,6 +25,7 @@ from covey_router.batches.survey import survey
 from covey_router.intake import Admitted, Order
 from covey_router.service import Service
 from covey_store import batches
+from covey_store.columns import Record
 from covey_store.lifecycle import NewTask
 
 log = logging.getLogger(__name__)
@@ -57,7 +57,7 @@ class _LetGo(Exception):
 @dataclass
 class _Job:
     service: Service
-    batch: sa.Row[Any]
+    batch: Record
     holder: str
 
     def run(self) -> None:
@@ -112,7 +112,10 @@ class _Job:
                 orders = [reading.as_order(row, options, photos, service.desk.roster) for row in chunk]
                 answers = iter(intake.admit_many(service, caller, [each for each in orders if isinstance(each, Order)]))
                 outcomes = [next(answers) if isinstance(each, Order) else each for each in orders]
-                placed = [self._placed(*pair, place) for place, pair in enumerate(zip(chunk, outcomes, strict=True), cursor + 1)]
+                placed = [
+                    self._placed(*pair, place)
+                    for place, pair in enumerate(zip(chunk, outcomes, strict=True), cursor + 1)
+                ]
                 self._hold()
                 if not service.store.write(_add_rows, batch.id, cursor, placed):
                     return
@@ -124,7 +127,9 @@ class _Job:
             request = Request(messages=[Message(role="user", content=clean_text(row.text[:1000]))])
             error = Error(code=outcome.code, message=clean_text(f"Line {row.line}: {outcome.message}"))
             roster = self.service.desk.roster.hash
-            outcome = Admitted(NewTask(request, route, "", roster, owner=self.batch.owner, priority="batch", error=error))
+            outcome = Admitted(
+                NewTask(request, route, "", roster, owner=self.batch.owner, priority="batch", error=error)
+            )
         task = replace(outcome.task, batch_id=self.batch.id, line=place, custom_id=reading.custom_id(row, place))
         return replace(outcome, task=task)
 

@@ -55,7 +55,9 @@ class ChatRequest(Body):
         messages = [message for message in said if message.content or message.images or message.role == "user"]
         asked = {"context": self.context or {}, "engine": self.engine, "review": self.review}
         named = self.model if self.model in roster.specialists or self.model in roster.off else None
-        remark = "" if named or self.model in (AUTO, None) else f"{self.model!s:.80} is no specialist, so it means auto."
+        remark = (
+            "" if named or self.model in (AUTO, None) else f"{self.model!s:.80} is no specialist, so it means auto."
+        )
         metadata = (self.metadata or {}) | ({"user": self.user} if self.user else {})
         terms = {"mode": self.mode, "metadata": metadata} | terms | ({"specialist": named} if named else {})
         return Order(Request(messages=messages, stream=bool(self.stream), **asked), Terms(**terms), remark)

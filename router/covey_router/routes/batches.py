@@ -55,7 +55,9 @@ async def get_batch(batch_id: str, service: Serving, caller: Asker) -> Batch:
 
 
 @router.get("/batches/{batch_id}/results", response_class=StreamingResponse)
-async def get_results(batch_id: str, service: Serving, caller: Asker, format: ResultFormat = "jsonl") -> StreamingResponse:
+async def get_results(
+    batch_id: str, service: Serving, caller: Asker, format: ResultFormat = "jsonl"
+) -> StreamingResponse:
     """A line for every row, as it stands now. It can be read while the batch runs."""
     batch = await service.store.aread(batches.get, caller.owner, batch_id)
     headers = {"Content-Disposition": f'attachment; filename="{batch.id}.{format}"'}

@@ -66,7 +66,11 @@ async def complete_chat(
         task = await _until_ended_or_gone(service, caller, task_id, request)
     except CoveyError as error:
         return error_response(error, headers)
-    return JSONResponse(replies.completion(task), headers=headers) if task.result else error_response(replies.failure(task), headers)
+    return (
+        JSONResponse(replies.completion(task), headers=headers)
+        if task.result
+        else error_response(replies.failure(task), headers)
+    )
 
 
 async def _stream(service: Service, caller: Caller, task: Task, with_usage: bool) -> AsyncIterator[str]:
@@ -107,7 +111,9 @@ def _without_a_task(text: str) -> Response:
 
 def _models(service: Service, caller: Caller) -> dict[str, dict[str, Any]]:
     described = {AUTO: "Routes each request to the specialist that fits it."}
-    described |= {name: each.description for name, each in service.desk.roster.specialists.items() if caller.may_use(name)}
+    described |= {
+        name: each.description for name, each in service.desk.roster.specialists.items() if caller.may_use(name)
+    }
     return {
         name: {"id": name, "object": "model", "created": 0, "owned_by": "covey", "description": description}
         for name, description in described.items()

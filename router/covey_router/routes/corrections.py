@@ -44,13 +44,17 @@ async def correct(task_id: str, new: NewCorrection, service: Serving, caller: Op
     rerun = None
     if new.rerun:
         owner = replace(Caller(), owner=terms.owner, allowed=terms.allowed, budget_ids=tuple(terms.budget_ids or ()))
-        again = Terms(specialist=new.specialist, thread_id=task.thread_id, metadata=task.metadata | {"corrects": task_id})
+        again = Terms(
+            specialist=new.specialist, thread_id=task.thread_id, metadata=task.metadata | {"corrects": task_id}
+        )
         rerun = await accept(service, owner, Order(request.model_copy(update={"parts": []}), again), new_id("task"))
     told = (request.text, task.specialist, new.specialist, caller.owner)
     correction = await service.store.awrite(corrections.record, task_id, *told)
     await refresh_desk(service)
     is_shown = rerun and terms.owner == caller.owner
-    return Corrected(correction=correction, task=await following.look(service, caller.owner, rerun) if rerun and is_shown else None)
+    return Corrected(
+        correction=correction, task=await following.look(service, caller.owner, rerun) if rerun and is_shown else None
+    )
 
 
 @router.get("/corrections")

@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Form, Query, UploadFile
 from fastapi.responses import StreamingResponse
-from sqlalchemy import Row
 
 from covey_core.batches import File
 from covey_core.errors import BadRequest
@@ -14,13 +13,16 @@ from covey_router.access import Asker, Serving
 from covey_router.batches import results
 from covey_router.paging import Listing
 from covey_store import batches, files
+from covey_store.columns import Record
 from covey_store.database import Store
 
 router = APIRouter(prefix="/v1", tags=["OpenAI"])
 
 
 @router.post("/files")
-async def upload_file(file: UploadFile, service: Serving, caller: Asker, purpose: Annotated[str, Form()] = "batch") -> File:
+async def upload_file(
+    file: UploadFile, service: Serving, caller: Asker, purpose: Annotated[str, Form()] = "batch"
+) -> File:
     if purpose != "batch":
         raise BadRequest("`purpose` must be batch. Documents go to /v1/documents.", status=400)
     service.batch_limits.check_size(file.size or 0)
@@ -60,7 +62,7 @@ async def delete_file(file_id: str, service: Serving, caller: Asker) -> dict[str
     return {"id": file_id, "object": "file", "deleted": True}
 
 
-def _content(store: Store, file: Row[Any]) -> Iterator[bytes]:
+def _content(store: Store, file: Record) -> Iterator[bytes]:
     if file.batch_id is None:
         yield from files.chunks(store, file.id)
     else:
@@ -68,7 +70,7 @@ def _content(store: Store, file: Row[Any]) -> Iterator[bytes]:
         yield from results.as_openai_file(store, batch, answered=file.id == batch.output_file_id)
 
 
-def _shown(store: Store, file: Row[Any]) -> File:
+def _shown(store: Store, file: Record) -> File:
     size = file.bytes
     if size is None:
         size = sum(map(len, _content(store, file)))

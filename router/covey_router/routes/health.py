@@ -21,7 +21,9 @@ async def alive() -> dict[str, str]:
 @router.get("/readyz")
 async def ready(service: Serving) -> dict[str, str]:
     """200 once the store, the broker, the classifier and a worker for every queue are there; else what is missing."""
-    served = {queue for worker in await service.store.aread(fleet.live_workers) if worker.ready for queue in worker.queues}
+    served = {
+        queue for worker in await service.store.aread(fleet.live_workers) if worker.ready for queue in worker.queues
+    }
     missing = [f"a worker for the {queue} queue" for queue in service.desk.roster.queues if queue not in served]
     try:
         await asyncio.to_thread(service.publisher.redis.ping)

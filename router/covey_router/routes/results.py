@@ -33,7 +33,11 @@ async def get_deck(task_id: str, service: Serving, caller: Asker, format: DeckFo
 
 @router.get("/tasks/{task_id}/media/{kind}/{index}", response_class=Response)
 async def get_medium(
-    task_id: str, kind: Literal["photos", "recordings"], index: Annotated[int, Path(ge=0)], service: Serving, caller: Asker
+    task_id: str,
+    kind: Literal["photos", "recordings"],
+    index: Annotated[int, Path(ge=0)],
+    service: Serving,
+    caller: Asker,
 ) -> Response:
     """A file that a tool found, fetched through the outbound guard, so that the console contacts no other site."""
     try:
@@ -46,7 +50,9 @@ async def get_medium(
         raise CoveyError(error.message, code=error.code, status=424) from None
     media_type = found.headers.get("content-type", "").partition(";")[0].strip().lower()
     if found.status != 200 or not media_type.startswith(_SHOWN_TYPES[kind]):
-        raise CoveyError(f"Its site answered HTTP {found.status} with {media_type[:80]}.", code="bad_medium", status=424)
+        raise CoveyError(
+            f"Its site answered HTTP {found.status} with {media_type[:80]}.", code="bad_medium", status=424
+        )
     return Response(found.body, media_type=media_type, headers={"X-Content-Type-Options": "nosniff"})
 
 

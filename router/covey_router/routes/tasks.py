@@ -81,7 +81,7 @@ async def list_tasks(
     limit: Annotated[int, Query(ge=1, le=200)] = 50,
 ) -> TaskPage:
     """Your tasks, newest first."""
-    equal = {"state": state, "specialist": specialist, "queue": queue, "priority": priority}
+    equal: dict[str, Any] = {"state": state, "specialist": specialist, "queue": queue, "priority": priority}
     equal |= {"thread_id": thread_id, "batch_id": batch_id, "parent_id": parent_id}
     found = await service.store.aread(queries.list_tasks, caller.owner, limit=limit + 1, before=cursor, text=q, **equal)
     page = await following.explained(service, found[:limit])

@@ -28,4 +28,6 @@ class Delivery(BaseModel):
 @router.get("/webhooks/deliveries")
 async def list_deliveries(service: Serving, caller: Asker) -> Listing[Delivery]:
     """The latest 100."""
-    return Listing.of([Delivery(**row._asdict()) for row in await service.store.aread(webhooks.latest, caller.owner, 100)])
+    return Listing.of(
+        [Delivery(**row._asdict()) for row in await service.store.aread(webhooks.latest, caller.owner, 100)]
+    )

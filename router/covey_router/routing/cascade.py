@@ -112,7 +112,9 @@ class Routing:
         if classifier is None:
             return [Verdict([], nobody=1, fit=0, lead=0, nearest=[]) for _ in texts]
         readings = [passages(text) for text in texts]
-        read = [classifier.speller.mend(self._rules.generalise(passage.text)) for reading in readings for passage in reading]
+        read = [
+            classifier.speller.mend(self._rules.generalise(passage.text)) for reading in readings for passage in reading
+        ]
         scores, similarities = classifier.score(read, self._meanings.encode(read) if self._meanings else None)
         verdicts, start = [], 0
         for reading in readings:
@@ -139,7 +141,9 @@ class Routing:
         if fallback is None:
             names = ", ".join(sorted(choices))
             fix = f"Name one of {names} as `specialist`" if choices else "No agent of this fleet is allowed: allow one"
-            likeliest = verdict.candidates and _explained(verdict.candidates[0].specialist, "fallback", 0, f"{doubt}.", verdict)
+            likeliest = verdict.candidates and _explained(
+                verdict.candidates[0].specialist, "fallback", 0, f"{doubt}.", verdict
+            )
             raise NoRoute(f"{doubt}. {fix}, or add an agent with `role: fallback`.", likeliest or None)
         confidence = verdict.nobody + sum(each.score for each in verdict.candidates if each.specialist == fallback)
         return _explained(fallback, "fallback", confidence, f"{doubt}, so it goes to {fallback}.", verdict)

@@ -91,7 +91,7 @@ class Classifier:
             for lesson, similarity in near
             if similarity > 0
         ]
-        *_, second, first = [-math.inf, *np.sort(logits[:-1]).tolist()]
+        second, first = map(float, np.sort(np.append(logits[:-1], -math.inf))[-2:])
         return Verdict(candidates, nobody, float(scores.max()) / self._bar, first - second, nearest)
 
     def _compare(self, texts: Sequence[str], vectors: Vectors | None) -> tuple[Matrix, Matrix]:

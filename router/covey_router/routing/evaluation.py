@@ -65,7 +65,9 @@ def read_labelled(path: Path) -> Labelled:
         for row in rows:
             label = next((str(cell).strip() for name, cell in row.columns.items() if name.lower() == "label"), "")
             if row.problem or not label:
-                raise BadRequest(f"{path}, line {row.line}: {row.problem.message if row.problem else 'It has no label.'}")
+                raise BadRequest(
+                    f"{path}, line {row.line}: {row.problem.message if row.problem else 'It has no label.'}"
+                )
             labelled.append((row.text, label))
     if not labelled:
         raise BadRequest(f"{path} has no rows.")

@@ -17,7 +17,9 @@ class Rulebook:
     def __init__(self, roster: Roster) -> None:
         agents = roster.agents.values()
         self._take_photos = [agent.name for agent in agents if "image" in agent.rules.attachments]
-        self._patterns = [(agent.name, re.compile(each, re.IGNORECASE)) for agent in agents for each in agent.rules.patterns]
+        self._patterns = [
+            (agent.name, re.compile(each, re.IGNORECASE)) for agent in agents for each in agent.rules.patterns
+        ]
         self._know_birds = [agent.name for agent in agents if agent.rules.vocabulary == "birds"]
         self._birds = BirdNames() if self._know_birds else None
 
@@ -39,5 +41,3 @@ class Rulebook:
     def generalise(self, text: str) -> str:
         """The text as the classifier should read it."""
         return self._birds.generalise(text) if self._birds else text
-
-

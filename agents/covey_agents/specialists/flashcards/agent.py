@@ -39,7 +39,9 @@ class FlashcardAgent(Agent):
         if order.judge:
             ctx.progress(f"Judging {len(cards)} cards")
         fronts = [card.front for card in cards]
-        finish = [partial(_finish, order, writer, card, order.others + fronts[:at], warnings) for at, card in enumerate(cards)]
+        finish = [
+            partial(_finish, order, writer, card, order.others + fronts[:at], warnings) for at, card in enumerate(cards)
+        ]
         cards = ctx.parallel(finish)
         if not writer and (order.pedagogy or order.structure or order.extras):
             warnings.append("Pedagogy, structuring and extras need a language model, and were left out.")

@@ -55,7 +55,9 @@ class Order(BaseModel):
         except ValidationError as error:
             problem = error.errors()[0]
             key = ".".join(map(str, problem["loc"]))
-            raise BadRequest(f"context.{key}: {problem['msg']}.{suggestion(key, set(cls.model_fields) - {key})}") from None
+            raise BadRequest(
+                f"context.{key}: {problem['msg']}.{suggestion(key, set(cls.model_fields) - {key})}"
+            ) from None
         if not order.topic and not order.cards:
             raise BadRequest('Give a topic, as in "10 cards on the Corvidae", or set context.topic.')
         return order

@@ -66,14 +66,20 @@ class Writer:
     def _ask(self, ctx: RunContext, instruction: str, material: dict[str, Any]) -> list[Card]:
         values = {"subject": self.order.subject or self.order.topic[:100] or "this subject"}
         messages = [
-            Message(role="system", content=f"{system_prompt(self.definition, ctx.model_name or '', values)}\n\n{_FORM}"),
+            Message(
+                role="system", content=f"{system_prompt(self.definition, ctx.model_name or '', values)}\n\n{_FORM}"
+            ),
             Message(role="user", content=f"{instruction}\n\n{to_json({k: v for k, v in material.items() if v})}"),
         ]
         for _ in range(2):
             reply = ctx.model(ModelRequest(messages=messages))
             if cards := _cards_in(reply.text):
                 return cards
-            messages = [*messages, Message(role="assistant", content=reply.text or "."), Message(role="user", content=_FORM)]
+            messages = [
+                *messages,
+                Message(role="assistant", content=reply.text or "."),
+                Message(role="user", content=_FORM),
+            ]
         raise TaskFailure(f"{reply.model} gave no cards as JSON, twice. Choose another model.", code="malformed_cards")
 
 

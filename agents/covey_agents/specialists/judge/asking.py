@@ -1,16 +1,15 @@
 """Putting a case to a judge's language model, and reading its reply."""
 
 import json
-import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
+from covey_agents.replies import json_objects
 from covey_agents.specialists.judge.case import CARD_SIDES, Case
 from covey_agents.specialists.judge.opinion import Opinion, Vote
 from covey_agents.specialists.judge.panel import Judge
-from covey_agents.replies import json_objects
 from covey_core.context import RunContext
 from covey_core.errors import TaskFailure
 from covey_core.messages import Message, ModelRequest

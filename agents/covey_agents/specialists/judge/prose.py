@@ -67,7 +67,7 @@ def words(text: str) -> list[str]:
 
 @lru_cache(maxsize=50_000)
 def stem(word: str) -> str:
-    import snowballstemmer  # type: ignore[import-untyped]
+    import snowballstemmer
 
     return str(snowballstemmer.stemmer("english").stemWord(word.lower()))  # A stemmer is not safe to share.
 

@@ -29,7 +29,8 @@ _ORDERS = re.compile(
 PRONOUN = re.compile(r"\b(?:(?:this|that|the) (?:bird|species|one)|its?|them|their)\b", re.IGNORECASE)
 _RECALL = re.compile(
     r"\W*(?:(?:can you )?(?:remind|tell) me(?: of)? )?(?:"
-    r"what (?:(?:did|have|had) )?(?:we|you|i) (?:already )?(?:find|found|learn(?:ed|t)?|discover(?:ed)?|research(?:ed)?)"
+    r"what (?:(?:did|have|had) )?(?:we|you|i) (?:already )?"
+    r"(?:find|found|learn(?:ed|t)?|discover(?:ed)?|research(?:ed)?)"
     r"(?: out)?|(?:recall|what was|what were) (?:our|my|the) (?:earlier |past |previous )?(?:research|findings))"
     r"(?: (?:earlier|before|so far|last time))?(?: (?:about|on|regarding) (?P<topic>.+?))?"
     r"(?: (?:earlier|before|so far|last time|yesterday))?\W*",

@@ -66,7 +66,10 @@ def describe_lookup(found: Record, wants: set[str]) -> str:
 
 
 def describe_comparison(birds: list[Record]) -> str:
-    rows = [f"| {b['common_name']} | *{b['scientific_name']}* | {b['family']} | {b['order']} | {_status(b)} |" for b in birds]
+    rows = [
+        f"| {b['common_name']} | *{b['scientific_name']}* | {b['family']} | {b['order']} | {_status(b)} |"
+        for b in birds
+    ]
     table = "\n".join(["| Bird | Scientific name | Family | Order | Red List |", "|---|---|---|---|---|", *rows])
     ranks = {
         "genus": {bird["scientific_name"].split()[0] for bird in birds},
@@ -98,7 +101,7 @@ def describe_selection(found: Record, taxa: list[str], statuses: list[str]) -> s
 
 def describe_media(bird: str, kind: str, found: Record) -> str:
     lines = [
-        f"- [{kind[:-1].capitalize()} {number}]({each['url']}) by {each['author']}, {each['licence']}, from {each['source']}"
+        "- [{} {}]({url}) by {author}, {licence}, from {source}".format(kind[:-1].capitalize(), number, **each)
         for number, each in enumerate(found[kind], 1)
     ]
     if lines:
@@ -109,7 +112,9 @@ def describe_media(bird: str, kind: str, found: Record) -> str:
 
 
 def _listing(heading: str, species: list[Record]) -> str:
-    return "\n".join([heading, "", *(f"- {_named(each)}, {each['family']}: {_status(each, mark=True)}" for each in species)])
+    return "\n".join(
+        [heading, "", *(f"- {_named(each)}, {each['family']}: {_status(each, mark=True)}" for each in species)]
+    )
 
 
 def _named(bird: Record) -> str:

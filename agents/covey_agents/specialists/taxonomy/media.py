@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from typing import Any, TypedDict
 
@@ -32,13 +32,13 @@ Source = Callable[[RunContext, Species], Iterator[Medium]]
 
 
 def find_photos(ctx: RunContext, species: Species, limit: int) -> tuple[list[Medium], list[str]]:
-    sources: dict[str, Source] = {"iNaturalist": _inaturalist, "GBIF": lambda *both: _gbif(*both, "StillImage")}
+    sources: dict[str, Source] = {"iNaturalist": _inaturalist, "GBIF": partial(_gbif, "StillImage")}
     return _first_found(ctx, species, limit, sources)
 
 
 def find_recordings(ctx: RunContext, species: Species, limit: int) -> tuple[list[Medium], list[str]]:
     sources: dict[str, Source] = {"xeno-canto": _xeno_canto} if TaxonomySettings.load().xeno_canto_key else {}
-    sources["GBIF"] = lambda *both: _gbif(*both, "Sound")
+    sources["GBIF"] = partial(_gbif, "Sound")
     return _first_found(ctx, species, limit, sources)
 
 
@@ -46,7 +46,7 @@ def _first_found(
     ctx: RunContext, species: Species, limit: int, sources: dict[str, Source]
 ) -> tuple[list[Medium], list[str]]:
     """The media of the first source that has any, and what went wrong with the sources before it."""
-    problems = []
+    problems: list[str] = []
     for name, source in sources.items():
         try:
             usable = (each for each in source(ctx, species) if each["url"].startswith(("http://", "https://")))
@@ -103,7 +103,7 @@ def _inaturalist(ctx: RunContext, species: Species) -> Iterator[Medium]:
             return
 
 
-def _gbif(ctx: RunContext, species: Species, kind: str) -> Iterator[Medium]:
+def _gbif(kind: str, ctx: RunContext, species: Species) -> Iterator[Medium]:
     for name in _names(species):
         match = _get(ctx, "gbif", "/v1/species/match", name=name, kingdom="Animalia", strict="true")
         # No match is HTTP 200 with a confidence of 100, and HIGHERRANK would give the whole genus.

@@ -25,7 +25,9 @@ _WANTS = {
     "earlier": r"it|its|it's|they|them|their|that|those|these|this|ones|next|more|^and|^what about|page",
 }
 _RANKS = {"families": "family", "genera": "genus", "orders": "order"}
-_ANY = re.compile(rf"\b(?:any|random|some|for)\s+(\d{{1,2}}|{'|'.join(_NUMBERS)})?\s*(?:random\s+)?(?:species|birds?)\b")
+_ANY = re.compile(
+    rf"\b(?:any|random|some|for)\s+(\d{{1,2}}|{'|'.join(_NUMBERS)})?\s*(?:random\s+)?(?:species|birds?)\b"
+)
 
 
 @dataclass
@@ -53,7 +55,9 @@ def parse_question(text: str) -> Question:
     sure = [match for match in found if match.kind not in ("ambiguous", "partial") or " " in match.text.strip()]
     rest = _blanked(text, [(match.start, match.end) for match in sure if not group_named([key_of(match.text)])])
     spans = _find_taxa(rest, question.taxa)
-    question.names = [match for match in found if not any(start < match.end and match.start < end for start, end in spans)]
+    question.names = [
+        match for match in found if not any(start < match.end and match.start < end for start, end in spans)
+    ]
     rest = _blanked(rest, spans + [(match.start, match.end) for match in question.names])
 
     question.statuses = list(dict.fromkeys(re.sub(r"[\s-]+", " ", said) for said in _STATUS.findall(rest)))

@@ -77,7 +77,7 @@ def get_bird_images(ctx: RunContext, name: BirdName, limit: Few = 3) -> dict[str
 
 @tool
 def get_bird_recordings(ctx: RunContext, name: BirdName, limit: Few = 3) -> dict[str, Any]:
-    """Find sound recordings of a species, each with its author and licence. If there are `problems`, a service was down."""
+    """Find recordings of a species, each with its author and licence. If there are `problems`, a service was down."""
     recordings, problems = media.find_recordings(ctx, _one(name), limit)
     return {"recordings": recordings, "problems": problems}
 
