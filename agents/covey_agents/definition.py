@@ -49,6 +49,7 @@ class Rules(Strict):
     """Requests that go to this agent without asking the classifier."""
 
     attachments: list[Literal["image"]] = []
+    context: list[str] = Field([], description="Keys of a request's context, any of which sends it here.")
     patterns: list[Annotated[str, AfterValidator(_compiles)]] = Field(
         [], description="Regular expressions, searched for without regard to case."
     )

@@ -17,6 +17,7 @@ class Rulebook:
     def __init__(self, roster: Roster) -> None:
         agents = roster.agents.values()
         self._take_photos = [agent.name for agent in agents if "image" in agent.rules.attachments]
+        self._take_keys = [(agent.name, key) for agent in agents for key in agent.rules.context]
         self._patterns = [
             (agent.name, re.compile(each, re.IGNORECASE)) for agent in agents for each in agent.rules.patterns
         ]
@@ -25,7 +26,10 @@ class Rulebook:
 
     def by_attachment(self, request: Request, choices: Collection[str]) -> Claims:
         takers = self._take_photos if request.images else []
-        return {name: f"The request has a photo, and {name} takes photos." for name in takers if name in choices}
+        claims = {name: f"The request has a photo, and {name} takes photos." for name in takers} or {
+            name: f"The context has `{key}`, which {name} reads." for name, key in self._take_keys if key in request.context
+        }
+        return {name: reason for name, reason in claims.items() if name in choices}
 
     def by_text(self, text: str, choices: Collection[str]) -> Claims:
         claims = {

@@ -3,6 +3,8 @@ description: Judges an answer, a claim or a flashcard with a panel, and gives a 
 role: reviewer
 queue: judge
 code: covey_agents.specialists.judge.agent:PanelAgent
+rules:
+  context: [answer, answers]
 temperature: 0
 limits:
   model_calls: 64 # A comparison takes two calls for each judge, and users add judges.
