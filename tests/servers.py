@@ -89,8 +89,9 @@ def _postgres_folder():
 class Postgres(_Server):
     """Its data survive `stop` and `restart`."""
 
-    def __init__(self):
+    def __init__(self, durable=False):
         super().__init__()
+        self._fsync = f"fsync={'on' if durable else 'off'}"
         self._names = (f"test_{number}" for number in itertools.count())
 
     def url_of(self, database):
@@ -105,7 +106,7 @@ class Postgres(_Server):
                 shutil.chown(self.folder, "postgres", "postgres")
             create = [programs / "initdb", data, "-U", "covey", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
             subprocess.run(create, check=True, stdout=subprocess.DEVNULL, cwd=self.folder, **user)
-        options = ["listen_addresses=127.0.0.1", "unix_socket_directories=", "fsync=off", "max_connections=300"]
+        options = ["listen_addresses=127.0.0.1", "unix_socket_directories=", self._fsync, "max_connections=300"]
         command = [programs / "postgres", "-D", data, "-p", str(self.port), *(f"--{option}" for option in options)]
         return self._launch(command, self._answers, **user)
 

@@ -8,6 +8,7 @@ import logging
 import queue
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,8 +18,9 @@ import kombu.transport.redis
 import redis
 from celery import Celery
 
+from covey_core.envelopes import envelope
 from covey_core.errors import SetupError
-from covey_core.settings import Settings
+from covey_core.settings import Section, Settings
 from covey_core.tasks import Priority
 
 log = logging.getLogger(__name__)
@@ -32,6 +34,18 @@ NEWS_CHANNEL = "covey:news"
 # On Redis 0 is the most urgent, and each step is a list of its own.
 _PRIORITY_STEPS: dict[Priority, int] = {"interactive": 0, "batch": 6}
 _SOCKET_OPTIONS: dict[str, Any] = {"socket_timeout": 5, "socket_connect_timeout": 2, "socket_keepalive": True}
+
+
+class BrokerSettings(Section):
+    table = "broker"
+
+    fast: bool = True
+    """False publishes through Celery's own `send_task`."""
+
+
+def _list_of(queue_name: str, priority: Priority) -> str:
+    step = _PRIORITY_STEPS[priority]
+    return f"{queue_name}{kombu.transport.redis.Channel.sep}{step}" if step else queue_name
 
 
 def broker_url(settings: Settings) -> str:
@@ -81,6 +95,10 @@ class Dispatch:
     priority: Priority
     specialist: str
 
+    @property
+    def message_id(self) -> str:
+        return f"{self.task_id}.{self.number}"
+
 
 @dataclass
 class News:
@@ -99,6 +117,7 @@ class Publisher:
     def __init__(self, url: str) -> None:
         self.redis = redis_client(url)
         self._app = celery_app(url)
+        self._fast = BrokerSettings.load().fast
         self._producer: Any = None
         self._pending: queue.SimpleQueue[News | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._keep_sending, name="publisher", daemon=True)
@@ -113,8 +132,7 @@ class Publisher:
 
     def depth(self, queue_name: str, priority: Priority) -> int:
         """How many messages the broker holds. Raises `redis.RedisError` if it is away."""
-        step = _PRIORITY_STEPS[priority]
-        return int(self.redis.llen(f"{queue_name}{kombu.transport.redis.Channel.sep}{step}" if step else queue_name))
+        return int(self.redis.llen(_list_of(queue_name, priority)))
 
     def _keep_sending(self) -> None:
         while True:
@@ -134,6 +152,14 @@ class Publisher:
     def _dispatch(self, dispatches: list[Dispatch]) -> None:
         if not dispatches:
             return
+        if self._fast:
+            lists = defaultdict(list)
+            for each in dispatches:
+                told = (each.task_id, each.specialist, each.queue, _PRIORITY_STEPS[each.priority])
+                lists[_list_of(each.queue, each.priority)].append(envelope(TASK_NAME, each.message_id, *told))
+            for name, messages in lists.items():
+                self.redis.lpush(name, *messages)
+            return
         if self._producer is None:
             connection = self._app.connection_for_write()
             connection.ensure_connection(max_retries=0)
@@ -143,7 +169,7 @@ class Publisher:
                 self._app.send_task(
                     TASK_NAME,
                     args=[dispatch.task_id],
-                    task_id=f"{dispatch.task_id}.{dispatch.number}",
+                    task_id=dispatch.message_id,
                     shadow=dispatch.specialist,
                     queue=dispatch.queue,
                     priority=_PRIORITY_STEPS[dispatch.priority],

@@ -2,13 +2,16 @@
 
 import time
 from collections.abc import AsyncGenerator
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from covey_core.errors import Unavailable
-from covey_core.tasks import Event, Task, Wait
+from covey_core.tasks import Event, State, Task, Wait
 from covey_router.news import Watch
 from covey_router.service import Service
 from covey_store import queries
+from covey_store.lifecycle import NewTask
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,19 @@ async def explained(service: Service, tasks: list[Task]) -> list[Task]:
         for task, place in zip(queued, places, strict=True):
             task.waiting_for = _why_queued(task.queue, place, task.queue in served)
     return tasks
+
+
+async def just_queued(service: Service, new: NewTask) -> Task:
+    """A task as it was stored, without reading it back. Its place is by a count of a moment ago."""
+    shown = {name: getattr(new, name) for name in ("id", "specialist", "queue", "route", "metadata", "summary")}
+    task = Task(
+        state=State.QUEUED, created_at=datetime.now(UTC), priority=new.priority, thread_id=new.thread_id, **shown
+    )
+    with suppress(Unavailable):  # The task is stored, and its caller must hear that.
+        depths, workers = await service.recent(queries.count_published), await service.live_workers()
+        ahead = sum(depths.get((new.queue, each), 0) for each in {"interactive", new.priority})
+        task.waiting_for = _why_queued(new.queue, ahead + 1, any(new.queue in each.queues for each in workers))
+    return task
 
 
 def _why_queued(queue: str, place: int | None, served: bool) -> Wait:

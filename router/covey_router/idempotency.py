@@ -8,7 +8,8 @@ from typing import Any
 from sqlalchemy.exc import IntegrityError
 
 from covey_core.errors import BadRequest, Overloaded
-from covey_router import intake, pressure
+from covey_core.tasks import Task
+from covey_router import following, intake, pressure
 from covey_router.access import Caller
 from covey_router.intake import Order
 from covey_router.service import Service
@@ -17,27 +18,25 @@ from covey_store import queries
 LONGEST_KEY = 255
 
 
-async def accept(service: Service, caller: Caller, order: Order, task_id: str, key: str | None = None) -> str:
-    """Store the order as `task_id`. Returns that id, or the id of the task that already has this key."""
-    if key is None:
-        admitted = await _admit(service, caller, order)
-        await service.store.awrite(intake.keep, [replace(admitted, task=replace(admitted.task, id=task_id))])
-        return task_id
-    key, fingerprint = _unquoted(key), _fingerprint(order)
+async def accept(service: Service, caller: Caller, order: Order, task_id: str, key: str | None = None) -> Task:
+    """Store the order as `task_id`. Returns that task, or the one that already has this key."""
+    key, fingerprint = (None, None) if key is None else (_unquoted(key), _fingerprint(order))
     try:
         admitted = await _admit(service, caller, order)
         task = replace(admitted.task, id=task_id, idempotency_key=key, fingerprint=fingerprint)
-        await service.store.awrite(intake.keep, [replace(admitted, task=task)])
+        await service.store.awrite_among(intake.keep, replace(admitted, task=task))
     except (IntegrityError, BadRequest, Overloaded):
         # The unique index settles a race. A refusal may come of a roster that has changed since the first request.
-        first = await service.store.aread(queries.find_by_idempotency_key, caller.owner, key)
-        if first is None:
+        if (
+            key is None
+            or (first := await service.store.aread(queries.find_by_idempotency_key, caller.owner, key)) is None
+        ):
             raise
         if first.fingerprint != fingerprint:
             message = "This Idempotency-Key was used for a different request. Use a new key for each request."
             raise BadRequest(message, code="idempotency_key_reused") from None
-        return str(first.id)
-    return task_id
+        return await following.look(service, caller.owner, first.id)
+    return await following.just_queued(service, task)
 
 
 async def _admit(service: Service, caller: Caller, order: Order) -> intake.Admitted:

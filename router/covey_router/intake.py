@@ -89,14 +89,15 @@ def admit_many(service: Service, caller: Caller, orders: Sequence[Order]) -> lis
     return [outcomes[at] for at in range(len(orders))]
 
 
-def keep(connection: Connection, admitted: Sequence[Admitted]) -> None:
-    """Store tasks with their photos and budgets, all or nothing."""
+def keep(connection: Connection, admitted: Sequence[Admitted]) -> list[NewTask]:
+    """Store tasks with their photos and budgets."""
     for each in admitted:
         for photo in each.photos:
             attachments.add(connection, each.task.owner, photo)
         if each.budget:
             budgets.create(connection, each.budget[1], each.budget[0])
-    lifecycle.submit(connection, [each.task for each in admitted])
+    lifecycle.submit(connection, tasks := [each.task for each in admitted])
+    return tasks
 
 
 def _check(service: Service, desk: Desk, caller: Caller, order: Order) -> _Checked:

@@ -1,6 +1,7 @@
 """The router's process."""
 
 import asyncio
+import gc
 import importlib
 import pkgutil
 from collections.abc import AsyncIterator
@@ -16,6 +17,7 @@ from covey_core.errors import SetupError
 from covey_core.settings import Settings
 from covey_router import routes
 from covey_router.access import is_loopback
+from covey_router.express import Express
 from covey_router.failures import Failure, handle_failures
 from covey_router.gate import Gate
 from covey_router.housekeeping import keep_house
@@ -47,6 +49,8 @@ def serve(settings: Settings) -> None:
         timeout_keep_alive=75,  # Longer than clients keep an idle connection, so that none writes to a closing one.
         timeout_graceful_shutdown=_STOP_GRACE_SECONDS,
     )
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 20)
     _Server(config, service).run()
 
 
@@ -68,6 +72,7 @@ def create_app(service: Service) -> FastAPI:
     for module in modules:
         app.include_router(module.router)
     handle_failures(app)
+    app.add_middleware(Express, service=service)
     app.add_middleware(Gate, service=service)
     _declare_key(app)
     return app

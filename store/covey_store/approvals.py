@@ -11,7 +11,7 @@ from covey_core.errors import Conflict, NotFound
 from covey_core.tasks import new_id
 from covey_store import lifecycle
 from covey_store.columns import now
-from covey_store.lifecycle import Hold
+from covey_store.lifecycle import Hold, Recording
 from covey_store.tables import approvals, tasks
 
 a = approvals.c
@@ -51,7 +51,7 @@ def ask(
         id, call = new_id("approval"), {"tool": tool, "arguments": arguments}
         placed = {"task_id": hold.task_id, "step": step, "expires_at": now() + seconds}
         connection.execute(approvals.insert().values(id=id, state="pending", **placed, **call))
-        lifecycle.record(connection, hold, "approval_asked", {"approval": id, **call})
+        lifecycle.record(connection, [Recording(hold, "approval_asked", {"approval": id, **call})])
     return Approval(**connection.execute(_SHOWN.where(own)).mappings().one())
 
 

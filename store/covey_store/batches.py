@@ -199,7 +199,7 @@ def _tally(connection: Connection, batch: Record) -> tuple[RequestCounts, BatchU
     mine = t.batch_id == batch.id
     ended = sa.select(t.state, sa.func.count()).where(mine, t.state.in_(["succeeded", "failed", "cancelled"]))
     by_state = dict.fromkeys(("succeeded", "failed", "cancelled"), 0)
-    by_state.update(connection.execute(ended.group_by(t.state)).tuples().all())
+    by_state.update(connection.execute(ended.group_by(t.state)).all())
     counts = RequestCounts(total=batch.total or 0, completed=by_state.pop("succeeded"), **by_state)
     sums = (
         sa.func.coalesce(sa.func.sum(one), 0) for one in (t.input_tokens, t.output_tokens, t.cost, t.unpriced_calls)

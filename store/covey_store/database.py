@@ -4,8 +4,9 @@ import asyncio
 import logging
 import queue
 import threading
-from collections.abc import Callable
-from concurrent.futures import Future
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -23,8 +24,13 @@ log = logging.getLogger(__name__)
 
 P = ParamSpec("P")
 T = TypeVar("T")
+Item = TypeVar("Item")
+ForMany = Callable[[sa.Connection, Sequence[Item]], Sequence[T]]
+"""A write of several items at once, with a result for each."""
 
 _LARGEST_GROUP = 200
+_LINGER_A_WRITE = 0.002
+_LONGEST_LINGER = 0.025
 _OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError, sa.exc.TimeoutError)
 
 
@@ -46,6 +52,9 @@ def create_engine(url: str, *, idle_seconds: float = 0) -> sa.Engine:
         raise SetupError("COVEY_DATABASE_URL must be a postgresql:// or sqlite:/// URL.")
     # A process that freezes inside a transaction would otherwise keep its tasks' rows locked against their rescue.
     limit = f"-c idle_in_transaction_session_timeout={int(idle_seconds * 1000)}"
+    if idle_seconds:
+        # Writes find their rows by key. A plan prepared while the table was nearly empty would go on scanning it.
+        limit += "".join(f" -c {name}=off" for name in ("enable_seqscan", "enable_hashjoin", "enable_mergejoin", "jit"))
     arguments = {"connect_timeout": 5, "options": f"{address.query.get('options', '')} {limit}"}
     try:
         return sa.create_engine(address.set(drivername="postgresql+psycopg"), connect_args=arguments, **options)
@@ -64,10 +73,22 @@ def lock_for_writing(connection: sa.Connection) -> None:
         connection.exec_driver_sql("BEGIN IMMEDIATE")
 
 
-@dataclass
+@dataclass(eq=False)
 class _Write:
-    action: Callable[[sa.Connection], Any]
-    future: Future[Any]
+    function: ForMany[Any, Any]
+    item: Any
+    done: Callable[["_Write"], object]
+    result: Any = None
+    error: Exception | None = None
+
+    def outcome(self) -> Any:
+        if self.error:
+            raise self.error
+        return self.result
+
+
+def _each(connection: sa.Connection, actions: Sequence[Callable[[sa.Connection], T]]) -> list[T]:
+    return [action(connection) for action in actions]
 
 
 class _CommitUnknown(Exception):
@@ -104,13 +125,21 @@ class Store:
         raise AssertionError
 
     def write(self, function: Callable[Concatenate[sa.Connection, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return self._enqueue(lambda connection: function(connection, *args, **kwargs)).result()
+        result: T = self.write_among(_each, lambda connection: function(connection, *args, **kwargs))
+        return result
+
+    def write_among(self, function: ForMany[Item, T], item: Item) -> T:
+        """The items that wait for one function are passed to it together, to share its statements."""
+        mailbox: queue.SimpleQueue[_Write] = queue.SimpleQueue()
+        self._enqueue(_Write(function, item, mailbox.put))
+        result: T = mailbox.get().outcome()
+        return result
 
     def write_unawaited(
         self, function: Callable[Concatenate[sa.Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> None:
         """For a caller that is being torn down, and can neither wait nor act on a failure."""
-        self._enqueue(lambda connection: function(connection, *args, **kwargs))
+        self._enqueue(_Write(_each, lambda connection: function(connection, *args, **kwargs), lambda _: None))
 
     async def aread(
         self, function: Callable[Concatenate[sa.Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
@@ -120,7 +149,16 @@ class Store:
     async def awrite(
         self, function: Callable[Concatenate[sa.Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        return await asyncio.wrap_future(self._enqueue(lambda connection: function(connection, *args, **kwargs)))
+        result: T = await self.awrite_among(_each, lambda connection: function(connection, *args, **kwargs))
+        return result
+
+    async def awrite_among(self, function: ForMany[Item, T], item: Item) -> T:
+        """A caller that stops waiting does not take its write back."""
+        loop, written = asyncio.get_running_loop(), asyncio.Event()
+        self._enqueue(write := _Write(function, item, lambda _: loop.call_soon_threadsafe(written.set)))
+        await written.wait()
+        result: T = write.outcome()
+        return result
 
     def close(self) -> None:
         self._closed = True
@@ -129,13 +167,10 @@ class Store:
         self.engine.dispose()
         self._reader.dispose()
 
-    def _enqueue(self, action: Callable[[sa.Connection], T]) -> Future[T]:
-        future: Future[T] = Future()
-        future.set_running_or_notify_cancel()  # A caller that stops waiting does not take its write back.
+    def _enqueue(self, write: _Write) -> None:
         if self._closed:
             raise Unavailable("This process is stopping.")
-        self._waiting.put(_Write(action, future))
-        return future
+        self._waiting.put(write)
 
     def _keep_writing(self) -> None:
         while True:
@@ -144,12 +179,18 @@ class Store:
             group = [write for write in taken if write is not None]
             if group:
                 self._write_group(group)
+            for write in group:
+                with suppress(RuntimeError):  # Its event loop has closed.
+                    write.done(write)
             if len(group) < len(taken):
                 return
+            # A commit costs much the same for one write as for fifty. A lone writer is never kept waiting.
+            if 1 < len(group) < _LARGEST_GROUP:
+                time.sleep(min(_LINGER_A_WRITE * len(group), _LONGEST_LINGER))
 
     def _write_group(self, group: list[_Write], *, tries: int = 3) -> None:
         try:
-            results = self._commit(group)
+            self._commit(group)
         except Exception as error:
             outage = isinstance(error, _OUTAGES)
             # A statement that failed may have met a deadlock or a stale connection. Without a statement, there was
@@ -160,17 +201,16 @@ class Store:
                     self._write_group([write], tries=tries - 1)
                 return
             for write in group:
-                failure = _unavailable(error) if outage or isinstance(error, _CommitUnknown) else error
-                write.future.set_exception(failure)
-        else:
-            for write, result in zip(group, results, strict=True):
-                write.future.set_result(result)
+                write.error = _unavailable(error) if outage or isinstance(error, _CommitUnknown) else error
 
-    def _commit(self, group: list[_Write]) -> list[Any]:
+    def _commit(self, group: list[_Write]) -> None:
         with self.engine.connect() as connection:
             outbox = Outbox.open(connection)
             lock_for_writing(connection)
-            results = [write.action(connection) for write in group]
+            for function in dict.fromkeys(write.function for write in group):
+                alike = [write for write in group if write.function is function]
+                for write, result in zip(alike, function(connection, [write.item for write in alike]), strict=True):
+                    write.result = result
             outbox.flush(connection)
             try:
                 connection.commit()
@@ -178,7 +218,6 @@ class Store:
                 raise _CommitUnknown(str(error.__cause__)) from None
         if self._on_commit and outbox.news != News():
             self._on_commit(outbox.news)
-        return results
 
 
 def _unavailable(error: Exception) -> Unavailable:

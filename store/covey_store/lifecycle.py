@@ -6,9 +6,10 @@ its `Hold`: once the task is cancelled or rescued they match no row and return F
 Whatever locks several tasks of one family locks ancestors first.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy import Connection, bindparam
@@ -16,8 +17,9 @@ from sqlalchemy import Connection, bindparam
 from covey_core.queues import Dispatch
 from covey_core.tasks import LOCAL_OWNER, Error, Priority, Request, Result, Route, State, Usage, Wait, new_id
 from covey_store import webhooks
-from covey_store.columns import Record, now
+from covey_store.columns import Json, Record, now
 from covey_store.outbox import Outbox, Step
+from covey_store.sets import Given, SetStatement, inserting
 from covey_store.tables import events, task_inputs, tasks
 
 MAX_CRASHES = 3
@@ -100,11 +102,27 @@ _FOR_ENDING = (
 
 # Arriving
 
-_INSERT = tasks.insert().values(
-    published_at=sa.case((bindparam("publish", type_=sa.Boolean), now())),
-    finished_at=sa.case((bindparam("end", type_=sa.Boolean), now())),
+_COPIED: tuple[str, ...] = (
+    "id",
+    "owner",
+    "specialist",
+    "queue",
+    "priority",
+    "roster",
+    "allowed",
+    "budget_ids",
+    "thread_id",
+    "webhook",
 )
-_INSERT_INPUT = task_inputs.insert()
+_COPIED += ("idempotency_key", "batch_id", "line", "custom_id", "ancestors", "parent_step", "error", "arm")
+_INSERT = inserting(
+    tasks,
+    [*_COPIED, "state", "parent_id", "seq", "publishes"],
+    published_at=lambda new: sa.case((new.publishes == 1, now())),
+    finished_at=lambda new: sa.case((new.state == "failed", now())),
+)
+_INPUTS = ("summary", "route", "metadata", "fingerprint", "request")
+_INSERT_INPUT = inserting(task_inputs, ["task_id", *_INPUTS])
 
 
 def submit(connection: Connection, new_tasks: Sequence[NewTask]) -> None:
@@ -112,8 +130,10 @@ def submit(connection: Connection, new_tasks: Sequence[NewTask]) -> None:
     if not new_tasks:
         return
     outbox = Outbox.of(connection)
-    connection.execute(_INSERT, [_task_row(new) for new in new_tasks])
-    connection.execute(_INSERT_INPUT, [_input_row(new) for new in new_tasks])
+    _INSERT(connection, [_task_row(new) for new in new_tasks])
+    _INSERT_INPUT(
+        connection, [{"task_id": new.id} | {name: getattr(new, name) for name in _INPUTS} for new in new_tasks]
+    )
     for new in new_tasks:
         outbox.add_event(new.id, 1, "routed", {**dict(new.route), "queue": new.queue})
         if new.error:
@@ -123,33 +143,12 @@ def submit(connection: Connection, new_tasks: Sequence[NewTask]) -> None:
 
 
 def _task_row(new: NewTask) -> dict[str, Any]:
-    copied = (
-        "id",
-        "owner",
-        "specialist",
-        "queue",
-        "priority",
-        "roster",
-        "allowed",
-        "budget_ids",
-        "thread_id",
-        "webhook",
-    )
-    placed = ("idempotency_key", "batch_id", "line", "custom_id", "ancestors", "parent_step", "error", "arm")
-    publish = new.error is None and new.batch_id is None
-    return {name: getattr(new, name) for name in copied + placed} | {
+    return {name: value for name in _COPIED if (value := getattr(new, name)) is not None} | {
         "state": "failed" if new.error else "queued",
         "parent_id": new.ancestors[-1] if new.ancestors else None,
         "seq": 2 if new.error else 1,
-        "publishes": int(publish),
-        "publish": publish,
-        "end": new.error is not None,
+        "publishes": int(new.error is None and new.batch_id is None),
     }
-
-
-def _input_row(new: NewTask) -> dict[str, Any]:
-    copied = ("summary", "route", "metadata", "fingerprint", "request")
-    return {"task_id": new.id} | {name: getattr(new, name) for name in copied}
 
 
 def spawn(connection: Connection, hold: Hold, child: NewTask) -> str | None:
@@ -161,7 +160,7 @@ def spawn(connection: Connection, hold: Hold, child: NewTask) -> str | None:
     )
     if made is None:
         submit(connection, [child])
-        record(connection, hold, "child_started", {"child": child.id, "specialist": child.route.specialist})
+        record(connection, [Recording(hold, "child_started", {"child": child.id, "specialist": child.specialist})])
     return made or child.id
 
 
@@ -190,43 +189,51 @@ def wake(connection: Connection, task_id: str) -> None:
 
 # Held by a worker
 
-_CLAIM = (
-    tasks.update()
-    .where(_THIS, t.state == "queued", t.queue == bindparam("from_queue"), t.crashes <= bindparam("most_crashes"))
-    .values(
-        state="running",
-        attempt=t.attempt + 1,
-        worker=bindparam("by"),
-        claimed_at=now(),
-        started_at=sa.func.coalesce(t.started_at, now()),
-        lease_until=now() + bindparam("lease", type_=sa.Double),
-        wake_pending=False,
-        **_NEXT_EVENT,
-    )
-    .returning(
-        *(t.id, t.owner, t.specialist, t.priority, t.roster, t.allowed, t.budget_ids, t.ancestors, t.thread_id),
-        *(t.batch_id, t.attempt, t.leg, t.visited, t.running_seconds, t.seq, t.retried_at_seq, t.started_at, t.arm),
-        sa.select(task_inputs.c.request)
-        .where(task_inputs.c.task_id == bindparam("task"))
-        .scalar_subquery()
-        .label("request"),
-    )
+
+class Claim(NamedTuple):
+    task_id: str
+    queue: str
+    worker: str
+    lease: float
+    suspect: bool = False
+    """A task that one more crash would fail is a suspect, and is given only to a worker that asks for one."""
+
+
+_CLAIM = SetStatement(
+    {"task_id": sa.Text, "queue": sa.Text, "worker": sa.Text, "lease": sa.Double, "most_crashes": sa.Integer},
+    lambda asked: (
+        tasks.update()
+        # With `|| ''`, no planner is tempted to find these tasks by walking all the queued ones.
+        .where(t.id == asked.task_id, t.state.concat("") == "queued", t.queue == asked.queue)
+        .where(t.crashes <= asked.most_crashes)
+        .values(
+            state="running",
+            attempt=t.attempt + 1,
+            worker=asked.worker,
+            claimed_at=now(),
+            started_at=sa.func.coalesce(t.started_at, now()),
+            lease_until=now() + asked.lease,
+            wake_pending=False,
+            **_NEXT_EVENT,
+        )
+        .returning(
+            *(t.id, t.owner, t.specialist, t.priority, t.roster, t.allowed, t.budget_ids, t.ancestors, t.thread_id),
+            *(t.batch_id, t.attempt, t.leg, t.visited, t.running_seconds, t.seq, t.retried_at_seq, t.started_at),
+            *(t.arm, t.queue, t.worker),
+            sa.literal_column("(SELECT request FROM task_inputs WHERE task_id = tasks.id)", Json).label("request"),
+        )
+    ),
 )
 
 
-def claim(
-    connection: Connection, task_id: str, queue: str, worker: str, lease: float, *, suspect: bool = False
-) -> Record | None:
-    """Take a queued task. A duplicate message, or one left on the queue of an earlier leg, gets None.
-
-    A task that one more crash would fail is a suspect, and is given only to a worker that asks for one.
-    """
-    most_crashes = MAX_CRASHES - (1 if suspect else 2)
-    asked = {"task": task_id, "from_queue": queue, "by": worker, "lease": lease, "most_crashes": most_crashes}
-    row = connection.execute(_CLAIM, asked).first()
-    if row:
-        Outbox.of(connection).add_event(task_id, row.seq, "claimed", {"worker": worker, "attempt": row.attempt})
-    return row
+def claim(connection: Connection, claims: Sequence[Claim]) -> list[Record | None]:
+    """Take queued tasks. A duplicate message, or one left on the queue of an earlier leg, gets None."""
+    firsts = {(each.task_id, each.queue): each for each in reversed(claims)}
+    asked = [each._asdict() | {"most_crashes": MAX_CRASHES - (1 if each.suspect else 2)} for each in firsts.values()]
+    won = {(row.id, row.queue): row for row in _CLAIM(connection, asked).all()}
+    for row in won.values():
+        Outbox.of(connection).add_event(row.id, row.seq, "claimed", {"worker": row.worker, "attempt": row.attempt})
+    return [won.pop((each.task_id, each.queue), None) for each in claims]
 
 
 def postpone_suspect(connection: Connection, task_id: str, seconds: float) -> None:
@@ -244,43 +251,91 @@ def lock_held(connection: Connection, hold: Hold) -> bool:
 
 
 def renew(connection: Connection, holds: Collection[Hold], lease: float) -> None:
-    held = sa.tuple_(t.id, t.attempt).in_([(hold.task_id, hold.attempt) for hold in holds])
-    connection.execute(tasks.update().where(_unlocked(held, t.state == "running")).values(lease_until=now() + lease))
+    """Not a row that someone else is changing: that is a cancellation, or the next renewal will find it."""
+    _RENEW(connection, [{"task_id": hold.task_id, "attempt": hold.attempt} for hold in holds], lease=lease)
 
 
-_USED = {
-    name: tasks.c[name] + bindparam(f"more_{name}")
-    for name in ("model_calls", "unpriced_calls", "input_tokens", "output_tokens", "cost")
-}
-_RECORD = tasks.update().where(_HELD).values(_NEXT_EVENT).returning(t.seq)
-_RECORD_WITH_USAGE = _RECORD.values(_USED)
-_ADD_USAGE = tasks.update().where(_THIS).values(_USED)
+class Recording(NamedTuple):
+    """An event of a running task; with `step`, a finished step."""
+
+    hold: Hold
+    type: str
+    data: dict[str, Any]
+    step: Step | None = None
+    usage: Usage | None = None
 
 
-def record(
-    connection: Connection,
-    hold: Hold,
-    type: str,
-    data: dict[str, Any],
-    step: Step | None = None,
-    usage: Usage | None = None,
-) -> bool:
-    """Add an event to a running task; with `step`, a finished step. Its usage counts for the ancestors too."""
-    if usage is None:
-        seq = connection.scalar(_RECORD, hold.fence)
-    else:
-        more = {f"more_{name}": amount or 0 for name, amount in usage} | {
-            "more_unpriced_calls": int(usage.cost is None)
-        }
-        _lock(connection, hold.ancestors)
-        seq = connection.scalar(_RECORD_WITH_USAGE, hold.fence | more)
-        for ancestor in hold.ancestors if seq else ():
-            connection.execute(_ADD_USAGE, {"task": ancestor} | more)
-    if seq:
-        outbox = Outbox.of(connection)
-        outbox.add_event(hold.task_id, seq, type, data, step)
-        outbox.counts.add_event(hold.specialist, type, data, usage)
-    return seq is not None
+_USED = ("model_calls", "unpriced_calls", "input_tokens", "output_tokens", "cost")
+_AMOUNTS = {name: t[name].type for name in _USED}
+_FENCE = {"task_id": sa.Text, "attempt": sa.Integer}
+
+
+def _held(given: Given) -> sa.ColumnElement[bool]:
+    """Only a running task has a lease. Asking for that, and not its state, keeps the search to the primary key."""
+    return sa.and_(t.id == given.task_id, t.attempt == given.attempt, t.lease_until.is_not(None))
+
+
+def _more_used(given: Given) -> dict[str, Any]:
+    return {name: t[name] + sa.func.coalesce(given[name], 0) for name in _USED}
+
+
+_RENEW = SetStatement(
+    _FENCE,
+    lambda given: (
+        tasks.update()
+        .where(
+            t.id.in_(
+                sa.select(t.id)
+                .where(_held(given))
+                .with_for_update(skip_locked=True, key_share=True, of=tasks)
+                .correlate(None)
+            )
+        )
+        .values(lease_until=now() + bindparam("lease", type_=sa.Double))
+    ),
+)
+_RECORD = SetStatement(
+    {**_FENCE, "events": sa.Integer, **_AMOUNTS},
+    lambda given: (
+        tasks.update()
+        .where(_held(given))
+        .values(seq=t.seq + given.events, **_more_used(given))
+        .returning(t.id, t.attempt, t.seq)
+    ),
+)
+_ADD_USAGE = SetStatement(
+    {"task_id": sa.Text, **_AMOUNTS},
+    lambda given: tasks.update().where(t.id == given.task_id).values(_more_used(given)),
+)
+
+
+def record(connection: Connection, recordings: Sequence[Recording]) -> list[bool]:
+    """Whether each was still held. Its usage counts for its task's ancestors too."""
+    sums: dict[tuple[str, int], dict[str, float]] = defaultdict(lambda: defaultdict(int))
+    for each in recordings:
+        _add(sums[each.hold.task_id, each.hold.attempt], each.usage)["events"] += 1
+    _lock(connection, [id for each in recordings if each.usage for id in each.hold.ancestors])
+    rows = _RECORD(connection, [{"task_id": id, "attempt": n, **more} for (id, n), more in sums.items()])
+    seqs = {(id, attempt): seq - int(sums[id, attempt]["events"]) for id, attempt, seq in rows.all()}
+
+    outbox = Outbox.of(connection)
+    inherited: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(int))
+    for hold, type, data, step, usage in recordings:
+        if (key := (hold.task_id, hold.attempt)) in seqs:
+            seqs[key] += 1
+            outbox.add_event(hold.task_id, seqs[key], type, data, step)
+            outbox.counts.add_event(hold.specialist, type, data, usage)
+            for ancestor in hold.ancestors if usage else ():
+                _add(inherited[ancestor], usage)
+    if inherited:
+        _ADD_USAGE(connection, [{"task_id": id, **more} for id, more in inherited.items()])
+    return [(each.hold.task_id, each.hold.attempt) in seqs for each in recordings]
+
+
+def _add(sums: dict[str, float], usage: Usage | None) -> dict[str, float]:
+    for name, amount in usage or ():
+        sums["unpriced_calls" if amount is None else name] += 1 if amount is None else amount
+    return sums
 
 
 def park(connection: Connection, hold: Hold, wait: Wait, seconds: float | None = None) -> bool:
@@ -318,25 +373,42 @@ def hand_off(connection: Connection, hold: Hold, route: Route, queue: str, visit
 
 # Ending
 
-_FINISH = (
-    tasks.update()
-    .where(_HELD)
-    .values(_ENDED | {name: bindparam(f"new_{name}") for name in ("state", "result", "error", "failed_steps")})
-    .returning(*_FOR_ENDING)
+
+class Ending(NamedTuple):
+    hold: Hold
+    outcome: Result | Error
+    failed_steps: Sequence[str] = ()
+    """Those that a retry should run again."""
+
+
+_OUTCOME = ("state", "result", "error", "failed_steps")
+_FINISH = SetStatement(
+    _FENCE | {name: t[name].type for name in _OUTCOME},
+    lambda given: (
+        tasks.update()
+        .where(_held(given))
+        .values(_ENDED | {name: given[name] for name in _OUTCOME})
+        .returning(*_FOR_ENDING, t.attempt)
+    ),
 )
 
 
-def finish(connection: Connection, hold: Hold, outcome: Result | Error, failed_steps: Sequence[str] = ()) -> bool:
-    """Record the task's one outcome. `failed_steps` are those that a retry should run again."""
-    failed = isinstance(outcome, Error)
-    _lock(connection, hold.ancestors[-1:])
-    ending = {
-        "new_state": "failed" if failed else "succeeded",
-        "new_result": None if failed else outcome,
-        "new_error": outcome if failed else None,
-        "new_failed_steps": list(failed_steps) or None,
-    }
-    return _after_ending(connection, connection.execute(_FINISH, hold.fence | ending).all())
+def finish(connection: Connection, endings: Sequence[Ending]) -> list[bool]:
+    """Record each task's one outcome."""
+    _lock(connection, [id for each in endings for id in each.hold.ancestors[-1:]])
+    given = [
+        {"task_id": hold.task_id, "attempt": hold.attempt, "failed_steps": list(steps) or None}
+        | (
+            {"state": "failed", "error": outcome}
+            if isinstance(outcome, Error)
+            else {"state": "succeeded", "result": outcome}
+        )
+        for hold, outcome, steps in endings
+    ]
+    rows = _FINISH(connection, given).all()
+    _after_ending(connection, rows)
+    ended = {(row.id, row.attempt) for row in rows}
+    return [(each.hold.task_id, each.hold.attempt) in ended for each in endings]
 
 
 def cancel(connection: Connection, task_ids: Collection[str]) -> bool:
@@ -398,7 +470,7 @@ def _unlocked(*conditions: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
 
 
 def _lock(connection: Connection, task_ids: Sequence[str]) -> None:
-    for task_id in task_ids:
+    for task_id in sorted(set(task_ids)):  # Ids sort by age, so ancestors come first.
         connection.execute(sa.select(t.id).where(t.id == task_id).with_for_update(key_share=True))
 
 

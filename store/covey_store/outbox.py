@@ -8,9 +8,10 @@ import sqlalchemy as sa
 from covey_core.queues import News
 from covey_store.counts import Counts
 from covey_store.operator_tables import tallies
+from covey_store.sets import inserting
 from covey_store.tables import events
 
-_INSERT_EVENTS = events.insert()
+_INSERT_EVENTS = inserting(events, ["task_id", "seq", "type", "data", "step", "input_hash", "outcome"])
 _INSERT_TALLY = tallies.insert().inline()
 
 
@@ -55,7 +56,7 @@ class Outbox:
 
     def flush(self, connection: sa.Connection) -> None:
         if self.events:
-            connection.execute(_INSERT_EVENTS, self.events)
+            _INSERT_EVENTS(connection, self.events)
             self.events = []
         if self.counts.subjects:
             connection.execute(_INSERT_TALLY, {"counts": self.counts.subjects})

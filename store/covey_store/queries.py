@@ -11,6 +11,7 @@ from covey_core.errors import NotFound
 from covey_core.tasks import Event, Priority, Request, State, Task, Usage
 from covey_store.columns import Record, now
 from covey_store.lifecycle import MAX_CRASHES, Hold
+from covey_store.sets import SetStatement
 from covey_store.tables import events, task_inputs, tasks
 
 t = tasks.c
@@ -121,10 +122,15 @@ def has_step(connection: Connection, task_id: str, key: str) -> bool:
     return bool(connection.scalar(sa.select(events.c.seq).where(events.c.task_id == task_id, events.c.step == key)))
 
 
+_HELD = SetStatement(
+    {"task_id": sa.Text},
+    lambda given: sa.select(t.id, t.attempt).where(t.id == given.task_id, t.lease_until.is_not(None)),
+)
+
+
 def still_held(connection: Connection, holds: Collection[Hold]) -> set[tuple[str, int]]:
     """The id and attempt of those holds that are still good."""
-    query = sa.select(t.id, t.attempt).where(t.id.in_([hold.task_id for hold in holds]), t.state == "running")
-    return {(row.id, row.attempt) for row in connection.execute(query)}
+    return {(id, attempt) for id, attempt in _HELD(connection, [{"task_id": hold.task_id} for hold in holds]).all()}
 
 
 def is_queued_suspect(connection: Connection, task_id: str) -> bool:

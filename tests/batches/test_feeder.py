@@ -51,8 +51,8 @@ def released(store):
 
 def end(store, rows, outcome=None):
     for row in rows:
-        claimed = store.write(lifecycle.claim, row.id, row.queue, "worker", 60)
-        assert store.write(lifecycle.finish, lifecycle.Hold(row.id, claimed.attempt), outcome or Result(text="ok"))
+        claimed = store.write_among(lifecycle.claim, lifecycle.Claim(row.id, row.queue, "worker", 60))
+        assert store.write_among(lifecycle.finish, lifecycle.Ending(lifecycle.Hold(row.id, claimed.attempt), outcome or Result(text="ok")))
 
 
 def describe(store, batch_id):
@@ -68,7 +68,7 @@ def test_feeders_running_at_once_fill_four_fifths_of_the_live_slots_in_order(sto
     assert [row.line for row in released(store)] == list(range(1, 9))
 
     end(store, released(store)[:3])
-    store.write(lifecycle.claim, released(store)[0].id, "a", "worker", 60)
+    store.write_among(lifecycle.claim, lifecycle.Claim(released(store)[0].id, "a", "worker", 60))
     feed(store)
     assert [row.line for row in released(store)] == list(range(4, 12))
 

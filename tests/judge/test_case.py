@@ -1,6 +1,5 @@
 import pytest
 
-from covey_agents.files import BUILT_IN, read_definition
 from covey_agents.specialists.judge.agent import PanelAgent
 from covey_agents.specialists.judge.case import Case
 from covey_core.messages import Message
@@ -63,6 +62,6 @@ def test_labels_inside_a_given_answer_are_only_text():
     ],
 )
 def test_a_wrong_context_is_refused_with_its_cause(context, named):
-    agent = PanelAgent(read_definition(BUILT_IN / "judge/agent.yaml"))
+    agent = PanelAgent(load_roster(Settings.load()).agents["judge"])
     assert agent.refusal(request(answer="Owls fly.")) is None
     assert named in agent.refusal(request(**{"answer": "Owls fly."} | context))

@@ -6,7 +6,7 @@ from covey_agents.teams.review import case_of
 from covey_core.messages import Message
 from covey_core.tasks import SCORING_ARM, Request, Result, Route
 from covey_store import lifecycle
-from covey_store.lifecycle import Hold, NewTask
+from covey_store.lifecycle import Ending, Hold, NewTask
 from covey_workers.run import Run
 
 
@@ -29,6 +29,7 @@ def scoring_of(run: Run, result: Result) -> NewTask | None:
 
 
 def finish_and_score(connection: Connection, hold: Hold, result: Result, scoring: NewTask) -> bool:
-    if finished := lifecycle.finish(connection, hold, result):
+    [finished] = lifecycle.finish(connection, [Ending(hold, result)])
+    if finished:
         lifecycle.submit(connection, [scoring])
     return finished

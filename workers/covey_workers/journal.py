@@ -15,6 +15,7 @@ from covey_core.errors import CoveyError, Interrupt, TaskFailure, ToolError
 from covey_core.storable import as_stored, to_json
 from covey_core.tasks import Error, Usage
 from covey_store import lifecycle, queries
+from covey_store.lifecycle import Recording
 from covey_store.outbox import Step
 from covey_workers.interrupts import Doomed, HandedBack
 from covey_workers.leases import Lease
@@ -172,21 +173,21 @@ class Journal:
         self.interrupt(Doomed(Error(code="replay_diverged", message=message), [key + _STARTED, *later]))
 
     def _commit(self, entry: Entry, digest: str | None, outcome: dict[str, Any] | None) -> _Finished:
-        hold, tried = self._lease.hold, False
+        lease = self._lease
+        recording = Recording(lease.hold, entry.type, entry.data, Step(entry.key, digest, outcome), entry.usage)
 
-        def write(connection: Connection) -> bool:
-            nonlocal tried
-            # An earlier try may have committed just as the connection broke.
-            if tried and queries.has_step(connection, hold.task_id, entry.key):
+        def write_once(connection: Connection) -> bool:
+            held = lifecycle.lock_held(connection, lease.hold)
+            if held and queries.has_step(connection, lease.hold.task_id, entry.key):
                 return True
-            tried = True
-            step = Step(entry.key, digest, outcome)
-            held = lifecycle.record(connection, hold, entry.type, entry.data, step, entry.usage)
+            lifecycle.record(connection, [recording])
             for further in entry.also:
                 further(connection)
             return held
 
-        self._lease.fenced(self._lease.write(write))
+        lease.fenced(
+            lease.write(write_once) if entry.also else lease.write_among(lifecycle.record, recording, write_once)
+        )
         finished = self._finished[entry.key] = _Finished(float("inf"), entry.type, digest, outcome)
         return finished
 

@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 from covey_core.errors import Interrupt, Unavailable
 from covey_core.tasks import Error
 from covey_store import lifecycle, queries
-from covey_store.database import Store
+from covey_store.database import ForMany, Item, Store
 from covey_store.lifecycle import Hold
 from covey_workers import errands
 from covey_workers.interrupts import Abandoned, Doomed, HandedBack, LeaseLost
@@ -95,6 +95,13 @@ class Lease:
 
     def write(self, function: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         return self.outlasting(lambda: self._store.write(function, *args, **kwargs))
+
+    def write_among(self, function: ForMany[Item, T], item: Item, again: Callable[[Connection], T] | None = None) -> T:
+        """`again` is for a second try, when the first may have committed just as the connection broke."""
+        try:
+            return self._store.write_among(function, item)
+        except Unavailable:
+            return self.write(again) if again else self.outlasting(lambda: self._store.write_among(function, item))
 
     def outlasting(self, action: Callable[[], T]) -> T:
         """Wait out a store outage: a finished step is worth keeping, and no lease is taken away during one."""

@@ -100,7 +100,8 @@ class ModelCall:
                 raise
         tokens = reply.input_tokens + reply.output_tokens
         limiter.correct_tokens(model, profile, tokens - expected)
-        entry.also.append(partial(settle, used=(tokens, reply.cost or 0)))
+        if run.task.budget_ids:
+            entry.also.append(partial(settle, used=(tokens, reply.cost or 0)))
         used = {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens, "cost": reply.cost}
         entry.usage = Usage(model_calls=1, **used)
         entry.data |= {"model": model, "call": call_id, **used, "finish": reply.finish, "warnings": reply.warnings}

@@ -1,5 +1,6 @@
 """A worker process: a Celery pool of threads, and the chores that run beside it."""
 
+import gc
 import logging
 import threading
 import time
@@ -7,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from celery import Celery, signals
+from celery import Celery, bootsteps, signals
 
 from covey_core.errors import Unavailable
 from covey_core.queues import TASK_NAME, Publisher, broker_url, celery_app
@@ -25,11 +26,13 @@ STOP_GRACE_SECONDS = 8.0
 """How long a stopping worker lets calls in flight finish. Under the 10 s after which Docker kills by default."""
 _SWEEP_SECONDS = 0.5
 _FEED_PAUSE = 0.05
+_EVENT_SECONDS = 0.25
 
 
 def serve(settings: Settings, queues: list[str], *, name: str, prepare: bool = True) -> None:
     """Serve these queues until SIGTERM or SIGINT, then hand back what is running."""
     schema.require_current(settings.store_url)
+    gc.set_threshold(20_000, 20, 20)
     publisher = Publisher(broker_url(settings))
     worker = Worker(name, settings, publisher.redis, publisher.send)
     pool = _celery_pool(worker, queues)
@@ -44,6 +47,7 @@ def serve(settings: Settings, queues: list[str], *, name: str, prepare: bool = T
 
     def load() -> None:
         presence.prepare(prepare)
+        gc.freeze()  # Or every full collection walks the libraries and the checklist again.
         report_now.set()
 
     def on_ready(**_: Any) -> None:
@@ -76,6 +80,7 @@ def _celery_pool(worker: Worker, queues: list[str]) -> Any:
         return run_task(worker, task_id, message.request.delivery_info["routing_key"])
 
     app.task(name=TASK_NAME, bind=True, throws=(TaskFailed,))(run)
+    app.steps["consumer"].add(_EventsInLots)
     signals.setup_logging.connect(lambda **_: None, weak=False)  # Celery sets up no logging when someone listens here.
     return app.Worker(
         hostname=worker.name,
@@ -87,6 +92,21 @@ def _celery_pool(worker: Worker, queues: list[str]) -> Any:
         redirect_stdouts=False,
         quiet=True,
     )
+
+
+class _EventsInLots(bootsteps.StartStopStep):  # type: ignore[misc]
+    """Flower's events go out a few times a second. One message for each took a fifth of a worker's CPU."""
+
+    requires = ("celery.worker.consumer.events:Events",)
+
+    def start(self, consumer: Any) -> None:
+        events = consumer.event_dispatcher
+        events.on_send_buffered, events.buffer_limit = None, 10_000
+        self._timer = consumer.timer.call_repeatedly(_EVENT_SECONDS, events.flush)
+
+    def stop(self, consumer: Any) -> None:
+        if timer := getattr(self, "_timer", None):
+            timer.cancel()
 
 
 def _wind_down(worker: Worker, presence: Presence) -> None:

@@ -13,7 +13,7 @@ from covey_core.storable import as_stored
 from covey_core.tasks import Error, Request, Result
 from covey_store import lifecycle, queries
 from covey_store.columns import Record
-from covey_store.lifecycle import Hold
+from covey_store.lifecycle import Claim, Ending, Hold
 from covey_workers import delegation, experiments
 from covey_workers.context import TaskContext
 from covey_workers.interrupts import Doomed, HandedBack, HandedOff, LeaseLost, Parked
@@ -51,7 +51,9 @@ def run_task(worker: Worker, task_id: str, queue: str) -> str:
 @contextmanager
 def _claimed(worker: Worker, task_id: str, queue: str) -> Iterator[Record | None]:
     def claim(suspect: bool = False) -> Record | None:
-        return worker.store.write(lifecycle.claim, task_id, queue, worker.name, worker.leases.seconds, suspect=suspect)
+        return worker.store.write_among(
+            lifecycle.claim, Claim(task_id, queue, worker.name, worker.leases.seconds, suspect)
+        )
 
     if worker.leases.stopping.is_set():
         worker.store.write(lifecycle.publish, [task_id], again=True)
@@ -129,9 +131,9 @@ def _record(run: Run, ending: Result | Interrupt) -> str | Error:
     match ending:
         case Result() if scoring := experiments.scoring_of(run, ending):
             return "succeeded" if write(experiments.finish_and_score, hold, ending, scoring) else "interrupted"
-        case Result() if write(lifecycle.finish, hold, ending):
+        case Result() if run.lease.write_among(lifecycle.finish, Ending(hold, ending)):
             return "succeeded"
-        case Doomed(error, steps) if write(lifecycle.finish, hold, error, steps):
+        case Doomed(error, steps) if run.lease.write_among(lifecycle.finish, Ending(hold, error, steps)):
             return error
         case Parked(wait, seconds) if write(lifecycle.park, hold, wait, seconds):
             return "waiting"

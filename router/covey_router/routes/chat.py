@@ -21,7 +21,7 @@ from covey_router.chat.requests import AUTO, ChatRequest
 from covey_router.failures import error_body, error_response
 from covey_router.idempotency import accept
 from covey_router.service import Service
-from covey_store import lifecycle, queries
+from covey_store import lifecycle
 
 router = APIRouter(prefix="/v1", tags=["OpenAI"])
 
@@ -56,14 +56,13 @@ async def complete_chat(
         if SINGLE not in service.desk.roster.agents or not caller.may_use(SINGLE):
             return _without_a_task(open_webui.plain_reply(chore, body))
         body = body.model_copy(update={"model": AUTO, "mode": SINGLE})
-    task_id = await accept(service, caller, body.as_order(service.desk.roster), new_id("task"), idempotency_key)
-    headers = {**_NO_RETRY, "x-covey-task-id": task_id}
+    task = await accept(service, caller, body.as_order(service.desk.roster), new_id("task"), idempotency_key)
+    headers = {**_NO_RETRY, "x-covey-task-id": task.id}
     try:
         if body.stream:
-            task = await service.store.aread(queries.get_task, caller.owner, task_id)
             with_usage = bool((body.stream_options or {}).get("include_usage"))
             return EventSourceResponse(_stream(service, caller, task, with_usage), headers=headers, sep="\n")
-        task = await _until_ended_or_gone(service, caller, task_id, request)
+        task = await _until_ended_or_gone(service, caller, task.id, request)
     except CoveyError as error:
         return error_response(error, headers)
     return (

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from covey_core.errors import BadRequest
 from covey_core.submissions import Body, Label, Terms
 from covey_core.tasks import Task, new_id
-from covey_router import choosing, following
+from covey_router import choosing
 from covey_router.access import Caller, Operator, Serving
 from covey_router.idempotency import accept
 from covey_router.intake import Order
@@ -51,10 +51,7 @@ async def correct(task_id: str, new: NewCorrection, service: Serving, caller: Op
     told = (request.text, task.specialist, new.specialist, caller.owner)
     correction = await service.store.awrite(corrections.record, task_id, *told)
     await refresh_desk(service)
-    is_shown = rerun and terms.owner == caller.owner
-    return Corrected(
-        correction=correction, task=await following.look(service, caller.owner, rerun) if rerun and is_shown else None
-    )
+    return Corrected(correction=correction, task=rerun if terms.owner == caller.owner else None)
 
 
 @router.get("/corrections")

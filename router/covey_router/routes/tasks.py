@@ -46,15 +46,12 @@ async def submit_task(
     """Route a request and queue it. 202, or 200 if the task has ended."""
     new = new_id("task")
     with service.listener.watching(new) as watch:
-        task_id = await accept(service, caller, Order(submission.as_request(), submission), new, idempotency_key)
-        try:
-            if task_id == new:
+        task = await accept(service, caller, Order(submission.as_request(), submission), new, idempotency_key)
+        with suppress(Unavailable):  # The task is stored, and its caller must hear that.
+            if wait and task.id == new:
                 task = await following.until_ended(service, caller.owner, new, watch, min(wait, LONGEST_WAIT))
-            else:
-                task = await _waited_for(service, caller.owner, task_id, wait)
-        except Unavailable:
-            message = f"The task was accepted as {task_id}, and then the store went away. Ask for it by that id."
-            raise Unavailable(message) from None
+            elif wait:
+                task = await _waited_for(service, caller.owner, task.id, wait)
     status = 200 if task.state.ended else 202
     return Response(task.model_dump_json(), status, {"Location": f"/v1/tasks/{task.id}"}, "application/json")
 

@@ -27,7 +27,9 @@ class Rulebook:
     def by_attachment(self, request: Request, choices: Collection[str]) -> Claims:
         takers = self._take_photos if request.images else []
         claims = {name: f"The request has a photo, and {name} takes photos." for name in takers} or {
-            name: f"The context has `{key}`, which {name} reads." for name, key in self._take_keys if key in request.context
+            name: f"The context has `{key}`, which {name} reads."
+            for name, key in self._take_keys
+            if key in request.context
         }
         return {name: reason for name, reason in claims.items() if name in choices}
 
