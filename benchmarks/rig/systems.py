@@ -105,12 +105,12 @@ class Covey(System):
 
 
 class ByHand(System):
-    def __init__(self, processes, slots, *, pool="threads", python=sys.executable, checkpoints=False):
+    def __init__(self, processes, slots, *, pool="threads", python=sys.executable, checkpoints=False, pinned=False):
         super().__init__(processes, slots)
-        self.pool, self.python, self.needs_postgres = pool, str(python), checkpoints
+        self.pool, self.python, self.needs_postgres, self.pinned = pool, str(python), checkpoints, pinned
 
     def __str__(self):
-        return f"{super().__str__()} {self.pool}"
+        return f"{super().__str__()} {self.pool}{', pinned' * self.pinned}"
 
     def launch(self):
         self.home.env |= {"BROKER": self.redis.url, "PYTHONPATH": str(PEERS)}
@@ -120,7 +120,10 @@ class ByHand(System):
             assert self.home.spawn("-m", "by_hand", program=[self.python]).wait() == 0, self.home.logs()
         worker = ["-m", "celery", "-A", "by_hand", "worker", "-P", self.pool, "-c", self.slots]
         worker += ["--without-mingle", "--without-gossip"]
-        workers = [self.home.spawn(*worker, "-n", f"w{n}", program=[self.python]) for n in range(self.processes)]
+        # Covey keeps a busy worker on one core, so its rival is offered the same.
+        pins = [["taskset", "-c", str(core), "chrt", "-b", "0"] * self.pinned for core in sorted(os.sched_getaffinity(0))]
+        programs = [[*pins[n % len(pins)], self.python] for n in range(self.processes)]
+        workers = [self.home.spawn(*worker, "-n", f"w{n}", program=each) for n, each in enumerate(programs)]
         return [self._serve(self.python, "by_hand"), *workers]
 
     def is_ready(self):

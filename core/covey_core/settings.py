@@ -142,6 +142,7 @@ class Settings(Section):
 
     lease_seconds: float = Field(15, ge=1)
     slots: int = Field(100, gt=0)
+    keep_to_one_core: bool = True
     max_queued: int = Field(10_000, gt=0)
     retention_days: float | None = Field(None, gt=0)
     webhook_secret: SecretStr | None = None

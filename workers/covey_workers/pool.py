@@ -14,6 +14,7 @@ from covey_core.errors import Unavailable
 from covey_core.queues import TASK_NAME, Publisher, broker_url, celery_app
 from covey_core.settings import Settings
 from covey_store import schema
+from covey_workers.cores import LOOK_SECONDS, Cores
 from covey_workers.feeder import feed
 from covey_workers.presence import BEAT_SECONDS, Presence
 from covey_workers.runner import TaskFailed, run_task
@@ -35,7 +36,8 @@ def serve(settings: Settings, queues: list[str], *, name: str, prepare: bool = T
     gc.set_threshold(20_000, 20, 20)
     publisher = Publisher(broker_url(settings))
     worker = Worker(name, settings, publisher.redis, publisher.send)
-    pool = _celery_pool(worker, queues)
+    cores = Cores()
+    pool = _celery_pool(worker, queues, cores)
     presence = Presence(worker, queues, lambda queue: pool.consumer.call_soon(pool.consumer.add_task_queue, queue))
     sweeper = Sweeper(worker.store, publisher.depth, settings.lease_seconds)
     report_now = threading.Event()
@@ -64,6 +66,8 @@ def serve(settings: Settings, queues: list[str], *, name: str, prepare: bool = T
     _repeat(worker.leases.tend, every, on_outage=sweeper.note_outage)
     _repeat(presence.beat, BEAT_SECONDS, sooner=report_now, on_outage=sweeper.note_outage)
     _repeat(worker.limiter.renew_permits, settings.lease_seconds / 4)
+    if settings.keep_to_one_core:
+        _repeat(cores.settle, LOOK_SECONDS)
     _repeat(sweep, _SWEEP_SECONDS)
     _repeat(lambda: feed(worker.store), None, sooner=worker.batch_row_ended)
     try:
@@ -73,10 +77,11 @@ def serve(settings: Settings, queues: list[str], *, name: str, prepare: bool = T
         publisher.close()
 
 
-def _celery_pool(worker: Worker, queues: list[str]) -> Any:
+def _celery_pool(worker: Worker, queues: list[str], cores: Cores) -> Any:
     app: Celery = celery_app(broker_url(worker.settings), queues)
 
     def run(message: Any, task_id: str) -> str:
+        cores.runs += 1
         return run_task(worker, task_id, message.request.delivery_info["routing_key"])
 
     app.task(name=TASK_NAME, bind=True, throws=(TaskFailed,))(run)
