@@ -88,7 +88,9 @@ class Drill:
         def ready():
             try:
                 self.client.request("GET", "/healthz")
-                return len(self.client.specialists()[0].workers) == len(WORKERS) and self.client.request("GET", "/readyz")
+                return len(self.client.specialists()[0].workers) == len(WORKERS) and self.client.request(
+                    "GET", "/readyz"
+                )
             except Unavailable:
                 return False
 
@@ -154,7 +156,9 @@ class Drill:
             wait_until(lambda sent=before + len(numbers) // 2: len(accepted) >= sent)
             fault()
             sender.join()
-            wait_until(lambda: not self.read(sa.select(tasks.c.id).where(tasks.c.finished_at.is_(None))), 120, "the tasks")
+            wait_until(
+                lambda: not self.read(sa.select(tasks.c.id).where(tasks.c.finished_at.is_(None))), 120, "the tasks"
+            )
         assert len(accepted) == count
         return {"faults": dict(Counter(fault.__name__.replace("_", " ") for fault in plan)), **self.count(accepted)}
 
@@ -172,16 +176,28 @@ class Drill:
             for step, event in enumerate(steps):
                 calls = self.calls[stored[task_id].summary, step]
                 after = [(at, by) for at, by in calls if at > event.at]
-                on_thawing = sum(any(by == name and 0 <= at - then < 1 for then, name in self.thawed) for at, by in after)
-                repeated, late, cut = repeated + len(after) - on_thawing, late + on_thawing, cut + len(calls) - len(after) - 1
+                on_thawing = sum(
+                    any(by == name and 0 <= at - then < 1 for then, name in self.thawed) for at, by in after
+                )
+                repeated, late, cut = (
+                    repeated + len(after) - on_thawing,
+                    late + on_thawing,
+                    cut + len(calls) - len(after) - 1,
+                )
         worked = [[each for each in trace if each.type != "lease_expired"] for trace in traces.values()]
-        gaps = [b.at - a.at for each in worked for a, b in pairwise(each) if b.type == "claimed" and a.type != "waiting"]
+        gaps = [
+            b.at - a.at for each in worked for a, b in pairwise(each) if b.type == "claimed" and a.type != "waiting"
+        ]
         return {
             "tasks": len(accepted),
             "tasks lost": sum(id not in stored or stored[id].finished_at is None for id in accepted),
-            "tasks without their right answer": sum((stored[id].result or {}).get("text") != text for id, text in accepted.items()),
+            "tasks without their right answer": sum(
+                (stored[id].result or {}).get("text") != text for id, text in accepted.items()
+            ),
             "requests stored twice": len(stored) - len({row.summary for row in stored.values()}),
-            "tasks with two results": sum(sum(each.type == "finished" for each in trace) > 1 for trace in traces.values()),
+            "tasks with two results": sum(
+                sum(each.type == "finished" for each in trace) > 1 for trace in traces.values()
+            ),
             "finished steps repeated": repeated,
             "calls cut in flight": cut,
             "calls sent by a worker as it thawed": late,

@@ -1,6 +1,6 @@
 """What a fleet costs to keep, and how it grows.
 
-    python benchmarks/footprint.py [start] [in-flight] [growth] [scale]
+python benchmarks/footprint.py [start] [in-flight] [growth] [scale]
 """
 
 import statistics
@@ -29,12 +29,19 @@ def start():
             print(f"covey up: ready in {time.perf_counter() - began:.1f} s")
             if idle_seconds:
                 time.sleep(10)
-                processes = psutil.Process(fleet.process.pid).children(recursive=True) + [psutil.Process(fleet.process.pid)]
+                processes = psutil.Process(fleet.process.pid).children(recursive=True) + [
+                    psutil.Process(fleet.process.pid)
+                ]
                 before = [sum(each.cpu_times()[:2]) for each in processes]
                 time.sleep(idle_seconds)
-                used = [100 * (sum(each.cpu_times()[:2]) - was) / idle_seconds for each, was in zip(processes, before, strict=True)]
+                used = [
+                    100 * (sum(each.cpu_times()[:2]) - was) / idle_seconds
+                    for each, was in zip(processes, before, strict=True)
+                ]
                 names = {pid: name for name, pid in fleet.pids.items()}
-                shares = ", ".join(f"{names.get(each.pid, 'up')} {share:.2f}" for each, share in zip(processes, used, strict=True))
+                shares = ", ".join(
+                    f"{names.get(each.pid, 'up')} {share:.2f}" for each, share in zip(processes, used, strict=True)
+                )
                 memory = sum(each.memory_full_info().pss for each in processes) / 2**20
                 print(f"idle: {sum(used):.1f}% of a core ({shares}), {memory:.0f} MB")
 
@@ -51,7 +58,9 @@ def growth(total=100_000):
     with Mock() as mock, system.start(mock), Load(system.url, mock, system.fields, 200, most=total):
         for mark in (total // 10, total // 2, total):
             wait_until(lambda mark=mark: mock.answered >= mark, 900)
-            print(f"after {mark:,} tasks, MB resident in the router and each worker: {[round(n) for n in resident(system)]}")
+            print(
+                f"after {mark:,} tasks, MB resident in the router and each worker: {[round(n) for n in resident(system)]}"
+            )
 
 
 def scale():

@@ -67,7 +67,10 @@ def measure(kind):
         caller.send("GET", "/v1/stats")
         print(kind)
         for path in PAGES:
-            print(f"  {path}: {statistics.median(timed(lambda path=path: caller.send('GET', path), 5)):.0f} ms", flush=True)
+            print(
+                f"  {path}: {statistics.median(timed(lambda path=path: caller.send('GET', path), 5)):.0f} ms",
+                flush=True,
+            )
 
         def submit():
             return caller.send("POST", "/v1/tasks", {"input": "Look up key 1", **system.fields})

@@ -1,6 +1,6 @@
 """Six judges on a scripted model that takes 1 s, against the slowest one's own time.
 
-    python benchmarks/panel.py
+python benchmarks/panel.py
 """
 
 import statistics

@@ -1,6 +1,6 @@
 """Four workers against a model that refuses more than its limit in any one second.
 
-    python benchmarks/rate_limit.py
+python benchmarks/rate_limit.py
 """
 
 import sys

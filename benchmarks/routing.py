@@ -30,7 +30,12 @@ if __name__ == "__main__":
         strays = [row for file in test.parent.glob("*oos*test*.csv") for row in read_labelled(file)]
         report = evaluate(roster_of(read_labelled(train)), [*read_labelled(test), *strays])
         print(name, report.model_dump_json(exclude={"confusions"}))
-        peer = subprocess.run([python, PEERS / "on_semantic_router.py", train, test, *encoder], capture_output=True, text=True)
+        peer = subprocess.run(
+            [python, PEERS / "on_semantic_router.py", train, test, *encoder], capture_output=True, text=True
+        )
         print("  semantic-router", peer.stdout.strip() or peer.stderr[-1000:], flush=True)
     built_in = Roster(agents=load_roster(settings).specialists)
-    print("built-in", evaluate(built_in, read_labelled(Path(__file__).with_name("routing_requests.csv"))).model_dump_json())
+    print(
+        "built-in",
+        evaluate(built_in, read_labelled(Path(__file__).with_name("routing_requests.csv"))).model_dump_json(),
+    )

@@ -29,7 +29,9 @@ class MiniLM(DenseEncoder):
 
     def one(self, text):
         ids = np.array([tokenizer.encode(text).ids])
-        vector = session.run(None, {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0})[0][0].mean(0)
+        vector = session.run(None, {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0})[0][
+            0
+        ].mean(0)
         return (vector / np.linalg.norm(vector)).tolist()
 
 
@@ -51,5 +53,8 @@ for aggregation in ("mean", "sum", "max"):
         started = time.perf_counter()
         right += router(text).name == label
         taken.append(1000 * (time.perf_counter() - started))
-    found[aggregation] = {"accuracy": round(right / len(tested), 4), "latency_ms_p50": round(statistics.median(taken), 2)}
+    found[aggregation] = {
+        "accuracy": round(right / len(tested), 4),
+        "latency_ms_p50": round(statistics.median(taken), 2),
+    }
 print(json.dumps(found))

@@ -121,7 +121,9 @@ class ByHand(System):
         worker = ["-m", "celery", "-A", "by_hand", "worker", "-P", self.pool, "-c", self.slots]
         worker += ["--without-mingle", "--without-gossip"]
         # Covey keeps a busy worker on one core, so its rival is offered the same.
-        pins = [["taskset", "-c", str(core), "chrt", "-b", "0"] * self.pinned for core in sorted(os.sched_getaffinity(0))]
+        pins = [
+            ["taskset", "-c", str(core), "chrt", "-b", "0"] * self.pinned for core in sorted(os.sched_getaffinity(0))
+        ]
         programs = [[*pins[n % len(pins)], self.python] for n in range(self.processes)]
         workers = [self.home.spawn(*worker, "-n", f"w{n}", program=each) for n, each in enumerate(programs)]
         return [self._serve(self.python, "by_hand"), *workers]

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,7 +17,7 @@ Vectors = NDArray[np.float32]
 
 _WEIGHT_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 _MAX_TOKENS = 256
-_BATCH = 32
+_TOKENS_A_BATCH = 256
 
 
 class Encoder:
@@ -29,29 +30,34 @@ class Encoder:
         self.name = name
         self._tokenizer = Tokenizer.from_file(_model_file(name, ["tokenizer.json"]))
         self._tokenizer.enable_truncation(_MAX_TOKENS)
-        self._tokenizer.enable_padding()
+        self._tokenizer.no_padding()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # Callers bring their own threads, and an idle pool spins.
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(_model_file(name, _WEIGHT_FILES), options)
         self._inputs = [node.name for node in self._session.get_inputs()]
-        self.dimensions = int(self._encode_batch([""]).shape[1])
+        self.dimensions = int(self._encode_batch([self._tokenizer.encode("bird").ids]).shape[1])
 
     def encode(self, texts: Sequence[str]) -> Vectors:
         vectors = np.empty((len(texts), self.dimensions), dtype=np.float32)
-        by_length = sorted(range(len(texts)), key=lambda index: len(texts[index]))  # Like lengths need less padding.
-        for start in range(0, len(texts), _BATCH):
-            chosen = by_length[start : start + _BATCH]
-            vectors[chosen] = self._encode_batch([texts[index] for index in chosen])
+        tokens = [encoding.ids for encoding in self._tokenizer.encode_batch(list(texts))]
+        by_length = defaultdict(list)  # Texts of one length need no padding, which costs as much as words do.
+        for index, ids in enumerate(tokens):
+            by_length[len(ids)].append(index)
+        for length, indexes in by_length.items():
+            size = max(1, _TOKENS_A_BATCH // length)
+            for chosen in (indexes[start : start + size] for start in range(0, len(indexes), size)):
+                vectors[chosen] = self._encode_batch([tokens[index] for index in chosen])
         return vectors
 
-    def _encode_batch(self, texts: list[str]) -> Vectors:
-        encodings = self._tokenizer.encode_batch(texts)
-        ids = np.array([encoding.ids for encoding in encodings], dtype=np.int64)
-        mask = np.array([encoding.attention_mask for encoding in encodings], dtype=np.int64)
-        feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
-        tokens = self._session.run(None, {name: feed[name] for name in self._inputs})[0]
-        pooled = (tokens * mask[..., None].astype(np.float32)).sum(axis=1)
+    def knows(self, word: str) -> bool:
+        """Whether the word is common enough to have a token of its own."""
+        return any(self._tokenizer.token_to_id(form) is not None for form in (word, f"▁{word}", f"Ġ{word}"))
+
+    def _encode_batch(self, tokens: list[list[int]]) -> Vectors:
+        ids = np.array(tokens, dtype=np.int64)
+        feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        pooled = self._session.run(None, {name: feed[name] for name in self._inputs})[0].sum(axis=1)
         return np.asarray(pooled / np.maximum(np.linalg.norm(pooled, axis=1, keepdims=True), 1e-9), dtype=np.float32)
 
 

@@ -52,7 +52,9 @@ def released(store):
 def end(store, rows, outcome=None):
     for row in rows:
         claimed = store.write_among(lifecycle.claim, lifecycle.Claim(row.id, row.queue, "worker", 60))
-        assert store.write_among(lifecycle.finish, lifecycle.Ending(lifecycle.Hold(row.id, claimed.attempt), outcome or Result(text="ok")))
+        assert store.write_among(
+            lifecycle.finish, lifecycle.Ending(lifecycle.Hold(row.id, claimed.attempt), outcome or Result(text="ok"))
+        )
 
 
 def describe(store, batch_id):

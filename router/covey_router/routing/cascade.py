@@ -16,6 +16,7 @@ from covey_router.routing.corrections import Corrections
 from covey_router.routing.features import Meanings
 from covey_router.routing.reading import LONGEST_READ, is_fragment, passages, refers_back
 from covey_router.routing.rules import Claims, Rulebook
+from covey_router.routing.typos import Speller
 
 CLEAR_LEAD = 0.15
 # How well another agent must fit (see `Verdict.fit`) to take a short turn away from the thread's specialist.
@@ -43,6 +44,7 @@ class Routing:
         self._lessons = [
             Lesson(text[:LONGEST_READ], self._rules.generalise(passages(text)[0].text), name) for text, name in pairs
         ]
+        self._speller = Speller((each.read_as for each in self._lessons), encoder.knows if encoder else lambda _: False)
         self._vectors = self._meanings.encode([each.read_as for each in self._lessons]) if self._meanings else None
         self._classifier_for = lru_cache(maxsize=64)(self._train)
         self._classifier_for(frozenset(roster.agents))
@@ -112,9 +114,7 @@ class Routing:
         if classifier is None:
             return [Verdict([], nobody=1, fit=0, lead=0, nearest=[]) for _ in texts]
         readings = [passages(text) for text in texts]
-        read = [
-            classifier.speller.mend(self._rules.generalise(passage.text)) for reading in readings for passage in reading
-        ]
+        read = [self._speller.mend(self._rules.generalise(passage.text)) for reading in readings for passage in reading]
         scores, similarities = classifier.score(read, self._meanings.encode(read) if self._meanings else None)
         verdicts, start = [], 0
         for reading in readings:

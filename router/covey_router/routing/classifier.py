@@ -9,7 +9,6 @@ import numpy as np
 from covey_core.embeddings import Vectors
 from covey_core.tasks import Candidate, Example
 from covey_router.routing.features import Matrix, Spellings, unit
-from covey_router.routing.typos import Speller
 
 # All chosen on the validation files of CLINC150 and Banking77, and on small rosters drawn from them.
 SHARPNESS = 2.5
@@ -23,6 +22,7 @@ TEMPERATURE_WITHOUT_ENCODER = 0.07
 
 # The solve is cubic in the number of examples that carry a weight. Beyond this, all teach but only some carry one.
 MOST_ANCHORS = 3000
+MOST_CANDIDATES = 20
 NEAREST_SHOWN = 3
 
 
@@ -38,7 +38,7 @@ class Lesson:
 @dataclass(frozen=True)
 class Verdict:
     candidates: list[Candidate]
-    """Probabilities, best first. With `nobody` they add up to 1."""
+    """Probabilities, best first. With `nobody`, and any beyond `MOST_CANDIDATES`, they add up to 1."""
     nobody: float
     """The probability of "none of these"."""
     fit: float
@@ -52,7 +52,6 @@ class Classifier:
     """`vectors` has a row for each lesson, or is None when there is no encoder."""
 
     def __init__(self, lessons: Sequence[Lesson], vectors: Vectors | None) -> None:
-        self.speller = Speller(lesson.read_as for lesson in lessons)
         self._names = sorted({lesson.specialist for lesson in lessons})
         targets = np.array([[lesson.specialist == name for name in self._names] for lesson in lessons], np.float32)
         anchors = np.linspace(0, len(lessons) - 1, min(len(lessons), MOST_ANCHORS)).round().astype(int)
@@ -84,8 +83,10 @@ class Classifier:
         logits = np.append(scores, self._bar).astype(np.float64) / self._temperature
         odds = np.exp(logits - logits.max())
         *shares, nobody = (odds / odds.sum()).round(4).tolist()
-        candidates = [Candidate(specialist=self._names[at], score=shares[at]) for at in np.argsort(-scores).tolist()]
-        near = [(self._anchors[at], float(similarities[at])) for at in np.argsort(-similarities)[:NEAREST_SHOWN]]
+        best = np.argsort(-scores)[:MOST_CANDIDATES].tolist()
+        candidates = [Candidate(specialist=self._names[at], score=shares[at]) for at in best]
+        closest = np.argpartition(-similarities, range(min(NEAREST_SHOWN, len(similarities))))[:NEAREST_SHOWN]
+        near = [(self._anchors[at], float(similarities[at])) for at in closest]
         nearest = [
             Example(text=lesson.text, specialist=lesson.specialist, similarity=round(similarity, 3))
             for lesson, similarity in near

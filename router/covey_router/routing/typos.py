@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
@@ -17,9 +17,10 @@ _LETTERS = re.compile(r"[^\W\d_]{4,}")
 
 
 class Speller:
-    """Knows only the words of the examples: they are the ones that decide a route."""
+    """Mends only towards the words of the examples, which are the ones that decide a route, and never a real word."""
 
-    def __init__(self, texts: Iterable[str]) -> None:
+    def __init__(self, texts: Iterable[str], is_word: Callable[[str], bool]) -> None:
+        self._is_word = is_word
         self._counts = Counter(word for text in texts for word in words_of(text))
         by_initial = defaultdict(list)
         for word, _ in self._counts.most_common():
@@ -31,7 +32,7 @@ class Speller:
         return _LETTERS.sub(lambda found: self._meant(found[0]), fold(text))
 
     def _meant(self, word: str) -> str:
-        if word in self._counts:
+        if word in self._counts or self._is_word(word):
             return word
         known = self._by_initial.get(word[0], [])
         for near, _, _ in process.extract(word, known, scorer=OSA.distance, score_cutoff=1):
