@@ -10,12 +10,14 @@ from contextlib import suppress
 import fakeredis
 
 from covey_agents.files import load_roster
+from covey_agents.modes import rosters_by_mode
 from covey_core.messages import Message
 from covey_core.photos import check_photo
 from covey_core.settings import get_settings
 from covey_core.tasks import LOCAL_OWNER, Request, Route
 from covey_store import attachments, fleet, lifecycle, queries
 from covey_store.lifecycle import NewTask
+from covey_store.tables import tasks
 from covey_workers.runner import TaskFailed, run_task
 from covey_workers.worker import Worker
 from tests.servers import wait_until
@@ -37,14 +39,14 @@ class Bench:
         self.worker.leases.stopping.set()
         self.store.close()
 
-    def submit(self, specialist, text="", *, images=(), context=None, engine=None, earlier=(), stream=False, **fields):
+    def submit(self, specialist, text="", *, images=(), context=None, engine=None, earlier=(), stream=False, review=None, mode="agents", **fields):
         """Queue a task under the settings of this moment, and return its id. `fields` are those of `NewTask`."""
         self.worker.settings = get_settings()
         owner = fields.get("owner", LOCAL_OWNER)
-        roster = load_roster(self.worker.settings)
+        roster = rosters_by_mode(load_roster(self.worker.settings), self.worker.settings)[mode]
         self.store.write(fleet.adopt_roster, roster.hash, roster)
         question = Message(role="user", content=text, images=[self._attach(owner, image) for image in images])
-        request = Request(messages=[*earlier, question], context=context or {}, engine=engine, stream=stream)
+        request = Request(messages=[*earlier, question], context=context or {}, engine=engine, stream=stream, review=review)
         route = Route(specialist=specialist, method="named", confidence=1, reason="The test names it.")
         new = NewTask(request, route, roster.agents[specialist].queue, roster.hash, **fields)
         self.store.write(lifecycle.submit, [new])
@@ -62,6 +64,11 @@ class Bench:
         thread = threading.Thread(target=self.deliver, daemon=True)
         thread.start()
         return thread
+
+    def crash(self, task_id):
+        """As if its worker had gone silent for a whole lease."""
+        self.store.write(lambda c: c.execute(tasks.update().where(tasks.c.id == task_id).values(lease_until=0)))
+        assert self.store.write(lifecycle.rescue_expired) == 1
 
     def drain(self):
         while self.messages:
@@ -93,3 +100,7 @@ class Bench:
         attachment = attachments.attachment_of(image, check_photo(image))
         self.store.write(attachments.add, owner, attachment)
         return attachment.id
+
+
+def of_type(events, kind):
+    return [event for event in events if event.type == kind]

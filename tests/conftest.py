@@ -1,4 +1,6 @@
+import json
 import os
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -8,9 +10,12 @@ from covey_core.settings import get_settings
 from covey_store import schema
 from covey_store.database import Store
 from tests.bench import Bench
+from tests.fleets import WEBHOOK_SECRET, Fleet
 from tests.servers import Postgres
+from tests.site import running_site
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+ROSTER = Path(__file__).with_name("roster")
 
 
 @pytest.fixture(autouse=True)
@@ -92,3 +97,40 @@ def scripted(configure):
     with ScriptedModel() as model:
         configure(**model.env)
         yield model
+
+
+@pytest.fixture
+def write_agent(tmp_path):
+    """`write_agent("name.yaml", text)` puts a file in `.covey/agents`. Keywords make a plain agent of that name."""
+
+    def write(name, text=None, **keys):
+        if text is None:
+            name, text = f"{name}.json", json.dumps({"name": name, "description": name, "system_prompt": name, **keys})
+        path = tmp_path / ".covey/agents" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text))
+        return path
+
+    return write
+
+
+@pytest.fixture
+def site():
+    with running_site() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def shared_fleet():
+    """The built-in specialists and those of tests/roster, with a scripted default model as `fleet.model`."""
+    variables = {"COVEY_AGENTS_DIR": ROSTER, "COVEY_ALLOWED_HOSTS": "127.0.0.1", "COVEY_WEBHOOK_SECRET": WEBHOOK_SECRET}
+    with ScriptedModel() as model, Fleet(**model.env, **variables, COVEY_BATCH_MAX_ROWS=500, COVEY_BATCH_MAX_MEGABYTES=1) as fleet:
+        fleet.model = model
+        yield fleet
+
+
+@pytest.fixture
+def fleet(shared_fleet):
+    shared_fleet.model.script()
+    shared_fleet.model.requests.clear()
+    return shared_fleet

@@ -21,6 +21,7 @@ import psutil
 from covey.fleet.home import find_run, read_run
 from tests.servers import wait_until
 
+WEBHOOK_SECRET = "whsec_" + "dGVzdHM+" * 4
 COVEY = [sys.executable, "-P", "-m", "covey"]
 _NOT_INHERITED = ("COVEY_", "OPENAI_", "ANTHROPIC_", "OLLAMA_")
 

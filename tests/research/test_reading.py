@@ -13,7 +13,7 @@ from covey_agents.specialists.research.question import parse_question
 from covey_core.errors import BadRequest
 from covey_core.extraction import extract
 from covey_core.passages import blocks, sentences, split_passages
-from tests.research.site import article, pdf
+from tests.site import article, pdf
 
 NOTE = "# Café survey\n\nThe café’s owner counted twelve swifts — more than in any other summer – above the façade.\n"
 

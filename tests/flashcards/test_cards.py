@@ -1,0 +1,114 @@
+import io
+import json
+import sqlite3
+import zipfile
+
+import pytest
+
+from covey_core.cards import Card
+from covey_core.decks import read_deck, write_deck
+from covey_core.errors import BadRequest
+
+
+def studio(body):
+    """Writes one sound card and one wrong one, mends and enriches when asked, and as a judge rejects "Sydney"."""
+    system, asked = body["messages"][0]["content"], body["messages"][-1]["content"]
+    if "one judge on a panel" in system:
+        return json.dumps({"vote": "reject" if "Sydney" in asked else "approve", "feedback": "Check the city."})
+    card = {"front": "Capital of Australia?", "back": "Canberra", "verdict": "approved"}
+    if asked.startswith("Write"):
+        return "Here:\n```json\n" + json.dumps({"cards": [{"front": "Capital of Peru?", "back": "Lima"}, card | {"back": "Sydney"}]})
+    if "keys added" in asked:
+        return json.dumps({"front": "Changed", "back": "Changed", "examples": ["An example."]})
+    return json.dumps(card) if "rejected" in asked else "I would rather not."
+
+
+def test_cards_are_written_judged_revised_and_enriched(run_task, scripted):
+    scripted.script(studio)
+    context = {"subject": "History", "extras": ["examples"], "pedagogy": True}
+    result = run_task("flashcards", "Make two hard cards on capitals", context=context)[0].result
+    cards = [(each["back"], each["verdict"], each["rounds"], each["examples"]) for each in result.data["cards"]]
+    assert cards == [("Lima", "approved", 1, ["An example."]), ("Canberra", "approved", 2, ["An example."])]
+    first = scripted.requests[0]["messages"]
+    assert "causes and consequences" in first[0]["content"] and "2 new advanced" in first[1]["content"]
+    assert "passed over" in result.warnings[0]
+
+
+def test_each_stage_can_be_switched_off(run_task, scripted):
+    scripted.script(studio)
+    data = run_task("flashcards", "2 cards on capitals", context={"revise": False})[0].result.data
+    assert [[each["back"] for each in data[key]] for key in ("cards", "rejected")] == [["Lima"], ["Sydney"]]
+    before = scripted.count
+    data = run_task("flashcards", "2 cards on capitals", context={"judge": False})[0].result.data
+    assert [each["verdict"] for each in data["cards"]] == [None, None] and scripted.count == before + 1
+
+
+def test_without_a_model_cards_come_from_the_checklist(run_task):
+    cards = run_task("flashcards", "10 cards on the Corvidae")[0].result.data["cards"]
+    assert len({each["front"] for each in cards}) == 10 and {each["verdict"] for each in cards} == {"approved"}
+    assert run_task("flashcards", "10 cards on calculus")[0].error.code == "no_model"
+
+
+def test_a_deck_goes_out_to_anki_and_back_in_unchanged_and_runs_no_formula(tmp_path):
+    cards = [Card(front="=1+1 <b>", back='Two\n"lines"\tand a tab', tags=["a tag"]), Card(front="#é", back="-3")]
+    (tmp_path / "deck.txt").write_bytes(text := write_deck("tsv", "deck", cards))
+    assert [(each.card.front, each.card.back) for each in read_deck(tmp_path / "deck.txt")[0]] == [(c.front, c.back) for c in cards]
+    assert b'"=' not in text and b'"=' not in write_deck("csv", "deck", cards)
+    package = zipfile.ZipFile(io.BytesIO(write_deck("apkg", "deck", cards)))
+    notes = sqlite3.connect(package.extract("collection.anki2", tmp_path)).execute("SELECT flds FROM notes").fetchall()
+    assert notes[0][0].startswith("=1+1 &lt;b&gt;\x1fTwo<br>") and len(notes) == 2
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"Front,Back\r\nPeru,Lima\r\n",
+        "My deck\n\nanswer;question\nLima;Peru\n".encode("utf-16"),
+        b"\xef\xbb\xbf#separator:Comma\n#guid column:1\nabc,Peru,Lima\n",
+        b"Peru\tLima\n\n",
+    ],
+)
+def test_a_deck_is_read_however_it_was_saved(tmp_path, content):
+    (tmp_path / "deck").write_bytes(content)
+    assert [(each.card.front, each.card.back) for each in read_deck(tmp_path / "deck")[0]] == [("Peru", "Lima")]
+
+
+@pytest.mark.parametrize(("content", "words"), [(b"", "no cards"), (b"one\ntwo\n", "one column"), (b"PK\3\4", "Export it")])
+def test_what_is_no_deck_is_refused_with_the_cause(tmp_path, content, words):
+    (tmp_path / "deck").write_bytes(content)
+    with pytest.raises(BadRequest, match=words):
+        read_deck(tmp_path / "deck")
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "front", "back"),
+    [
+        ("thiguka-anki-export.tsv", 423, "dasay", "die"),
+        ("czech-literature-anki-export.txt", 20, "Májovci", "v 2"),
+        ("image-occlusion-anki-export.txt", 1, "{{c1::", "[image]"),
+        ("jlpt-n5.csv", 718, "ああ", "Ah!"),
+        ("geography-capitals.csv", 219, "England", "London"),
+    ],
+)
+def test_real_exports_load_with_the_right_front_and_back(shared_data, name, count, front, back):
+    notes, _ = read_deck(shared_data / "flashcards" / name)
+    assert len(notes) == count and notes[0].card.front.startswith(front) and notes[0].card.back.startswith(back)
+
+
+def test_the_commands_make_a_deck_and_improve_one(fleet, tmp_path):
+    fleet.run("flashcards", "penguins", "--count", 3, "--engine", "direct", "-o", tmp_path / "birds.tsv")
+    assert len(read_deck(tmp_path / "birds.tsv")[0]) == 3
+    fleet.model.script(studio)
+    (tmp_path / "deck.txt").write_text("#html:true\n<i>Capital of Peru?</i>\tLima\nCapital of Australia?\tSydney\n")
+    told = json.loads(fleet.run("judge", tmp_path / "deck.txt", "--revise", "--enhance", "--json").stdout)
+    notes, _ = read_deck(tmp_path / "deck-improved.tsv")
+    assert told["verdicts"] == {"approved": 2} and notes[0].front_html == "<i>Capital of Peru?</i>"
+    assert notes[1].card.back == "Canberra\n\nExamples: An example."
+
+
+def test_the_panel_is_scored_against_labelled_answers(fleet, tmp_path):
+    responses = [{"response": "It opened in 1890.", "labels": []}, {"response": "It opened in 1955.", "labels": [{}]}]
+    record = {"source": {"question": "When did it open?", "passages": "It opened in 1890."}, "responses": responses}
+    (tmp_path / "cases.jsonl").write_text(json.dumps(record))
+    told = json.loads(fleet.run("eval", "judge", tmp_path / "cases.jsonl", "--engine", "direct", "--json").stdout)
+    assert (told["engine"], told["f1"], told["judges"]["grounding"]["accuracy"]) == ("direct", 1, 1)

@@ -1,0 +1,35 @@
+"""Agents for the shared fleet."""
+
+import covey
+
+
+class Echo(covey.Agent):
+    purpose = "Repeats zorbling requests."
+    examples = ("zorble this", "please zorble my words")
+
+    def respond(self, ctx):
+        if "fail" in ctx.request.text:
+            raise covey.TaskFailure("It was told to fail.", code="told_to")
+        return covey.Result(text=ctx.request.text, data={"history": [each.content for each in ctx.history()]})
+
+
+class Sleeper(covey.Agent):
+    purpose = "Waits an hour."
+
+    def respond(self, ctx):
+        ctx.wait(3600, "It sleeps.")
+        return "Awake."
+
+
+@covey.tool(needs_approval=True)
+def launch(target: str) -> str:
+    """Launch something."""
+    return f"Launched {target}."
+
+
+class Launcher(covey.Agent):
+    purpose = "Launches rockets."
+    tools = (launch,)
+
+    def respond(self, ctx):
+        return ctx.tool("launch", target=ctx.request.text)

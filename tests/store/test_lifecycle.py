@@ -1,0 +1,187 @@
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import sqlalchemy as sa
+
+from covey_core.messages import Message
+from covey_core.tasks import Error, Request, Result, Route, Usage, Wait
+from covey_store import lifecycle, queries
+from covey_store.lifecycle import Claim, Ending, Hold, NewTask, Recording
+from covey_store.outbox import Step
+from covey_store.tables import tasks
+
+WAIT = Wait(reason="child", message="It waits.")
+
+
+def new_task(text="Hello", **fields):
+    return NewTask(Request(messages=[Message(role="user", content=text)]), Route.named("a"), "q", "roster", **fields)
+
+
+def submit(store, **fields):
+    store.write(lifecycle.submit, [task := new_task(**fields)])
+    return task.id
+
+
+def claim(store, task_id, suspect=False):
+    row = store.write_among(lifecycle.claim, Claim(task_id, "q", "worker", 60, suspect))
+    return row and Hold(task_id, row.attempt, row.ancestors or (), "a")
+
+
+def finish(store, hold, outcome=None):
+    return store.write_among(lifecycle.finish, Ending(hold, outcome or Result(text="Done.")))
+
+
+def expire(store, task_id):
+    running = tasks.update().where(tasks.c.id == task_id, tasks.c.state == "running")
+    store.write(lambda connection: connection.execute(running.values(lease_until=0)))
+    store.write(lifecycle.rescue_expired)
+
+
+def spawn(store, hold, step="1"):
+    return store.write(lifecycle.spawn, hold, new_task(ancestors=[*hold.ancestors, hold.task_id], parent_step=step))
+
+
+def look(store, task_id):
+    return store.read(queries.get_task, "local", task_id)
+
+
+def trace(store, task_id):
+    return store.read(queries.get_events, "local", task_id)[0]
+
+
+def test_of_many_deliveries_of_one_message_one_wins_the_claim(store):
+    task_id = submit(store)
+    with ThreadPoolExecutor(8) as pool:
+        assert sum(map(bool, pool.map(lambda _: claim(store, task_id), range(24)))) == 1
+
+
+def test_a_worker_that_outlived_its_lease_changes_nothing(store):
+    task_id = submit(store)
+    stale = claim(store, task_id)
+    expire(store, task_id)
+    fresh = claim(store, task_id)
+    assert store.write(lifecycle.record, [Recording(stale, "step", {}), Recording(fresh, "step", {})]) == [False, True]
+    assert not finish(store, stale) and not store.write(lifecycle.park, stale, WAIT)
+    assert finish(store, fresh, Result(text="Fresh.")) and look(store, task_id).result.text == "Fresh."
+
+
+def test_a_renewed_lease_is_not_rescued(store):
+    hold = claim(store, submit(store))
+    store.write(lambda connection: connection.execute(tasks.update().values(lease_until=0)))
+    store.write(lifecycle.renew, [hold], 60)
+    assert store.write(lifecycle.rescue_expired) == 0
+
+
+def test_a_third_crash_fails_the_task_and_a_hand_back_is_no_crash(store):
+    task_id = submit(store)
+    for _ in range(5):
+        assert store.write(lifecycle.hand_back, claim(store, task_id))
+    for crash in range(3):
+        assert (claim(store, task_id) is None) == (crash == 2)
+        claim(store, task_id, suspect=True)
+        expire(store, task_id)
+    assert look(store, task_id).error.code == "worker_lost"
+
+
+def test_a_child_that_ends_before_its_parent_parks_still_wakes_it(store):
+    parent = claim(store, submit(store))
+    assert finish(store, claim(store, spawn(store, parent)))
+    store.write(lifecycle.park, parent, WAIT)
+    assert look(store, parent.task_id).state == "queued"
+
+
+def test_a_step_makes_one_child_however_often_it_is_replayed(store):
+    parent = claim(store, submit(store))
+    assert spawn(store, parent) == spawn(store, parent) != spawn(store, parent, "2")
+
+
+def test_any_ending_cancels_the_descendants(store):
+    parent = claim(store, submit(store))
+    grandchild = spawn(store, child := claim(store, spawn(store, parent)))
+    finish(store, parent, Error(code="x", message="x"))
+    assert [look(store, each).state for each in (child.task_id, grandchild)] == ["cancelled", "cancelled"]
+
+
+def test_usage_reaches_the_ancestors_and_an_unknown_price_is_not_zero(store):
+    parent = claim(store, submit(store))
+    child = claim(store, spawn(store, parent))
+    used = [Usage(model_calls=1, input_tokens=5, cost=cost) for cost in (0.25, 0.5, None)]
+    store.write(lifecycle.record, [Recording(child, "model_call", {}, usage=each) for each in used[:2]])
+    assert look(store, parent.task_id).usage == Usage(model_calls=2, input_tokens=10, cost=0.75)
+    store.write(lifecycle.record, [Recording(child, "model_call", {}, usage=used[2])])
+    assert look(store, parent.task_id).usage.cost is None
+
+
+def test_nul_surrogates_and_nan_are_stored_alike_on_every_database(store):
+    hold = claim(store, task_id := submit(store, text="a\0b\ud800", metadata={"k\0": float("nan")}, thread_id="t\0"))
+    awkward = {"z\ud800": ["\0", float("inf"), 0.1 + 0.2, 2**62, "\\u0000", "🐦"], "a": None}
+    store.write(lifecycle.record, [Recording(hold, "step", {"v": awkward}, Step("1", "hash", {"value": awkward}))])
+    finish(store, hold, Result(text="x\0", data=awkward))
+    task, kept = look(store, task_id), {"z\ufffd": ["\ufffd", None, 0.1 + 0.2, 2**62, "\\u0000", "🐦"], "a": None}
+    assert (task.summary, task.metadata, task.thread_id) == ("a\ufffdb\ufffd", {"k\ufffd": None}, "t\ufffd")
+    assert list(task.result.data.items()) == list(kept.items()) and task.result.text == "x\ufffd"
+    assert store.read(queries.get_steps, task_id)[0].outcome == {"value": kept}
+
+
+def test_a_bad_write_fails_alone_and_its_error_holds_no_prompt(store):
+    first = new_task("a secret prompt")
+    store.write(lifecycle.submit, [first])
+    with ThreadPoolExecutor(20) as pool:
+        writes = [pool.submit(store.write, lifecycle.submit, [first if n == 10 else new_task()]) for n in range(20)]
+    [error] = [each.exception() for each in writes if each.exception()]
+    assert isinstance(error, sa.exc.IntegrityError) and "secret" not in str(error)
+    assert len(store.read(queries.list_tasks, "local", limit=50)) == 20
+
+
+def test_a_queued_task_knows_its_place_and_interactive_ones_are_ahead(store):
+    ids = [submit(store, priority=priority) for priority in ("batch", "interactive", "interactive")]
+    assert [store.read(queries.place_in_queue, look(store, each)) for each in ids] == [3, 1, 2]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_interleaving_gives_each_task_one_outcome(store, seed):
+    """A plain model of the lifecycle says what each call must answer. Stale holds are tried as often as good ones."""
+    chance = random.Random(seed)
+    state, attempt, crashes, woken, holds = {}, {}, {}, set(), []
+
+    for _ in range(400):
+        if sum(each in ("queued", "running", "waiting") for each in state.values()) < 3:
+            state[task_id := submit(store)], attempt[task_id], crashes[task_id] = "queued", 0, 0
+        task_id = chance.choice(list(state)[-5:])
+        hold = chance.choice([each for each in holds if each.task_id == task_id][-2:] or [Hold(task_id, 0)])
+        is_held = state[task_id] == "running" and hold.attempt == attempt[task_id]
+        match chance.choices(["claim", "expire", "cancel", "park", "wake", "step", "finish"], [8, 3, 1, 3, 3, 3, 2])[0]:
+            case "claim":
+                assert bool(won := claim(store, task_id, suspect=True)) == (state[task_id] == "queued")
+                if won:
+                    state[task_id], attempt[task_id] = "running", attempt[task_id] + 1
+                    holds.append(won), woken.discard(task_id)
+            case "expire":
+                expire(store, task_id)
+                if state[task_id] == "running":
+                    crashes[task_id] += 1
+                    state[task_id] = "failed" if crashes[task_id] == 3 else "queued"
+            case "cancel":
+                is_open = state[task_id] in ("queued", "running", "waiting")
+                assert store.write(lifecycle.cancel, [task_id]) == is_open
+                state[task_id] = "cancelled" if is_open else state[task_id]
+            case "park":
+                assert store.write(lifecycle.park, hold, WAIT) == is_held
+                if is_held:
+                    state[task_id] = "queued" if task_id in woken else "waiting"
+            case "wake":
+                store.write(lifecycle.wake, task_id)
+                woken.add(task_id)
+                state[task_id] = "queued" if state[task_id] == "waiting" else state[task_id]
+            case "step":
+                assert store.write_among(lifecycle.record, Recording(hold, "step", {})) == is_held
+            case "finish":
+                assert finish(store, hold) == is_held
+                state[task_id] = "succeeded" if is_held else state[task_id]
+        assert look(store, task_id).state == state[task_id]
+
+    for task_id in state:
+        events = trace(store, task_id)
+        assert [event.seq for event in events] == list(range(1, len(events) + 1))
+        assert [event for event in events if event.type == "finished"] == events[-1:] * look(store, task_id).state.ended

@@ -1,0 +1,60 @@
+import gzip
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
+
+from covey_agents.roster import Roster
+from covey_core.errors import SetupError
+from covey_store import batches, corrections, documents, figures, fleet, keys, memories, overlays, queries, schema
+from covey_store.database import Store
+
+FIXTURES = sorted(Path(__file__).with_name("released").glob("*.sql.gz"))
+
+
+def test_the_migrations_build_the_declared_schema(store):
+    with store.engine.connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
+
+
+def test_a_newer_schema_is_refused_untouched(store, database_url):
+    store.write(lambda connection: connection.execute(sa.text("UPDATE alembic_version SET version_num = '9999'")))
+    for attempt in (schema.upgrade, schema.require_current):
+        with pytest.raises(SetupError, match="newer Covey"):
+            attempt(database_url)
+    assert store.read(lambda connection: connection.scalar(sa.text("SELECT * FROM alembic_version"))) == "9999"
+
+
+def test_there_is_a_database_of_each_release():
+    assert "0.1.0.sql.gz" in [path.name for path in FIXTURES]
+
+
+@pytest.mark.parametrize("dump", FIXTURES, ids=lambda path: path.name)
+def test_a_database_of_an_earlier_release_opens_whole(dump, tmp_path):
+    def counts(tables=None):
+        with closing(sqlite3.connect(tmp_path / "old.db")) as old:
+            tables = tables or [name for (name,) in old.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+            return {table: old.execute(f"SELECT count(*) FROM {table}").fetchone()[0] for table in tables}
+
+    with closing(sqlite3.connect(tmp_path / "old.db")) as old:
+        old.executescript(gzip.decompress(dump.read_bytes()).decode())
+    before = counts()
+    schema.upgrade(url := f"sqlite:///{tmp_path}/old.db")
+    assert counts(before) == before
+
+    with closing(Store(url)) as store:
+        tasks = store.read(queries.list_tasks, "local", limit=1000)
+        assert len(tasks) == before["tasks"] and {"succeeded", "failed", "cancelled", "waiting"} <= {t.state for t in tasks}
+        assert sum(len(store.read(queries.get_events, "local", task.id)[0]) for task in tasks) == before["events"]
+        assert all(store.read(queries.get_request, task.id).messages for task in tasks)
+        assert any(task.result and "Nestor notabilis" in task.result.text for task in tasks)
+        for hash in store.read(lambda connection: connection.scalars(sa.text("SELECT hash FROM rosters")).all()):
+            assert Roster.model_validate(store.read(fleet.get_roster, hash)).agents
+        assert store.read(batches.page, "local", limit=10)[0].request_counts.completed == 2
+        assert store.read(documents.list_documents, "local") and store.read(memories.list_findings, "local", 10)
+        assert store.read(keys.list_keys) and store.read(corrections.list_corrections) and store.read(overlays.in_force)
+        assert store.read(figures.all_time)["agent:taxonomy"]["succeeded"] >= 1

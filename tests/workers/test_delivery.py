@@ -1,0 +1,97 @@
+"""The broker is only a wake-up call: what is sent, and what happens when it is lost."""
+
+import json
+import signal
+
+import pytest
+
+from benchmarks.drill import MUST_BE_ZERO, drill
+from covey import Client
+from covey.fleet.ports import is_listening
+from covey_core.queues import Dispatch, News, Publisher, celery_app
+from covey_workers.sweeper import Sweeper
+from tests.bench import of_type
+from tests.fleets import Fleet, Home
+from tests.servers import Redis, free_port, wait_until
+
+
+def test_the_sweeper_resends_what_was_lost_and_never_a_backlog(bench, store):
+    ids = [bench.submit("chat", "Hello") for _ in range(5)]
+    sweeper = Sweeper(bench.store, lambda *_: len(bench.messages), 15)
+    for _ in range(3):
+        sweeper.sweep()
+    assert len(bench.messages) == 5
+    bench.messages.popleft(), bench.messages.popleft()
+    for _ in range(4):
+        sweeper.sweep()
+    assert sorted(message.task_id for message in bench.messages) == ids
+    assert {message.number for message in list(bench.messages)[-2:]} == {2}
+
+
+def test_celery_is_told_to_reconnect_for_ever_time_out_and_hold_one_message_a_slot():
+    conf = celery_app("redis://127.0.0.1:1").conf
+    assert conf.broker_connection_max_retries is None and conf.broker_transport_options["socket_timeout"]
+    assert (conf.worker_prefetch_multiplier, conf.task_acks_late, conf.accept_content) == (1, True, ["json"])
+
+
+@pytest.mark.full
+def test_the_fast_message_is_what_celery_would_have_sent_and_holds_only_the_id(configure):
+    def sent(fast):
+        configure(COVEY_BROKER_FAST=fast)
+        publisher = Publisher(server.url)
+        publisher.send(News(dispatches=[Dispatch("task_1", 2, "image", "batch", "birds")]))
+        publisher.close()
+        [key] = publisher.redis.keys("image*")
+        message = json.loads(publisher.redis.rpop(key))
+        del message["properties"]["reply_to"], message["properties"]["delivery_tag"], message["headers"]["origin"]
+        return key, message
+
+    with Redis() as server:
+        assert (fast := sent(True)) == sent(False)
+    assert (fast[1]["headers"]["argsrepr"], fast[1]["headers"]["eta"]) == ("['task_1']", None)
+
+
+@pytest.mark.full
+def test_submission_is_202_without_the_broker_and_503_without_the_store(postgres):
+    port, url = free_port(), postgres.new_database()
+    with Redis() as broker, Home(COVEY_DATABASE_URL=url, COVEY_BROKER_URL=broker.url, COVEY_AGENTS="taxonomy") as home:
+        home.run("db", "upgrade")
+        broker.kill()
+        home.spawn("router", "--port", port)
+        client = Client(f"http://127.0.0.1:{port}")
+        wait_until(lambda: is_listening(port))
+        task = client.submit("Kea", specialist="taxonomy")
+        assert task.waiting_for.reason == "no_worker" and client.http.get("/readyz").status_code == 503
+        postgres.stop()
+        try:
+            assert client.http.post("/v1/tasks", json={"input": "Kea"}).status_code == 503
+        finally:
+            postgres.start()
+        broker.start()
+        home.spawn("worker")
+        assert client.wait(task.id, 60).state == "succeeded"
+
+
+def test_a_task_that_kills_its_worker_fails_and_those_beside_it_do_not(tmp_path):
+    (tmp_path / "poison.py").write_text(
+        "import os, pathlib, threading, covey\n"
+        "class Poison(covey.Agent):\n"
+        "    purpose = 'Ends its process.'\n"
+        "    def respond(self, ctx):\n"
+        "        threading.Event().wait(0.7 if ctx.request.text == 'die' else 2)\n"
+        f"        return os.kill(os.getpid(), {int(signal.SIGKILL)}) if ctx.request.text == 'die' else 'Alive.'\n"
+    )
+    with Fleet(COVEY_AGENTS_DIR=tmp_path, COVEY_AGENTS="poison", COVEY_LEASE_SECONDS=1) as fleet:
+        ids = [fleet.client.submit(text, specialist="poison").id for text in ("live", "die", "live")]
+        tasks = [fleet.client.wait(each, 120) for each in ids]
+        assert [task.error.code if task.error else task.result.text for task in tasks] == ["Alive.", "worker_lost", "Alive."]
+        assert len(of_type(fleet.client.trace(ids[0]), "lease_expired")) == 2
+
+
+@pytest.mark.full
+@pytest.mark.timeout(400)
+@pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
+def test_a_short_drill_loses_nothing_and_repeats_no_finished_step(kind):
+    found = drill(210, kind, lease=2, rounds=1)
+    assert {name: found[name] for name in MUST_BE_ZERO} == dict.fromkeys(MUST_BE_ZERO, 0)
+    assert found["leases expired"] > 0
