@@ -58,9 +58,7 @@ def growth(total=100_000):
     with Mock() as mock, system.start(mock), Load(system.url, mock, system.fields, 200, most=total):
         for mark in (total // 10, total // 2, total):
             wait_until(lambda mark=mark: mock.answered >= mark, 900)
-            print(
-                f"after {mark:,} tasks, MB resident in the router and each worker: {[round(n) for n in resident(system)]}"
-            )
+            print(f"after {mark:,} tasks, MB in the router and each worker: {[round(n) for n in resident(system)]}")
 
 
 def scale():

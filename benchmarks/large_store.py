@@ -23,13 +23,16 @@ from covey_store.operator_tables import tallies
 TASKS = 1_000_000
 NUMBERS = f"WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {TASKS})"
 FILL = [
-    f"""{NUMBERS} INSERT INTO tasks (id, owner, state, specialist, queue, priority, roster, result, created_at, finished_at)
+    f"""{NUMBERS} INSERT INTO tasks
+    (id, owner, state, specialist, queue, priority, roster, result, created_at, finished_at)
     SELECT 'task_1' || (10000000 + n), 'local', CASE WHEN n % 1000 = 0 THEN 'failed' ELSE 'succeeded' END,
         CASE WHEN n % 10000 = 1 THEN 'rare' ELSE 'lookup' END, 'general', 'interactive', 'none',
-        CASE WHEN n % 1000 > 0 THEN '{{"text": "It is the value."}}'::json END, 1.7e9 + n, 1.7e9 + n + 1 FROM numbers""",
+        CASE WHEN n % 1000 > 0 THEN '{{"text": "It is the value."}}'::json END, 1.7e9 + n, 1.7e9 + n + 1
+    FROM numbers""",
     f"""{NUMBERS} INSERT INTO task_inputs (task_id, summary, route, metadata, request)
     SELECT 'task_1' || (10000000 + n), 'Look up key ' || n,
-        '{{"specialist": "lookup", "method": "named", "confidence": 1, "reason": "Named."}}', '{{}}', '{{"messages": []}}'
+        '{{"specialist": "lookup", "method": "named", "confidence": 1, "reason": "Named."}}',
+        '{{}}', '{{"messages": []}}'
     FROM numbers""",
 ]
 PAGES = [

@@ -57,7 +57,7 @@ def answers(articles):
         for article in articles:
             title = article["title"].replace("_", " ")
             text = "\n\n".join(paragraph["context"] for paragraph in article["paragraphs"])
-            http.post("/v1/documents", files={"file": ("a.txt", text)}, data={"name": title}).raise_for_status()
+            http.put("/v1/documents", params={"name": title}, content=text).raise_for_status()
 
         def ask(question):
             body = {"input": question, "specialist": "research", "engine": "direct"}

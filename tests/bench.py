@@ -39,14 +39,29 @@ class Bench:
         self.worker.leases.stopping.set()
         self.store.close()
 
-    def submit(self, specialist, text="", *, images=(), context=None, engine=None, earlier=(), stream=False, review=None, mode="agents", **fields):
+    def submit(
+        self,
+        specialist,
+        text="",
+        *,
+        images=(),
+        context=None,
+        engine=None,
+        earlier=(),
+        stream=False,
+        review=None,
+        mode="agents",
+        **fields,
+    ):
         """Queue a task under the settings of this moment, and return its id. `fields` are those of `NewTask`."""
         self.worker.settings = get_settings()
         owner = fields.get("owner", LOCAL_OWNER)
         roster = rosters_by_mode(load_roster(self.worker.settings), self.worker.settings)[mode]
         self.store.write(fleet.adopt_roster, roster.hash, roster)
         question = Message(role="user", content=text, images=[self._attach(owner, image) for image in images])
-        request = Request(messages=[*earlier, question], context=context or {}, engine=engine, stream=stream, review=review)
+        request = Request(
+            messages=[*earlier, question], context=context or {}, engine=engine, stream=stream, review=review
+        )
         route = Route(specialist=specialist, method="named", confidence=1, reason="The test names it.")
         new = NewTask(request, route, roster.agents[specialist].queue, roster.hash, **fields)
         self.store.write(lifecycle.submit, [new])

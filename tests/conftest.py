@@ -124,7 +124,10 @@ def site():
 def shared_fleet():
     """The built-in specialists and those of tests/roster, with a scripted default model as `fleet.model`."""
     variables = {"COVEY_AGENTS_DIR": ROSTER, "COVEY_ALLOWED_HOSTS": "127.0.0.1", "COVEY_WEBHOOK_SECRET": WEBHOOK_SECRET}
-    with ScriptedModel() as model, Fleet(**model.env, **variables, COVEY_BATCH_MAX_ROWS=500, COVEY_BATCH_MAX_MEGABYTES=1) as fleet:
+    with (
+        ScriptedModel() as model,
+        Fleet(**model.env, **variables, COVEY_BATCH_MAX_ROWS=500, COVEY_BATCH_MAX_MEGABYTES=1) as fleet,
+    ):
         fleet.model = model
         yield fleet
 

@@ -69,6 +69,8 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(OSError):
             self.server.routes.get(urlsplit(self.path).path, lambda handler: handler.send_error(404))(self)
 
+    do_POST = do_GET
+
     def log_message(self, *_):
         pass
 

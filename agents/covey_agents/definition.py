@@ -29,6 +29,7 @@ def _compiles(pattern: str) -> str:
 
 
 Texts = Annotated[list[str], BeforeValidator(_listed, json_schema_input_type=list[str] | str)]
+Patterns = list[Annotated[str, AfterValidator(_compiles)]]
 
 
 class Strict(BaseModel):
@@ -50,9 +51,8 @@ class Rules(Strict):
 
     attachments: list[Literal["image"]] = []
     context: list[str] = Field([], description="Keys of a request's context, any of which sends it here.")
-    patterns: list[Annotated[str, AfterValidator(_compiles)]] = Field(
-        [], description="Regular expressions, searched for without regard to case."
-    )
+    patterns: Patterns = Field([], description="Regular expressions, searched for without regard to case.")
+    hints: Patterns = Field([], description="Patterns that take only what would otherwise go to the fallback agent.")
     vocabulary: Literal["birds"] | None = Field(None, description="Names that count as evidence for this agent.")
 
 

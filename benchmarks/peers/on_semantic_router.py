@@ -9,9 +9,8 @@ from collections import defaultdict
 
 import numpy as np
 import onnxruntime
-from semantic_router import Route
+from semantic_router import IndexedRouter, Route
 from semantic_router.encoders import DenseEncoder
-from semantic_router.routers import SemanticRouter
 from tokenizers import Tokenizer
 
 options = onnxruntime.SessionOptions()
@@ -22,7 +21,6 @@ tokenizer.no_padding()
 
 class MiniLM(DenseEncoder):
     name: str = "all-MiniLM-L6-v2"
-    score_threshold: float = 0.0
 
     def __call__(self, docs):
         return [self.one(text) for text in docs]
@@ -47,7 +45,7 @@ tested = [pair for pair in rows(sys.argv[2]) if pair[1] in examples]
 found = {}
 for aggregation in ("mean", "sum", "max"):
     routes = [Route(name=label, utterances=texts) for label, texts in examples.items()]
-    router = SemanticRouter(encoder=MiniLM(), routes=routes, auto_sync="local", aggregation=aggregation)
+    router = IndexedRouter(encoder=MiniLM(), routes=routes, confidence_threshold=0, aggregation=aggregation)
     right, taken = 0, []
     for text, label in tested:
         started = time.perf_counter()

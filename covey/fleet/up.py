@@ -71,7 +71,7 @@ def _watch(fleet: EmbeddedFleet, claim: Claim, settings: Settings, addresses: Ca
         if slow_at and time.monotonic() > slow_at:
             slow_at = None
             _report(f"Still starting; a first start downloads the models. The logs are in {settings.home / 'logs'}")
-        time.sleep(0.2 if ready else 0.1)
+        time.sleep(0.5 if ready else 0.1)
 
 
 def _addresses(fleet: EmbeddedFleet, settings: Settings, shape: Shape, pools: list[str]) -> str:

@@ -19,7 +19,7 @@ DELAYS = (5, 300, 1800, 7200, 18_000, 36_000, 50_400, 72_000, 86_400)
 """Seconds between tries: about three days in all."""
 _TIMEOUT = 15
 _AT_ONCE = 8
-_LOOK_SECONDS = 0.5
+_LOOK_SECONDS = 1.0
 
 
 def check_webhook(settings: Settings, url: str) -> None:

@@ -8,11 +8,13 @@ import sqlalchemy as sa
 from sqlalchemy import Connection, bindparam
 
 from covey_core.errors import NotFound
-from covey_core.tasks import Event, Priority, Request, State, Task, Usage
+from covey_core.tasks import Event, Priority, Request, State, Task, TaskPage, Usage
 from covey_store.columns import Record, now
 from covey_store.lifecycle import MAX_CRASHES, Hold
 from covey_store.sets import SetStatement
 from covey_store.tables import events, task_inputs, tasks
+
+SEARCHED_A_PAGE = 50_000
 
 t = tasks.c
 
@@ -50,14 +52,22 @@ def list_tasks(
     before: str | None = None,
     text: str | None = None,
     **equal: Any,
-) -> list[Task]:
-    """The owner's tasks, newest first, whose columns have the values in `equal` and whose summary holds `text`."""
-    query = TASKS.where(t.owner == owner, *(t[name] == value for name, value in equal.items() if value is not None))
-    if before:
-        query = query.where(t.id < before)
+) -> TaskPage:
+    """The owner's tasks, newest first, whose columns have the values in `equal` and whose summary holds `text`.
+
+    No index helps with `text`, so one page looks through `SEARCHED_A_PAGE` tasks, and its cursor leads on from there.
+    """
+    which = [t.owner == owner, *(t[name] == value for name, value in equal.items() if value is not None)]
+    which += [t.id < before] if before else []
+    which += [t.result.is_(None)] if equal.get("state") not in (None, "succeeded") else []  # For tasks_unanswered.
+    last = None
     if text:
-        query = query.where(task_inputs.c.summary.icontains(text, autoescape=True))
-    return [as_task(row) for row in connection.execute(query.order_by(t.id.desc()).limit(limit))]
+        last = connection.scalar(sa.select(t.id).where(*which).order_by(t.id.desc()).offset(SEARCHED_A_PAGE).limit(1))
+        which += [task_inputs.c.summary.icontains(text, autoescape=True)]
+        which += [t.id >= last, task_inputs.c.task_id >= last] if last else []
+        which += [task_inputs.c.task_id < before] if before else []
+    found = [as_task(row) for row in connection.execute(TASKS.where(*which).order_by(t.id.desc()).limit(limit + 1))]
+    return TaskPage(tasks=found[:limit], next_cursor=found[limit - 1].id if len(found) > limit else last)
 
 
 def get_request(connection: Connection, task_id: str) -> Request:

@@ -7,6 +7,8 @@ from sqlalchemy import Column, ForeignKey, Table
 
 from covey_store.columns import Json, Text, Time, metadata, now, partial_index
 
+_UNANSWERED = sa.text("result IS NULL")
+
 
 def _counter(name: str, kind: Any = sa.Integer) -> Column[Any]:
     return Column(name, kind, nullable=False, server_default=sa.text("0"))
@@ -87,6 +89,9 @@ tasks = Table(
     sa.CheckConstraint("(state = 'succeeded') = (result IS NOT NULL)", name="tasks_succeed_with_a_result"),
     sa.Index("tasks_by_state", "state", "published_at"),
     sa.Index("tasks_by_owner", "owner", "id"),
+    sa.Index("tasks_by_specialist", "specialist", "owner", "id"),
+    # Nearly all tasks succeed, and are left out. Only the others are hard to find by walking an owner's.
+    sa.Index("tasks_unanswered", "owner", "state", "id", sqlite_where=_UNANSWERED, postgresql_where=_UNANSWERED),
     partial_index("tasks_by_arm", "arm", "id"),
     partial_index("tasks_by_due_time", "due_at"),
     partial_index("tasks_by_parent", "parent_id", "parent_step", unique=True),

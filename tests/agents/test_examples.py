@@ -4,7 +4,6 @@ import json
 import shutil
 from pathlib import Path
 
-
 from covey.testing import ScriptedModel, call, together
 from tests.fleets import Fleet
 from tests.servers import wait_until
@@ -53,11 +52,21 @@ def test_the_coding_team_changes_the_workspace(tmp_path):
     def team(body):
         role, turn = body["messages"][0]["content"], sum(each["role"] == "assistant" for each in body["messages"])
         if role.startswith("You lead"):
-            first = together(*(call("delegate", subagent=name, task="Copy the parser.") for name in ("researcher", "planner")))
-            return [first, *(call("delegate", subagent=name, task="Go.") for name in ("implementor", "reviewer")), "Copied."][turn]
+            first = together(
+                *(call("delegate", subagent=name, task="Copy the parser.") for name in ("researcher", "planner"))
+            )
+            return [
+                first,
+                *(call("delegate", subagent=name, task="Go.") for name in ("implementor", "reviewer")),
+                "Copied.",
+            ][turn]
         if turn or role.startswith("Write the smallest"):
             return body["messages"][-1]["content"]
-        return call("command_execute", command="cp old.py new.py") if role.startswith("Carry") else call("code_search", pattern="parse")
+        return (
+            call("command_execute", command="cp old.py new.py")
+            if role.startswith("Carry")
+            else call("code_search", pattern="parse")
+        )
 
     variables = {"COVEY_AGENTS_DIR": EXAMPLES / "coding_team", "COVEY_AGENTS": "coder", "COVEY_WORKSPACE": tmp_path}
     with ScriptedModel() as model, Fleet(**variables, **model.env) as fleet:
@@ -79,7 +88,11 @@ def test_files_take_effect_while_the_fleet_runs_and_the_summarizer_gets_its_docu
         wait_until(lambda: "summarizer" in names())
         (tmp_path / "notes.md").write_text("# Survey\n\nThe marsh survey counted 212 herons at dawn.")
         fleet.run("docs", "add", tmp_path / "notes.md")
-        model.script(call("search_documents", query="marsh survey"), f"The marsh survey counted 212 herons at dawn [{(tmp_path / 'notes.md').as_uri()}].", "Many herons.")
+        model.script(
+            call("search_documents", query="marsh survey"),
+            f"The marsh survey counted 212 herons at dawn [{(tmp_path / 'notes.md').as_uri()}].",
+            "Many herons.",
+        )
         assert fleet.client.ask("The marsh survey", specialist="summarizer").result.data == {"summary": "Many herons."}
         assert "212 herons" in model.requests[-1]["messages"][-1]["content"]
         assert len(json.loads(fleet.run("memory", "list", "--json").stdout)) == 1

@@ -46,7 +46,11 @@ def test_the_later_place_wins_and_says_where_it_came_from(write_agent, tmp_path)
         ("deferrals: [reserch]", "deferrals", "Did you mean research?"),
         ("subagents: [{name: a, description: d, systemPrompt: p}]", "subagents", "parent's name"),
         ("subagents: [chat, chat]", "subagents", "named twice"),
-        ("subagents: [{name: b, description: d, systemPrompt: p, subagents: [chat]}]", "subagents.b.subagents", "its own"),
+        (
+            "subagents: [{name: b, description: d, systemPrompt: p, subagents: [chat]}]",
+            "subagents.b.subagents",
+            "its own",
+        ),
         ("subagents: [{name: b, description: d, promptFile: no.md}]", "subagents.promptFile", "no.md"),
         ("code: nowhere:Agent", "code", "Cannot load"),
         ("examples: [unclosed", "", "line 5"),
@@ -64,7 +68,9 @@ def test_a_python_file_that_raises_is_named_with_its_line(write_agent):
 
 
 def test_what_other_programs_have_and_covey_lacks_is_a_warning_by_name(write_agent):
-    write_agent("a.yaml", PLAIN + "tools: [browser_control, think]\nmodel: xai:grok\nmcpUseGlobal: true\nthinkingEffort: low")
+    write_agent(
+        "a.yaml", PLAIN + "tools: [browser_control, think]\nmodel: xai:grok\nmcpUseGlobal: true\nthinkingEffort: low"
+    )
     found = loaded()
     agent = found.roster.agents["a"]
     assert (agent.tools, agent.model, agent.reasoning_effort, found.errors) == (["think"], None, "low", [])
@@ -72,8 +78,14 @@ def test_what_other_programs_have_and_covey_lacks_is_a_warning_by_name(write_age
 
 
 def test_prompts_are_filled_by_subject_and_variables_and_other_braces_stay(write_agent):
-    keys = {"instructions": 'Teach {subject} at {level}: {"a": {b}}', "model": "gpt-4o", "custom_prompts": {"math": "Prove it."}}
-    write_agent("all.yaml", yaml.dump({"agents": {"teacher": keys | {"variables": {"level": "school"}, "timeout": 45}}}))
+    keys = {
+        "instructions": 'Teach {subject} at {level}: {"a": {b}}',
+        "model": "gpt-4o",
+        "custom_prompts": {"math": "Prove it."},
+    }
+    write_agent(
+        "all.yaml", yaml.dump({"agents": {"teacher": keys | {"variables": {"level": "school"}, "timeout": 45}}})
+    )
     agent = load_roster(Settings.load()).agents["teacher"]
     assert system_prompt(agent, "", {"subject": "Math"}) == 'Teach Math at school: {"a": {b}}\n\nProve it.'
     assert (agent.model, agent.limits.timeout) == ("openai:gpt-4o", 45)

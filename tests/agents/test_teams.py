@@ -75,7 +75,9 @@ def test_a_python_agent_is_held_to_its_allowlist(run_task, python_agents):
 def test_a_deferral_moves_the_same_task_and_cannot_go_round(run_task, scripted, write_agent):
     write_agent("one", deferrals=["two"])
     write_agent("two", deferrals=["one"], queue="other")
-    scripted.script(call("defer", specialist="two", reason="Not mine."), call("defer", specialist="one", reason="No."), "Fine.")
+    scripted.script(
+        call("defer", specialist="two", reason="Not mine."), call("defer", specialist="one", reason="No."), "Fine."
+    )
     task, events = run_task("one", "Go.")
     assert (task.specialist, task.queue, task.route.reason, task.result.text) == ("two", "other", "Not mine.", "Fine.")
     assert len(of_type(events, "handoff")) == 1 and "handoff_refused" in scripted.requests[2]["messages"][-1]["content"]
@@ -83,18 +85,29 @@ def test_a_deferral_moves_the_same_task_and_cannot_go_round(run_task, scripted, 
 
 def test_a_keys_specialists_bound_deferral_and_delegation(run_task, scripted, write_agent):
     write_agent("one", deferrals=["chat"], subagents=["chat"])
-    scripted.script(together(call("defer", specialist="chat", reason="r"), call("delegate", subagent="chat", task="t")), "No.")
+    scripted.script(
+        together(call("defer", specialist="chat", reason="r"), call("delegate", subagent="chat", task="t")), "No."
+    )
     task, events = run_task("one", "Go.", allowed=["one"])
-    assert task.specialist == "one" and [event.error["code"] for event in of_type(events, "tool_call")] == ["forbidden"] * 2
+    assert (
+        task.specialist == "one"
+        and [event.error["code"] for event in of_type(events, "tool_call")] == ["forbidden"] * 2
+    )
 
 
 def test_subagents_start_together_each_with_its_own_tools_and_model(bench, scripted, write_agent):
     team = [{"name": n, "description": n, "systemPrompt": n, "model": f"openai:{n}", "tools": ["think"]} for n in "ab"]
     write_agent("lead", subAgents=team)
     both = together(*(call("delegate", subagent=name, task="Help.") for name in "ab"))
-    scripted.script(lambda body: f"From {body['model']}." if len(body["model"]) == 1 else both if len(body["messages"]) == 2 else "Done.")
+    scripted.script(
+        lambda body: (
+            f"From {body['model']}." if len(body["model"]) == 1 else both if len(body["messages"]) == 2 else "Done."
+        )
+    )
     task_id = bench.submit("lead", "Go.")
-    assert bench.deliver() == "waiting" and len(bench.messages) == 2 and bench.task(task_id).waiting_for.reason == "child"
+    assert (
+        bench.deliver() == "waiting" and len(bench.messages) == 2 and bench.task(task_id).waiting_for.reason == "child"
+    )
     task, _ = bench.finish(task_id)
     assert task.usage.model_calls == 4 and "From a." in scripted.requests[-1]["messages"][-2]["content"]
     assert [tool["function"]["name"] for tool in scripted.requests[1]["tools"]] == ["think"]

@@ -83,7 +83,9 @@ def test_a_search_stays_in_the_workspace_and_out_of_hidden_files(workspace, use,
 def test_a_command_has_no_shell_no_secrets_and_no_life_past_its_timeout(workspace, use, write_agent):
     free = {"tools": ["command_execute"], "approvals": {"command_execute": False}}
     write_agent("a", **free, commandTimeout=1000, blockedCommands=["touch", "git push"])
-    assert "OPENAI" not in use("command_execute", command="env") and "$HOME" in use("command_execute", command="echo $HOME")
+    assert "OPENAI" not in use("command_execute", command="env") and "$HOME" in use(
+        "command_execute", command="echo $HOME"
+    )
     for command in ("/usr/bin/touch a", "env touch a", "git push origin"):
         assert "command_blocked" in use("command_execute", command=command)
     assert "no shell" in use("command_execute", command="echo a > b")
@@ -131,7 +133,9 @@ def test_an_approval_is_used_up_even_if_its_call_was_cut_off(waiting, bench, sto
 
 
 @pytest.mark.parametrize("ending", ["refused", "expired"])
-def test_a_refused_or_expired_call_never_runs_and_the_model_is_told(waiting, bench, store, scripted, workspace, configure, ending):
+def test_a_refused_or_expired_call_never_runs_and_the_model_is_told(
+    waiting, bench, store, scripted, workspace, configure, ending
+):
     configure(COVEY_APPROVAL_SECONDS=0.5 if ending == "expired" else 60)
     task_id, approval = waiting()
     if ending == "refused":

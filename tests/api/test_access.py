@@ -37,7 +37,9 @@ def client_for(fleet, owner, *flags):
 
 def test_no_route_gives_anything_without_a_key_or_to_another_owner(locked):
     owner, other = client_for(locked, "one"), client_for(locked, "two")
-    document = owner.request("PUT", "/v1/documents", params={"name": "hush.txt"}, content="The hush valve opens at noon.").json()
+    document = owner.request(
+        "PUT", "/v1/documents", params={"name": "hush.txt"}, content="The hush valve opens at noon."
+    ).json()
     task = owner.ask("When does the hush valve open?", specialist="research", engine="direct", thread_id="hush")
     batch = owner.batches.wait(owner.batches.submit(["hush"], name="hush.jsonl", specialist="echo").id, 60)
     waiting = owner.submit("hush", specialist="launcher")
@@ -49,17 +51,30 @@ def test_no_route_gives_anything_without_a_key_or_to_another_owner(locked):
         "attachment_id": owner.batches.add_photo(PHOTO.read_bytes()),
         "memory_id": owner.request("GET", "/v1/memories").json()["data"][0]["id"],
         "approval_id": wait_until(lambda: (why := owner.get(waiting.id).waiting_for) and why.approval_id),
-        "correction_id": locked.http.post(f"/v1/tasks/{task.id}/correction", json={"specialist": "echo"}).json()["correction"]["id"],
-        **{"thread_id": "hush", "name": "echo", "verdict": "approve", "kind": "photos", "index": 0},
+        "correction_id": locked.http.post(f"/v1/tasks/{task.id}/correction", json={"specialist": "echo"}).json()[
+            "correction"
+        ]["id"],
+        "thread_id": "hush",
+        "name": "echo",
+        "verdict": "approve",
+        "kind": "photos",
+        "index": 0,
     }
     body = {"input_file_id": batch.input_file_id}
     paths = httpx.get(f"{locked.url}/openapi.json").json()["paths"]
-    routes = [(method.upper(), path) for path, methods in paths.items() for method in methods if path not in ("/healthz", "/readyz")]
+    routes = [
+        (method.upper(), path)
+        for path, methods in paths.items()
+        for method in methods
+        if path not in ("/healthz", "/readyz")
+    ]
     assert len(routes) > 40
     for method, path in routes:
         url = path.format(**values)
         assert httpx.request(method, locked.url + url).status_code == 401, url
-        answer = other.http.request(method, url, json=body if path.startswith("/v1/batches") and method == "POST" else None)
+        answer = other.http.request(
+            method, url, json=body if path.startswith("/v1/batches") and method == "POST" else None
+        )
         if answer.is_success:
             assert "{" not in path or path == "/v1/models/{name}", url
             assert "hush" not in answer.text and not re.search(r"(task|batch|file|doc)_[0-9a-f]{8}", answer.text), url
@@ -91,10 +106,19 @@ def test_a_key_stops_at_its_spending_limit(locked):
 
 def test_a_full_queue_answers_429(locked):
     locked.model.script(lambda _: hang())
-    answer = wait_until(lambda: (a := locked.http.post("/v1/tasks", json={"input": "Hi", "specialist": "chat"})).status_code != 202 and a)
+    answer = wait_until(
+        lambda: (
+            (a := locked.http.post("/v1/tasks", json={"input": "Hi", "specialist": "chat"})).status_code != 202 and a
+        )
+    )
     for task in list(locked.client.tasks(specialist="chat")):
         locked.client.cancel(task.id)
-    assert (answer.status_code, answer.json()["error"]["code"], answer.headers["retry-after"]) == (429, "queue_full", "5")
+    wait_until(lambda: locked.http.post("/v1/tasks", json={"input": "Hi", "specialist": "echo"}).is_success)
+    assert (answer.status_code, answer.json()["error"]["code"], answer.headers["retry-after"]) == (
+        429,
+        "queue_full",
+        "5",
+    )
 
 
 def test_logs_are_json_with_the_task_id_and_no_prompt_or_secret(locked):
@@ -102,14 +126,20 @@ def test_logs_are_json_with_the_task_id_and_no_prompt_or_secret(locked):
     log = locked.home / "logs/worker-all.log"
     wait_until(lambda: task.id in log.read_text())
     assert any(json.loads(line).get("task_id") == task.id for line in log.read_text().splitlines() if line)
-    assert not re.search(f"private prompt|{MASTER}|sk-scripted", "".join(each.read_text() for each in log.parent.iterdir()))
+    assert not re.search(
+        f"private prompt|{MASTER}|sk-scripted", "".join(each.read_text() for each in log.parent.iterdir())
+    )
 
 
 def test_doctor_checks_each_part_and_makes_a_real_tool_round_trip(locked):
-    locked.model.script(lambda body: body["messages"][-1]["content"] if len(body["messages"]) > 1 else call("get_password"))
+    locked.model.script(
+        lambda body: body["messages"][-1]["content"] if len(body["messages"]) > 1 else call("get_password")
+    )
     checks = {each["part"]: each["state"] for each in json.loads(locked.run("doctor", "--json").stdout)["checks"]}
     assert {checks[part] for part in ("store", "broker", "queue general", "encoder", "model openai:scripted")} == {"ok"}
-    broken = locked.run("doctor", check=False, env={"COVEY_BROKER_URL": "redis://127.0.0.1:1", "COVEY_ENCODER": str(locked.folder)})
+    broken = locked.run(
+        "doctor", check=False, env={"COVEY_BROKER_URL": "redis://127.0.0.1:1", "COVEY_ENCODER": str(locked.folder)}
+    )
     assert broken.returncode == 1 and "COVEY_BROKER_URL" in broken.stdout and "text features alone" in broken.stdout
 
 
@@ -117,7 +147,22 @@ def test_doctor_checks_each_part_and_makes_a_real_tool_round_trip(locked):
 @pytest.mark.timeout(400)
 def test_schemathesis_finds_no_server_error(postgres):
     with Fleet(**VARIABLES, COVEY_DATABASE_URL=postgres.new_database()) as fleet:
-        command = [Path(sys.executable).with_name("schemathesis"), "run", f"{fleet.url}/openapi.json", "-H", f"Authorization: Bearer {MASTER}"]
-        command += ["--checks", "not_a_server_error", "--max-examples", "15", "--seed", "1", "--phases", "coverage,fuzzing"]
+        command = [
+            Path(sys.executable).with_name("schemathesis"),
+            "run",
+            f"{fleet.url}/openapi.json",
+            "-H",
+            f"Authorization: Bearer {MASTER}",
+        ]
+        command += [
+            "--checks",
+            "not_a_server_error",
+            "--max-examples",
+            "15",
+            "--seed",
+            "1",
+            "--phases",
+            "coverage,fuzzing",
+        ]
         done = subprocess.run(command, cwd=fleet.folder, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout[-5000:] + fleet.logs()

@@ -63,8 +63,8 @@ def test_racing_duplicates_make_one_task_and_another_body_is_refused(fleet):
 def test_the_event_stream_resumes_and_the_list_pages(fleet):
     thread = str(uuid.uuid4())
     ids = [fleet.client.ask(f"Turn {n}", specialist="echo", thread_id=thread).id for n in range(3)]
-    stream = fleet.http.get(f"/v1/tasks/{ids[0]}/events", headers={"Last-Event-ID": "2"}).text
-    assert [line for line in stream.splitlines() if line.startswith(("id:", "event:"))] == ["id: 3", "event: finished"]
+    stream = fleet.http.get(f"/v1/tasks/{ids[0]}/events", headers={"Last-Event-ID": "3"}).text
+    assert [line for line in stream.splitlines() if line.startswith(("id:", "event:"))] == ["id: 4", "event: finished"]
     assert [task.id for task in fleet.client.tasks(thread_id=thread, limit="2")] == ids[::-1]
     assert fleet.client.get(ids[1]).result.data["history"] == ["Turn 0", "Turn 0"]
     fleet.run("memory", "delete", "--thread", thread)
@@ -106,7 +106,9 @@ def test_the_async_client_streams_and_runs_batches(fleet):
 def test_metrics_and_stats_count_what_the_workers_did(fleet):
     def samples():
         families = text_string_to_metric_families(fleet.http.get("/metrics").text)
-        return {(each.name, *sorted(each.labels.values())): each.value for family in families for each in family.samples}
+        return {
+            (each.name, *sorted(each.labels.values())): each.value for family in families for each in family.samples
+        }
 
     before = samples()
     fleet.model.script(say("Hi.").using(30, 4))

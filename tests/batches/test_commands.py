@@ -14,13 +14,20 @@ FLAMINGO = Path(__file__).parents[2] / "examples/flamingo.jpg"
 
 
 def test_a_column_of_names_comes_back_beside_the_users_own_columns(fleet, tmp_path):
-    (tmp_path / "in.csv").write_bytes("Survey\r\n\r\nID;Species;Note\r\n007;kea;=1+1\r\n008;Barn Owl;é\r\n009;;x\r\n".encode("cp1252"))
-    done = fleet.run("batch", "run", tmp_path / "in.csv", "--engine", "direct", "-o", tmp_path / "out.xlsx", check=False)
+    (tmp_path / "in.csv").write_bytes(
+        "Survey\r\n\r\nID;Species;Note\r\n007;kea;=1+1\r\n008;Barn Owl;é\r\n009;;x\r\n".encode("cp1252")
+    )
+    done = fleet.run(
+        "batch", "run", tmp_path / "in.csv", "--engine", "direct", "-o", tmp_path / "out.xlsx", check=False
+    )
     assert done.returncode == 1 and "Line 6" in done.stderr
     head, *rows = openpyxl.load_workbook(tmp_path / "out.xlsx").active.values
     rows = [dict(zip(head, row, strict=True)) for row in rows]
     shown = [(row["ID"], row["Note"], row["scientific name"], row["kind of match"], row["state"]) for row in rows]
-    assert shown[:2] == [("007", "=1+1", "Nestor notabilis", "english", "succeeded"), ("008", "é", None, "split", "succeeded")]
+    assert shown[:2] == [
+        ("007", "=1+1", "Nestor notabilis", "english", "succeeded"),
+        ("008", "é", None, "split", "succeeded"),
+    ]
     assert rows[2]["error"].startswith("Line 6")
 
 
@@ -28,7 +35,10 @@ def test_a_dry_run_shows_routes_and_engines_and_queues_nothing(fleet, tmp_path):
     (tmp_path / "in.txt").write_text("Kea\nTell me a joke\nSnow Goose\n")
     before = fleet.client.batches.latest()
     shares = json.loads(fleet.run("batch", "run", tmp_path / "in.txt", "--dry-run", "--json").stdout)["shares"]
-    assert [(each["specialist"], each["rows"], each["engine"]) for each in shares] == [("taxonomy", 2, "model"), ("chat", 1, "model")]
+    assert [(each["specialist"], each["rows"], each["engine"]) for each in shares] == [
+        ("taxonomy", 2, "model"),
+        ("chat", 1, "model"),
+    ]
     assert "taxonomy" in fleet.run("batch", "run", tmp_path / "in.txt", "--dry-run").stdout
     assert [each.id for each in fleet.client.batches.latest()] == [each.id for each in before]
 
@@ -40,13 +50,20 @@ def test_only_the_failed_rows_are_retried(fleet, tmp_path):
     assert fleet.run("batch", "results", batch_id, "--wait", check=False).returncode == 1
     fleet.model.script("Second.")
     lines = [json.loads(line) for line in fleet.run("batch", "retry", batch_id).stdout.splitlines()]
-    assert [(line["custom_id"], line["task"]["result"]["text"]) for line in lines] == [("x", "First."), ("2", "Second.")]
+    assert [(line["custom_id"], line["task"]["result"]["text"]) for line in lines] == [
+        ("x", "First."),
+        ("2", "Second."),
+    ]
 
 
 def test_ctrl_c_says_how_to_pick_it_up_and_partial_results_can_be_read(fleet, tmp_path):
     (tmp_path / "slow.csv").write_text("input,specialist\na,echo\nb,sleeper\n")
     running = fleet.spawn("batch", "run", tmp_path / "slow.csv")
-    batch = wait_until(lambda: next((b for b in fleet.client.batches.latest() if b.filename == "slow.csv" and b.request_counts.completed), None))
+    batch = wait_until(
+        lambda: next(
+            (b for b in fleet.client.batches.latest() if b.filename == "slow.csv" and b.request_counts.completed), None
+        )
+    )
     running.send_signal(signal.SIGINT)
     assert running.wait(30) == 130 and f"covey batch results {batch.id} --wait" in running.output.read_text()
     rows = list(csv.DictReader(fleet.run("batch", "results", batch.id, "--format", "csv").stdout.splitlines()))
@@ -61,7 +78,11 @@ def test_a_folder_of_photos_is_read_here_and_the_server_opens_no_path(fleet, tmp
     done = fleet.run("batch", "run", tmp_path / "trip", "--specialist", "echo", check=False)
     tasks = {line["custom_id"]: line["task"] for line in map(json.loads, done.stdout.splitlines())}
     assert tasks["broken.jpg"]["error"]["code"] == "invalid_image"
-    assert fleet.http.get(f"/v1/tasks/{tasks['day 1/a.JPG']['id']}/request").json()["messages"][0]["images"][0].startswith("att_")
+    assert (
+        fleet.http.get(f"/v1/tasks/{tasks['day 1/a.JPG']['id']}/request")
+        .json()["messages"][0]["images"][0]
+        .startswith("att_")
+    )
     batch = fleet.client.batches.wait(fleet.client.batches.submit([{"image": str(FLAMINGO)}]).id, 60)
     assert "opens no file paths" in next(fleet.client.batches.results(batch.id)).task.error.message
 
@@ -72,4 +93,6 @@ def test_a_batch_outlives_the_router_dying_during_intake():
         wait_until(lambda: list(fleet.client.tasks(batch_id=batch.id, state="succeeded")))
         fleet.kill("router")
         assert fleet.client.batches.wait(batch.id, 150).request_counts.completed == 1200
-        assert [row.task.summary.split()[-1] for row in fleet.client.batches.results(batch.id)] == list(map(str, range(1200)))
+        assert [row.task.summary.split()[-1] for row in fleet.client.batches.results(batch.id)] == list(
+            map(str, range(1200))
+        )

@@ -14,7 +14,8 @@ pytestmark = pytest.mark.full
 expect.set_options(timeout=60_000)
 
 PHOTO = Path(__file__).parents[2] / "examples/flamingo.jpg"
-HOSTILE = '<img src=x onerror="document.title=1"><script>document.title=1</script> ![a](http://127.0.0.1:1/a.png) [b](javascript:alert(1))'
+HOSTILE = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
+HOSTILE += " ![a](http://127.0.0.1:1/a.png) [b](javascript:alert(1))"
 
 
 @pytest.fixture(scope="module")
@@ -95,7 +96,9 @@ def test_answers_look_like_what_they_are(page, fleet):
 def test_photos_and_recordings_come_through_the_router(browser, site):
     photo = site.serve("/a.jpg", PHOTO.read_bytes(), content_type="image/jpeg")
     sound = site.serve("/a.mp3", b"ID3", content_type="audio/mpeg")
-    media = [{"type": kind, "identifier": url, "license": "CC0"} for kind, url in (("StillImage", photo), ("Sound", sound))]
+    media = [
+        {"type": kind, "identifier": url, "license": "CC0"} for kind, url in (("StillImage", photo), ("Sound", sound))
+    ]
     site.serve("/v1/species/match", {"matchType": "EXACT", "usageKey": 1})
     site.serve("/v1/occurrence/search", {"results": [{"key": 1, "media": media}]})
     variables = {"COVEY_TAXONOMY_GBIF_URL": site.url, "COVEY_ALLOWED_HOSTS": "127.0.0.1", "COVEY_API_KEY": "the-key"}

@@ -14,10 +14,14 @@ def studio(body):
     """Writes one sound card and one wrong one, mends and enriches when asked, and as a judge rejects "Sydney"."""
     system, asked = body["messages"][0]["content"], body["messages"][-1]["content"]
     if "one judge on a panel" in system:
-        return json.dumps({"vote": "reject" if "Sydney" in asked else "approve", "feedback": "Check the city."})
+        return json.dumps(
+            {"vote": "reject" if "Sydney" in asked else "approve", "score": 0.5, "feedback": "Check the city."}
+        )
     card = {"front": "Capital of Australia?", "back": "Canberra", "verdict": "approved"}
     if asked.startswith("Write"):
-        return "Here:\n```json\n" + json.dumps({"cards": [{"front": "Capital of Peru?", "back": "Lima"}, card | {"back": "Sydney"}]})
+        return "Here:\n```json\n" + json.dumps(
+            {"cards": [{"front": "Capital of Peru?", "back": "Lima"}, card | {"back": "Sydney"}]}
+        )
     if "keys added" in asked:
         return json.dumps({"front": "Changed", "back": "Changed", "examples": ["An example."]})
     return json.dumps(card) if "rejected" in asked else "I would rather not."
@@ -52,7 +56,9 @@ def test_without_a_model_cards_come_from_the_checklist(run_task):
 def test_a_deck_goes_out_to_anki_and_back_in_unchanged_and_runs_no_formula(tmp_path):
     cards = [Card(front="=1+1 <b>", back='Two\n"lines"\tand a tab', tags=["a tag"]), Card(front="#é", back="-3")]
     (tmp_path / "deck.txt").write_bytes(text := write_deck("tsv", "deck", cards))
-    assert [(each.card.front, each.card.back) for each in read_deck(tmp_path / "deck.txt")[0]] == [(c.front, c.back) for c in cards]
+    assert [(each.card.front, each.card.back) for each in read_deck(tmp_path / "deck.txt")[0]] == [
+        (c.front, c.back) for c in cards
+    ]
     assert b'"=' not in text and b'"=' not in write_deck("csv", "deck", cards)
     package = zipfile.ZipFile(io.BytesIO(write_deck("apkg", "deck", cards)))
     notes = sqlite3.connect(package.extract("collection.anki2", tmp_path)).execute("SELECT flds FROM notes").fetchall()
@@ -73,7 +79,9 @@ def test_a_deck_is_read_however_it_was_saved(tmp_path, content):
     assert [(each.card.front, each.card.back) for each in read_deck(tmp_path / "deck")[0]] == [("Peru", "Lima")]
 
 
-@pytest.mark.parametrize(("content", "words"), [(b"", "no cards"), (b"one\ntwo\n", "one column"), (b"PK\3\4", "Export it")])
+@pytest.mark.parametrize(
+    ("content", "words"), [(b"", "no cards"), (b"one\ntwo\n", "one column"), (b"PK\3\4", "Export it")]
+)
 def test_what_is_no_deck_is_refused_with_the_cause(tmp_path, content, words):
     (tmp_path / "deck").write_bytes(content)
     with pytest.raises(BadRequest, match=words):

@@ -15,7 +15,7 @@ from covey_agents.files import load_roster
 from covey_core.messages import Message
 from covey_core.settings import get_settings
 from covey_core.tasks import Request
-from tests.research.site import running_site
+from tests.site import running_site
 
 QUESTION = "What bird is this?"
 

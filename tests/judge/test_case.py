@@ -1,8 +1,10 @@
 import pytest
 
+from covey_agents.files import load_roster
 from covey_agents.specialists.judge.agent import PanelAgent
 from covey_agents.specialists.judge.case import Case
 from covey_core.messages import Message
+from covey_core.settings import Settings
 from covey_core.tasks import Request
 
 

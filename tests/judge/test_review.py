@@ -21,7 +21,9 @@ def author_and_panel(*drafts):
         if "one judge on a panel" not in system:
             return next(drafts)
         rejects = "bad" in material or ("poor" in material and "true" in system.split("Reply with")[0].lower())
-        return json.dumps({"vote": "reject" if rejects else "approve", "score": 0.1 if rejects else 0.9, "feedback": "Add a date."})
+        return json.dumps(
+            {"vote": "reject" if rejects else "approve", "score": 0.1 if rejects else 0.9, "feedback": "Add a date."}
+        )
 
     return reply
 
@@ -31,7 +33,10 @@ def test_a_rejected_draft_returns_to_its_author_with_the_feedback(bench, scripte
     task, events = bench.run("chat", "Write it.", review=Review(), stream=True)
     assert (task.result.text, task.result.review.passed, task.result.review.rounds) == ("A fine draft.", True, 2)
     assert [event.verdict for event in of_type(events, "review")] == ["rejected", "approved"]
-    assert any("Add a date." in each["messages"][-1]["content"] and each["messages"][-2]["content"] == "A bad draft." for each in scripted.requests)
+    assert any(
+        "Add a date." in each["messages"][-1]["content"] and each["messages"][-2]["content"] == "A bad draft."
+        for each in scripted.requests
+    )
     assert not any(each.get("stream") for each in scripted.requests)
     bench.store.write(figures.fold)
     stats = bench.store.read(read_stats, 0, 2e9)
@@ -53,10 +58,15 @@ def test_a_review_that_cannot_be_had_is_no_pass(run_task, scripted):
 
 
 def test_100_reviewed_tasks_on_one_slot_a_queue_all_end():
-    with ScriptedModel() as model, Fleet("--no-flower", light=False, COVEY_AGENTS="chat,judge", COVEY_SLOTS=1, **model.env) as fleet:
+    with (
+        ScriptedModel() as model,
+        Fleet("--no-flower", light=False, COVEY_AGENTS="chat,judge", COVEY_SLOTS=1, **model.env) as fleet,
+    ):
         model.script(author_and_panel(*["A fine draft."] * 100))
         with ThreadPoolExecutor(100) as pool:
-            tasks = pool.map(lambda n: fleet.client.ask(f"Write {n}.", specialist="chat", review=True, timeout=150), range(100))
+            tasks = pool.map(
+                lambda n: fleet.client.ask(f"Write {n}.", specialist="chat", review=True, timeout=150), range(100)
+            )
         assert [task.result.review.passed for task in tasks] == [True] * 100
 
 
@@ -70,16 +80,26 @@ def test_hybrid_falls_back_on_a_plain_call_and_agents_does_not(run_task, scripte
 
 def test_an_experiment_keeps_each_user_to_an_arm_and_scores_both():
     experiment = {"name": "trial", "modes": ["agents", "single"]}
-    variables = {"COVEY_AGENTS": "chat,judge,taxonomy", "COVEY_AGENTS_OFF": "taxonomy", "COVEY_EXPERIMENT": json.dumps(experiment)}
+    variables = {
+        "COVEY_AGENTS": "chat,judge,taxonomy",
+        "COVEY_AGENTS_OFF": "taxonomy",
+        "COVEY_EXPERIMENT": json.dumps(experiment),
+    }
     with ScriptedModel() as model, Fleet(**variables, **model.env) as fleet:
         model.script(author_and_panel(*["A fine joke."] * 99))
-        arms = [{fleet.client.ask("Tell me a joke", metadata={"user": f"u{n}"}).specialist for _ in range(2)} for n in range(8)]
+        arms = [
+            {fleet.client.ask("Tell me a joke", metadata={"user": f"u{n}"}).specialist for _ in range(2)}
+            for n in range(8)
+        ]
         assert all(len(each) == 1 for each in arms) and set().union(*arms) == {"chat", "single"}
         for task in list(fleet.client.tasks(specialist="judge")):
             fleet.client.wait(task.id)
         quality = json.loads(fleet.run("experiment", "--json").stdout)["measures"]["quality"]
         assert sum(arm["n"] for arm in quality["arms"].values()) == 16 and "Too little data" in quality["finding"]
-        assert fleet.http.post("/v1/tasks", json={"input": "Kea", "specialist": "taxonomy"}).json()["error"]["code"] == "switched_off"
+        assert (
+            fleet.http.post("/v1/tasks", json={"input": "Kea", "specialist": "taxonomy"}).json()["error"]["code"]
+            == "switched_off"
+        )
         assert fleet.client.ask("Kea", mode="hybrid").specialist == "single"
 
 

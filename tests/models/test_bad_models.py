@@ -31,7 +31,9 @@ def test_malformed_arguments_are_repaired_and_never_poison_the_history(run_task,
     assert [json.loads(each["function"]["arguments"]) for each in calls] == [{}, {"thought": "a"}]
 
 
-@pytest.mark.parametrize(("reply", "word"), [(call("broken"), "KeyError"), (call("think", thought=[]), "bad_arguments")])
+@pytest.mark.parametrize(
+    ("reply", "word"), [(call("broken"), "KeyError"), (call("think", thought=[]), "bad_arguments")]
+)
 def test_a_tool_that_raises_or_is_miscalled_is_survived(run_task, scripted, reply, word):
     scripted.script(reply, "Done.")
     assert run_task("thinker", "Go.")[0].result.text == "Done." and word in told(scripted)

@@ -16,7 +16,9 @@ CONVERSATION = [
 
 @pytest.mark.parametrize("streamed", [False, True])
 def test_the_fast_path_and_the_stock_one_send_and_read_the_same(scripted, configure, streamed):
-    request = ModelRequest(messages=CONVERSATION, tools=[builtin_tools()["think"].schema], temperature=0, max_output_tokens=9)
+    request = ModelRequest(
+        messages=CONVERSATION, tools=[builtin_tools()["think"].schema], temperature=0, max_output_tokens=9
+    )
     scripted.script(lambda _: together(say("Two words."), call("think", thought="y")).using(7, 3))
     seen = []
     for fast in (True, False):
@@ -24,7 +26,9 @@ def test_the_fast_path_and_the_stock_one_send_and_read_the_same(scripted, config
         clients._clients.clear()
         assert (clients.client_for(find_target("openai:scripted")).fast is not None) == fast
         pieces = []
-        reply = call_model("openai:scripted", request, timeout=30, photo=bytes, on_text=pieces.append if streamed else None)
+        reply = call_model(
+            "openai:scripted", request, timeout=30, photo=bytes, on_text=pieces.append if streamed else None
+        )
         reply.message.tool_calls[0].id = "same"
         seen.append((scripted.requests[-1], reply, pieces))
     assert seen[0] == seen[1] and "".join(pieces) == "Two words." * streamed

@@ -21,13 +21,22 @@ def test_agents_can_mix_providers_and_each_server_gets_only_its_own_key(run_task
         write_agent("two", model="ollama:llama3.2:1b", prompt_variants={"ollama": "Step by step."})
         assert [run_task(name, "Go.")[0].result.text for name in ("one", "two")] == ["From the lab.", "From Ollama."]
         assert [each.headers["authorization"] for each in other.received] == ["Bearer lab-key", "Bearer none"]
-        assert (other.requests[1]["model"], other.requests[1]["messages"][0]["content"]) == ("llama3.2:1b", "Step by step.")
+        assert (other.requests[1]["model"], other.requests[1]["messages"][0]["content"]) == (
+            "llama3.2:1b",
+            "Step by step.",
+        )
 
 
 def test_anthropic_is_spoken_to_in_its_own_protocol(run_task, scripted, configure, write_agent):
     configure(ANTHROPIC_BASE_URL=scripted.url.removesuffix("/v1"), ANTHROPIC_API_KEY="key")
     write_agent("claude", model="anthropic:claude-haiku-4-5", tools=["think"])
-    head = {"id": "m", "type": "message", "role": "assistant", "model": "c", "usage": {"input_tokens": 9, "output_tokens": 2}}
+    head = {
+        "id": "m",
+        "type": "message",
+        "role": "assistant",
+        "model": "c",
+        "usage": {"input_tokens": 9, "output_tokens": 2},
+    }
     use = {"type": "tool_use", "id": "t1", "name": "think", "input": {"thought": "a"}}
     scripted.script(
         raw(head | {"content": [use], "stop_reason": "tool_use"}),
@@ -42,7 +51,9 @@ def test_anthropic_is_spoken_to_in_its_own_protocol(run_task, scripted, configur
 @pytest.mark.timeout(400)
 def test_a_real_and_weak_model_answers_and_doctor_sees_that_it_calls_no_tools(tmp_path):
     port = free_port()
-    (tmp_path / "brief.yaml").write_text("{name: brief, description: Brief., system_prompt: Answer in one word., temperature: 0}")
+    (tmp_path / "brief.yaml").write_text(
+        "{name: brief, description: Brief., system_prompt: Answer in one word., temperature: 0}"
+    )
     env = {"COVEY_MODEL": f"openai:{SMALL_MODEL}", "OPENAI_BASE_URL": f"http://127.0.0.1:{port}/v1"}
     with Home() as home:
         program = [Path(sys.executable).with_name("transformers")]

@@ -23,7 +23,10 @@ def asking(text, images=(), **fields):
 
 
 def roster(**examples):
-    agents = (Definition(name=name, description=each[0], system_prompt="p", examples=each[1:]) for name, each in examples.items())
+    agents = (
+        Definition(name=name, description=each[0], system_prompt="p", examples=each[1:])
+        for name, each in examples.items()
+    )
     return Roster(agents={agent.name: agent for agent in agents})
 
 
@@ -71,7 +74,9 @@ def test_only_allowed_specialists_are_chosen_or_shown(built_in):
 
 
 def test_a_description_alone_is_reachable_and_nobody_is_a_real_outcome():
-    routing = Routing(roster(bank=["Banking.", "Check my balance", "Send money"], weather=["Forecasts rain, wind and sun."]))
+    routing = Routing(
+        roster(bank=["Banking.", "Check my balance", "Send money"], weather=["Forecasts rain, wind and sun."])
+    )
     assert routing.route(asking("Will it rain tomorrow?")).specialist == "weather"
     with pytest.raises(NoRoute):
         routing.route(asking("Who painted Guernica?"))
@@ -85,8 +90,12 @@ def test_without_an_encoder_words_alone_route(monkeypatch):
 
 def test_the_evaluation_trains_on_one_file_and_scores_another():
     with Home() as home:
-        (home.folder / "a.csv").write_text("text,label\ncheck my balance,bank\nsend money,bank\norder a pizza,food\nbook a table,food\n")
-        (home.folder / "b.csv").write_text("text,label\nwhat is my balance,bank\norder pasta,food\norder a pizza,bank\n")
+        (home.folder / "a.csv").write_text(
+            "text,label\ncheck my balance,bank\nsend money,bank\norder a pizza,food\nbook a table,food\n"
+        )
+        (home.folder / "b.csv").write_text(
+            "text,label\nwhat is my balance,bank\norder pasta,food\norder a pizza,bank\n"
+        )
         told = json.loads(home.run("eval", "routing", "--train", "a.csv", "--test", "b.csv", "--json").stdout)
     assert told["accuracy"] == pytest.approx(2 / 3) and told["confusions"][0]["got"] == "food"
 

@@ -131,7 +131,7 @@ def test_a_bad_write_fails_alone_and_its_error_holds_no_prompt(store):
         writes = [pool.submit(store.write, lifecycle.submit, [first if n == 10 else new_task()]) for n in range(20)]
     [error] = [each.exception() for each in writes if each.exception()]
     assert isinstance(error, sa.exc.IntegrityError) and "secret" not in str(error)
-    assert len(store.read(queries.list_tasks, "local", limit=50)) == 20
+    assert len(store.read(queries.list_tasks, "local", limit=50).tasks) == 20
 
 
 def test_a_queued_task_knows_its_place_and_interactive_ones_are_ahead(store):
@@ -153,7 +153,8 @@ def test_any_interleaving_gives_each_task_one_outcome(store, seed):
         is_held = state[task_id] == "running" and hold.attempt == attempt[task_id]
         match chance.choices(["claim", "expire", "cancel", "park", "wake", "step", "finish"], [8, 3, 1, 3, 3, 3, 2])[0]:
             case "claim":
-                assert bool(won := claim(store, task_id, suspect=True)) == (state[task_id] == "queued")
+                won = claim(store, task_id, suspect=True)
+                assert bool(won) == (state[task_id] == "queued")
                 if won:
                     state[task_id], attempt[task_id] = "running", attempt[task_id] + 1
                     holds.append(won), woken.discard(task_id)

@@ -47,8 +47,10 @@ def test_a_database_of_an_earlier_release_opens_whole(dump, tmp_path):
     assert counts(before) == before
 
     with closing(Store(url)) as store:
-        tasks = store.read(queries.list_tasks, "local", limit=1000)
-        assert len(tasks) == before["tasks"] and {"succeeded", "failed", "cancelled", "waiting"} <= {t.state for t in tasks}
+        tasks = store.read(queries.list_tasks, "local", limit=1000).tasks
+        assert len(tasks) == before["tasks"] and {"succeeded", "failed", "cancelled", "waiting"} <= {
+            t.state for t in tasks
+        }
         assert sum(len(store.read(queries.get_events, "local", task.id)[0]) for task in tasks) == before["events"]
         assert all(store.read(queries.get_request, task.id).messages for task in tasks)
         assert any(task.result and "Nestor notabilis" in task.result.text for task in tasks)

@@ -27,7 +27,7 @@ def test_retention_frees_old_tasks_and_the_photos_that_nothing_else_needs(store)
     store.write(lambda c: c.execute(attachment_owners.update().values(used_at=1)))
 
     assert retention.purge(store, days=30) == 1
-    assert {task.id for task in store.read(queries.list_tasks, "local", limit=9)} == set(ids[1:])
+    assert {task.id for task in store.read(queries.list_tasks, "local", limit=9).tasks} == set(ids[1:])
     assert store.read(lambda c: set(c.scalars(sa.text("SELECT id FROM attachments")))) == {p.id for p in photos[1:]}
 
 

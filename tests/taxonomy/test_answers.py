@@ -90,7 +90,9 @@ def test_a_follow_up_takes_its_subject_from_the_thread_and_only_the_owners(ask):
     assert names(ask("is it endangered?", thread_id="t")) == ["Kakapo"]
     assert names(ask("is it endangered?", thread_id="t", owner="other")) == []
     ask("List the penguins", thread_id="t")
-    assert {each["family"] for each in ask("which of them are vulnerable?", thread_id="t").data["species"]} == {"Spheniscidae"}
+    assert {each["family"] for each in ask("which of them are vulnerable?", thread_id="t").data["species"]} == {
+        "Spheniscidae"
+    }
 
 
 def test_a_models_data_come_from_its_tools_and_not_its_prose(ask, scripted):
@@ -101,7 +103,12 @@ def test_a_models_data_come_from_its_tools_and_not_its_prose(ask, scripted):
 
 
 def test_an_imported_file_adds_ranges_and_joins_those_of_subspecies(ask, bench, tmp_path):
-    rows = ["Scientific_name;Range", "Nestor notabilis;South Island", "Anser caerulescens;", "Anser caerulescens a;east"]
+    rows = [
+        "Scientific_name;Range",
+        "Nestor notabilis;South Island",
+        "Anser caerulescens;",
+        "Anser caerulescens a;east",
+    ]
     (tmp_path / "list.csv").write_text("\n".join([*rows, "Anser caerulescens b;west"]))
     assert "covey checklist import" in ask("Where does the kea live?").text
     data = attachments.attachment_of(json.dumps(read_ranges(tmp_path / "list.csv")).encode(), "application/json")
@@ -110,7 +117,8 @@ def test_an_imported_file_adds_ranges_and_joins_those_of_subspecies(ask, bench, 
 
 
 def test_the_checklist_needs_no_pandas():
-    code = "import sys; from covey_agents.checklist import *; assert len(get_checklist().species) == 11131; sys.exit('pandas' in sys.modules)"
+    code = "import sys; from covey_agents.checklist import *; assert len(get_checklist().species) == 11131"
+    code += "; sys.exit('pandas' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
@@ -124,9 +132,18 @@ def test_groups_agree_with_avilists_own_family_names(shared_data):
     with (shared_data / "avilist/avilist-2025.csv").open(encoding="utf-8") as file:
         rows = [row for row in csv.DictReader(file) if row["Taxon_rank"] == "species"]
     for group in ("owls", "hummingbirds", "penguins", "woodpeckers", "kingfishers", "albatrosses", "herons", "grebes"):
-        theirs = {row["Scientific_name"] for row in rows if group in row["Family_English_name"].lower().replace(",", "").split()}
+        theirs = {
+            row["Scientific_name"]
+            for row in rows
+            if group in row["Family_English_name"].lower().replace(",", "").split()
+        }
         assert {each.scientific_name for each in select([group], [])} == theirs, group
-    for group, word in (("raptors", "eagles"), ("raptors", "falcons"), ("waterfowl", "ducks"), ("shorebirds", "sandpipers")):
+    for group, word in (
+        ("raptors", "eagles"),
+        ("raptors", "falcons"),
+        ("waterfowl", "ducks"),
+        ("shorebirds", "sandpipers"),
+    ):
         theirs = {row["Scientific_name"] for row in rows if word in row["Family_English_name"].lower()}
         assert theirs and theirs <= {each.scientific_name for each in select([group], [])}
     assert len(read_ranges(shared_data / "avilist/avilist-2025.csv")) == 11_131

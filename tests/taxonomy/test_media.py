@@ -15,15 +15,27 @@ def ask(run_task, site, configure):
 
 
 def test_photos_and_recordings_come_with_author_and_licence(ask, site):
-    site.serve("/v1/taxa", {"results": [{"id": 1, "name": "Cardinalis sinuatus"}, {"id": 2, "name": "Cardinalis cardinalis"}]})
-    site.serve("/v1/taxa/2", {"results": [{"taxon_photos": [{"photo": {**PHOTO, "license_code": None}}, {"photo": PHOTO}]}]})
+    site.serve(
+        "/v1/taxa", {"results": [{"id": 1, "name": "Cardinalis sinuatus"}, {"id": 2, "name": "Cardinalis cardinalis"}]}
+    )
+    site.serve(
+        "/v1/taxa/2", {"results": [{"taxon_photos": [{"photo": {**PHOTO, "license_code": None}}, {"photo": PHOTO}]}]}
+    )
     result = ask("Tell me about Northern Cardinals - show me images and audio")[0].result
     credits = [(each["author"], each["licence"]) for each in result.data["photos"] + result.data["recordings"]]
     assert credits == [("an author", "CC-BY"), ("a recordist", "CC0")] and "an author, CC-BY" in result.text
 
 
 def test_any_two_species_get_recordings(ask):
-    assert len({each["species"] for each in ask("Get me bird call samples for any two species")[0].result.data["recordings"]}) == 2
+    assert (
+        len(
+            {
+                each["species"]
+                for each in ask("Get me bird call samples for any two species")[0].result.data["recordings"]
+            }
+        )
+        == 2
+    )
 
 
 def test_a_service_that_is_down_is_not_reported_as_nothing_found(ask, site):

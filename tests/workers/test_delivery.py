@@ -84,7 +84,11 @@ def test_a_task_that_kills_its_worker_fails_and_those_beside_it_do_not(tmp_path)
     with Fleet(COVEY_AGENTS_DIR=tmp_path, COVEY_AGENTS="poison", COVEY_LEASE_SECONDS=1) as fleet:
         ids = [fleet.client.submit(text, specialist="poison").id for text in ("live", "die", "live")]
         tasks = [fleet.client.wait(each, 120) for each in ids]
-        assert [task.error.code if task.error else task.result.text for task in tasks] == ["Alive.", "worker_lost", "Alive."]
+        assert [task.error.code if task.error else task.result.text for task in tasks] == [
+            "Alive.",
+            "worker_lost",
+            "Alive.",
+        ]
         assert len(of_type(fleet.client.trace(ids[0]), "lease_expired")) == 2
 
 

@@ -27,8 +27,11 @@ class Cores:
         self._before = self._reading()
 
     def settle(self) -> None:
+        if self._core is None and self.runs == self._before[1]:
+            self._before = (time.monotonic(), *self._before[1:])
+            return None
         before, self._before = self._before, (now := self._reading())
-        seconds, runs, own = (now[at] - before[at] for at in (0, 1, 2))
+        seconds, runs, own = (after - was for after, was in zip(now[:3], before[:3], strict=True))
         others = {core: (busy - before[3].get(core, 0)) / seconds for core, busy in now[3].items()}
         if runs < _BUSY_RUNS_A_SECOND * seconds or own > _LIGHT_RUN_SECONDS * runs or not any(others.values()):
             return self._move(None)

@@ -27,7 +27,7 @@ STOP_GRACE_SECONDS = 8.0
 """How long a stopping worker lets calls in flight finish. Under the 10 s after which Docker kills by default."""
 _SWEEP_SECONDS = 0.5
 _FEED_PAUSE = 0.05
-_EVENT_SECONDS = 0.25
+_EVENT_SECONDS = 1.0
 
 
 def serve(settings: Settings, queues: list[str], *, name: str, prepare: bool = True) -> None:
@@ -100,7 +100,7 @@ def _celery_pool(worker: Worker, queues: list[str], cores: Cores) -> Any:
 
 
 class _EventsInLots(bootsteps.StartStopStep):  # type: ignore[misc]
-    """Flower's events go out a few times a second. One message for each took a fifth of a worker's CPU."""
+    """Flower's events go out once a second. One message for each took a fifth of a worker's CPU."""
 
     requires = ("celery.worker.consumer.events:Events",)
 

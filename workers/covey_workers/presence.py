@@ -1,6 +1,7 @@
 """How a worker tells the fleet that it is there, loads its agents, and takes on queues that have no pool."""
 
 import logging
+import time
 from collections.abc import Callable
 
 from sqlalchemy import Connection
@@ -17,6 +18,8 @@ from covey_workers.worker import Worker
 log = logging.getLogger(__name__)
 
 BEAT_SECONDS = 1.0
+_QUIET_FOR = 2.5
+"""Only the sweeper, whose lease is short, needs every beat."""
 _ALIVE_FOR = 8.0
 _SWEEPS_FOR = 3.0
 
@@ -28,6 +31,7 @@ class Presence:
         self._worker = worker
         self._consume = consume
         self._prepared = False
+        self._beaten_at = float("-inf")
         self._roster_hash: str | None = None
         self._report = fleet.Worker(
             id=new_id("worker"), name=worker.name, queues=list(queues), slots=worker.settings.slots, ready=False
@@ -56,7 +60,10 @@ class Presence:
     def beat(self) -> None:
         if self._worker.leases.stopping.is_set():
             return
-        self._report.ready = self._prepared and self.consuming
+        ready = self._prepared and self.consuming
+        if ready == self._report.ready and not self.sweeps and time.monotonic() < self._beaten_at + _QUIET_FOR:
+            return
+        self._report.ready, self._beaten_at = ready, time.monotonic()
         self.sweeps, roster_hash = self._worker.store.write(self._report_in)
         if self.consuming and GENERAL in self._report.queues and roster_hash and roster_hash != self._roster_hash:
             for queue in self._worker.roster(roster_hash).queues:

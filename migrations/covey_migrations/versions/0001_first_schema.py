@@ -292,6 +292,7 @@ def upgrade() -> None:
         sqlite_where=sa.text("parent_id IS NOT NULL"),
         postgresql_where=sa.text("parent_id IS NOT NULL"),
     )
+    op.create_index("tasks_by_specialist", "tasks", ["specialist", "owner", "id"], unique=False)
     op.create_index("tasks_by_state", "tasks", ["state", "published_at"], unique=False)
     op.create_index(
         "tasks_by_thread",
@@ -300,6 +301,14 @@ def upgrade() -> None:
         unique=False,
         sqlite_where=sa.text("thread_id IS NOT NULL"),
         postgresql_where=sa.text("thread_id IS NOT NULL"),
+    )
+    op.create_index(
+        "tasks_unanswered",
+        "tasks",
+        ["owner", "state", "id"],
+        unique=False,
+        sqlite_where=sa.text("result IS NULL"),
+        postgresql_where=sa.text("result IS NULL"),
     )
     op.create_table(
         "workers",

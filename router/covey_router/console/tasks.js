@@ -27,7 +27,7 @@ export async function tasksPage({ roster, signal, query }) {
     3000,
     () => get("/v1/tasks", { ...filters(), batch_id: query.get("batch"), cursor: cursors.at(-1) }),
     (page, refresh) => [
-      table(["Request", "State", "Specialist", "Took", "Sent"], page.tasks.map(row), "No task matches."),
+      table(["Request", "State", "Specialist", "Took", "Sent"], page.tasks.map(row), page.next_cursor ? "None of these matches. Older looks further back." : "No task matches."),
       h(
         "div.row",
         cursors.length > 0 && button("Newer", () => (cursors.pop(), refresh())),

@@ -80,9 +80,9 @@ async def list_tasks(
     """Your tasks, newest first."""
     equal: dict[str, Any] = {"state": state, "specialist": specialist, "queue": queue, "priority": priority}
     equal |= {"thread_id": thread_id, "batch_id": batch_id, "parent_id": parent_id}
-    found = await service.store.aread(queries.list_tasks, caller.owner, limit=limit + 1, before=cursor, text=q, **equal)
-    page = await following.explained(service, found[:limit])
-    return TaskPage(tasks=page, next_cursor=page[-1].id if len(found) > limit else None)
+    page = await service.store.aread(queries.list_tasks, caller.owner, limit=limit, before=cursor, text=q, **equal)
+    await following.explained(service, page.tasks)
+    return page
 
 
 @router.get("/tasks/{task_id}")

@@ -66,7 +66,7 @@ class Routing:
             others = sum(each.score for each in verdict.candidates if each.specialist != previous)
             # A follow-up says little of its subject, so even a clear vote for another agent leaves even odds.
             return _explained(previous, "thread", 1 - others / 2, reason, verdict)
-        return self._decide(verdict, choices)
+        return self._conclude(request.text, verdict, choices)
 
     def route_many(self, requests: Sequence[Request], *, allowed: Collection[str] | None = None) -> list[Route]:
         """What `route` would choose for each request, though scores may differ slightly."""
@@ -77,7 +77,7 @@ class Routing:
             chosen = undecided[start : start + BATCH]
             for at, verdict in zip(chosen, self._classify([requests[at].text for at in chosen], choices), strict=True):
                 alone = self._classify([requests[at].text], choices)[0] if _is_close(verdict) else verdict
-                routes[at] = self._decide(alone, choices)
+                routes[at] = self._conclude(requests[at].text, alone, choices)
         return [route for route in routes if route]
 
     def _choices(self, allowed: Collection[str] | None) -> Choices:
@@ -123,6 +123,13 @@ class Routing:
             verdicts.append(classifier.verdict(scores[best], similarities[best]))
             start += len(reading)
         return verdicts
+
+    def _conclude(self, text: str, verdict: Verdict, choices: Choices) -> Route:
+        is_sure = verdict.fit >= 1 and verdict.lead >= CLEAR_LEAD
+        is_taken = is_sure and self._roster.agents[verdict.candidates[0].specialist].role != "fallback"
+        if not is_taken and (claims := self._rules.by_hint(text, choices)):
+            return self._settle(claims, text)
+        return self._decide(verdict, choices)
 
     def _decide(self, verdict: Verdict, choices: Choices) -> Route:
         agents = reversed(self._roster.agents.values())

@@ -21,6 +21,7 @@ class Rulebook:
         self._patterns = [
             (agent.name, re.compile(each, re.IGNORECASE)) for agent in agents for each in agent.rules.patterns
         ]
+        self._hints = [(agent.name, re.compile(each, re.IGNORECASE)) for agent in agents for each in agent.rules.hints]
         self._know_birds = [agent.name for agent in agents if agent.rules.vocabulary == "birds"]
         self._birds = BirdNames() if self._know_birds else None
 
@@ -34,16 +35,23 @@ class Rulebook:
         return {name: reason for name, reason in claims.items() if name in choices}
 
     def by_text(self, text: str, choices: Collection[str]) -> Claims:
-        claims = {
-            name: f"The text {found[0][:80]!r} matches a pattern of {name}."
-            for name, pattern in self._patterns
-            if name in choices and (found := pattern.search(text[:LONGEST_SEARCHED]))
-        }
+        claims = _matches(self._patterns, text, choices)
         knowers = [name for name in self._know_birds if name in choices]
         if not claims and knowers and self._birds and self._birds.is_name(text):
             return {name: f"The request is a bird's name, and {name} knows those." for name in knowers}
         return claims
 
+    def by_hint(self, text: str, choices: Collection[str]) -> Claims:
+        return _matches(self._hints, text, choices)
+
     def generalise(self, text: str) -> str:
         """The text as the classifier should read it."""
         return self._birds.generalise(text) if self._birds else text
+
+
+def _matches(patterns: list[tuple[str, re.Pattern[str]]], text: str, choices: Collection[str]) -> Claims:
+    return {
+        name: f"The text {found[0][:80]!r} matches a pattern of {name}."
+        for name, pattern in patterns
+        if name in choices and (found := pattern.search(text[:LONGEST_SEARCHED]))
+    }

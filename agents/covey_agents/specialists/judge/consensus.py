@@ -31,7 +31,7 @@ class Tally:
         count = f"{len(approving)} of {self._votes} voting judges approve; {self.panel.min_consensus:.0%} must."
         if self._votes >= self.panel.min_votes and not self._carries(approving):
             return self._decision("rejected", count)
-        if doubt := self._doubt(approving):
+        if doubt := self._doubt(approving, self.panel.min_votes):
             return self._decision("undecided", doubt)
         return self._decision("approved", count)
 
@@ -41,20 +41,21 @@ class Tally:
         most = max(first, second, key=len)
         if self._votes and (len(first) == len(second) or not self._carries(most)):
             return self._decision("undecided", f"The judges are split, {len(first)} to {len(second)}.")
-        if doubt := self._doubt(most):
+        # Checks pass or fail each answer alone, so it is rare for two of them to tell a pair apart.
+        if doubt := self._doubt(most, 1 if self.engine == "direct" else self.panel.min_votes):
             return self._decision("undecided", doubt)
         verdict: Verdict = "approved" if most is first else "rejected"
         count = f"{len(most)} of {self._votes} voting judges prefer answer {1 if most is first else 2}."
         return self._decision(verdict, count)
 
-    def _doubt(self, side: list[Judge]) -> str | None:
+    def _doubt(self, side: list[Judge], min_votes: int) -> str | None:
         # Someone who seats only judges of style on a model has asked about style, and gets that answer.
         truth_matters = self.engine == "direct" or any(judge.verifies for judge in self.panel.judges)
         if truth_matters and not any(judge.verifies for judge in side):
             fix = " Give sources, or set COVEY_MODEL." if self.engine == "direct" else ""
             return f"No judge could confirm what is true here.{fix}"
-        if self._votes < self.panel.min_votes:
-            return f"Too few judges voted: {self._votes}, where {self.panel.min_votes} must."
+        if self._votes < min_votes:
+            return f"Too few judges voted: {self._votes}, where {min_votes} must."
         return None
 
     def _voting(self, vote: Vote) -> list[Judge]:

@@ -4,6 +4,12 @@ queue: research
 code: covey_agents.specialists.research.agent:ResearchAgent
 tools: [search_documents, internet_search, web_crawler]
 stream: false # Its citations are checked and numbered after the model has written them.
+rules:
+  patterns:
+    - '^\W*(what.?s|what is) the latest\b(?!.{0,30}(red list|iucn|conservation status))'
+    - '^\W*what are people saying\b'
+  hints:
+    - '^\W*(please |can you |could you )?(look up|find (out|info\w*) (about|on))\b'
 provides: [documents]
 limits:
   tool_result_bytes: 24000

@@ -64,3 +64,7 @@ examples:
   - Look up which family the Osprey is in
   - What kinds of robin are there?
   - Facts about the kiwi bird
+  - Is it endangered or threatened?
+  - Is that species endangered?
+  - Which family is it in?
+  - What is its scientific name and its conservation status?
