@@ -27,6 +27,7 @@ def trial(system, model_seconds, seconds):
         found = {"runs_per_second": runs / took, "cpu_ms": sum(cpu.values()), "megabytes": memory}
         found |= {f"cpu_ms_{part}": each for part, each in cpu.items()}
         if not model_seconds:
+            time.sleep(2)  # Until its workers have noticed that the load is gone.
             caller, body = Caller(system.url), {"input": question(0), **system.fields}
             found["idle_ms"] = statistics.median(
                 timed(lambda: caller.send("POST", "/v1/tasks?wait=30", body), IDLE_RUNS)

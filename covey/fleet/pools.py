@@ -32,4 +32,6 @@ def answers_ping(settings: Settings, pattern: str) -> bool:
             connection.ensure_connection(max_retries=0)
         except OperationalError as error:
             raise Unavailable(f"Cannot reach the broker: {error}") from None
-        return bool(app.control.inspect(pattern=pattern, limit=1, timeout=5, connection=connection).ping())
+        return bool(
+            app.control.inspect(pattern=pattern, matcher="glob", limit=1, timeout=5, connection=connection).ping()
+        )

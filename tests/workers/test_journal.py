@@ -107,6 +107,13 @@ def test_a_retry_starts_at_the_step_that_failed(bench, store, scripted):
     assert bench.finish(task.id)[0].result.text == "Done." and notes() == ["pay"] and scripted.count == 3
 
 
+def test_a_retry_leaves_an_earlier_failure_that_the_agent_survived(bench, scripted):
+    scripted.script(call("stuck"), refuse(401), "Done.")
+    task, _ = bench.run("doer", "Go.")
+    bench.store.write(lifecycle.retry, task.id)
+    assert len(of_type(bench.finish(task.id)[1], "tool_call")) == 1
+
+
 def test_a_cancelled_task_frees_its_slot_and_starts_no_further_step(bench, scripted):
     answer = threading.Event()
     scripted.script(call("ping").after(answer))

@@ -115,14 +115,14 @@ class Journal:
         return f"{prefix}{sum(key.startswith(prefix) for key in self._finished.copy())}"
 
     def failed_steps(self, error: Error) -> list[str]:
-        """What a retry should run again: the steps that gave this error, and those that failed last of all.
+        """What a retry should run again: the steps that gave this error, or else those that failed last of all.
 
-        If none did, the agent itself objected to the last answer that it got, so that is asked for again. A tool call
-        that succeeded is never among them.
+        If none failed, the agent itself objected to the last answer that it got, so that is asked for again. A tool
+        call that succeeded is never among them.
         """
         failures = {key: (self._finished[key].outcome or {}).get("error") for key in self._visited}
         keys = {key for key, failure in failures.items() if failure and failure["message"] == error.message}
-        for key in reversed(self._visited):
+        for key in () if keys else reversed(self._visited):
             if not failures[key]:
                 if not keys and self._finished[key].type in _WORTH_ASKING_AGAIN:
                     keys.add(key)

@@ -32,7 +32,7 @@ class ChatMessage(BaseModel):
 
 
 class ChatRequest(Body):
-    """Sampling settings and `tools` are accepted and ignored: each specialist has its own."""
+    """Sampling settings, `n` and `tools` are accepted and ignored: a specialist has its own, and gives one answer."""
 
     model_config = ConfigDict(extra="ignore")
 
@@ -40,7 +40,6 @@ class ChatRequest(Body):
     messages: list[ChatMessage] = Field(min_length=1)
     stream: bool | None = False
     stream_options: dict[str, Any] | None = None
-    n: Literal[1] | None = None
     user: str | None = None
     metadata: dict[str, Any] | None = None
 

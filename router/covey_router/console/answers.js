@@ -11,21 +11,21 @@ const VIEWS = [
     const photos = listOf(data.photos, "candidates") ?? [data];
     return photos.filter((photo) => listOf(photo.candidates, "confidence")).map((photo) =>
       table(
-        ["Candidate", "Family", "Red List", "Confidence", ""],
+        ["Candidate", "Confidence", "", "Family", "Red List"],
         photo.candidates.map((each) => [
           [each.label, " ", h("em.muted", each.scientific_name)],
-          each.family,
-          each.iucn && badge(each.iucn),
           percent(each.confidence),
           bar(each.confidence),
+          each.family,
+          each.iucn && badge(each.iucn),
         ]),
       ),
     );
   },
   function species(data) {
     const found = !data.taxa && listOf(data.species, "scientific_name");
-    const row = (each) => [each.common_name, h("em", each.scientific_name), each.family, each.order, badge(each.iucn)];
-    return found && table(["Species", "Scientific name", "Family", "Order", "Red List"], found.map(row));
+    const row = (each) => [each.common_name, badge(each.iucn), h("em", each.scientific_name), each.family, each.order];
+    return found && table(["Species", "Red List", "Scientific name", "Family", "Order"], found.map(row));
   },
   function photos(data, id) {
     const figure = (each, at) => h("figure", picture("img", `/v1/tasks/${id}/media/photos/${at}`, each.species), credit(each));
@@ -89,6 +89,7 @@ export function describe(event) {
     child_started: () => `Asked ${event.specialist}`,
     child_finished: () => `Heard from ${event.specialist}`,
     finished: () => `Finished: ${event.state}`,
+    retried: () => "Retried",
     lease_expired: () => "Its worker went silent, so it was queued again",
   };
   return said[event.type]?.() ?? event.message ?? event.type.replace("_", " ");

@@ -37,7 +37,7 @@ export async function batchesPage({ roster, signal }) {
 
 async function prepare(draft, file, roster, started) {
   const fields = { column: "Column", template: "Template", sheet: "Sheet" };
-  const inputs = Object.fromEntries(Object.keys(fields).map((name) => [name, h("input", { size: name === "template" ? 26 : 9 })]));
+  const inputs = Object.fromEntries(Object.keys(fields).map((name) => [name, h("input", { size: name === "template" ? 30 : 9 })]));
   inputs.template.placeholder = "What is the status of {Species}?";
   const specialist = choice("Specialist", roster.specialists.map((each) => each.name), "auto");
   const engine = choice("Engine", ["direct", "model"], "default");
@@ -64,7 +64,7 @@ async function prepare(draft, file, roster, started) {
 }
 
 function preview({ total, sampled, rows, shares, notes, bad_rows: bad }) {
-  const share = (each) => `${count(each.rows)} to ${each.specialist} (${each.model ? `${each.model}, about ${money(each.cost)}` : "no model, free"})`;
+  const share = (each) => `${count(each.rows)} to ${each.specialist} (${each.model ? `${each.model}, ${each.cost == null ? "price unknown" : `about ${money(each.cost)}`}` : "no model, free"})`;
   const row = (each) => [each.line, each.input.slice(0, 90), each.route ? badge(each.route.specialist) : h("span.problem", each.error.message)];
   return [
     h("p", h("strong", `${count(total)} rows. `), sampled < total && "About ", shares.map(share).join("; "), ".", bad > 0 && ` ${count(bad)} cannot be read.`),

@@ -6,7 +6,7 @@ import { badge, button, card, choice, count, duration, h, link, live, money, per
 const CHARTS = [
   ["Tasks ended", "tasks", count],
   ["Latency, p95", "p95_seconds", duration],
-  ["Cost", "cost", money],
+  ["Known cost", "cost", money],
   ["Approval rate", "approval_rate", percent],
 ];
 
@@ -39,7 +39,7 @@ function queues([fleet, approvals], refresh) {
     h("strong", each.name),
     ...[each.queued, each.running, each.waiting, each.held].map(count),
     each.queued ? duration(each.oldest_seconds) : "–",
-    each.workers.length ? `${each.workers.length} (${count(each.slots)} slots)` : badge("no worker"),
+    each.workers.length ? h("span.whole", `${each.workers.length} (${count(each.slots)} slots)`) : badge("no worker"),
   ];
   const decide = (each, verdict, label) => button(label, async () => (await post(`/v1/approvals/${each.id}/${verdict}`), refresh()));
   const call = (each) => [each.owner, each.specialist, h("code", `${each.tool} ${JSON.stringify(each.arguments)}`), [decide(each, "approve", "Approve"), " ", decide(each, "refuse", "Refuse")]];

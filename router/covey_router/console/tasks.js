@@ -16,11 +16,11 @@ export async function tasksPage({ roster, signal, query }) {
   let cursors = [];
   const filters = () => ({ q: search.value, state: state.select.value, specialist: specialist.select.value });
   const row = (task) => [
-    h("a", { href: `#/tasks/${task.id}` }, task.summary.slice(0, 90) || "(a photo or a context)"),
+    h("a", { href: `#/tasks/${task.id}` }, task.parent_id && "↳ ", task.summary.slice(0, 90) || "(a photo or a context)"),
     badge(task.state),
     task.specialist,
-    task.finished_at && duration(seconds(task.created_at, task.finished_at)),
-    when(task.created_at),
+    task.finished_at && h("span.whole", duration(seconds(task.created_at, task.finished_at))),
+    h("span.whole", when(task.created_at)),
   ];
   const list = await live(
     signal,

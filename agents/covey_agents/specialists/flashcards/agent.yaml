@@ -28,8 +28,8 @@ columns:
   verdict: cards.0.verdict
   feedback: cards.0.feedback
 examples:
-  - Make 10 flashcards on photosynthesis
   - 5 cards on the Paridae
+  - Make 10 flashcards on photosynthesis
   - Create an Anki deck about the French Revolution
   - I need study cards for my organic chemistry exam
   - Generate 20 beginner flash cards on Spanish verbs

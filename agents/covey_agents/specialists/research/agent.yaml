@@ -39,6 +39,7 @@ columns:
   source: sources.0.title
   source_url: sources.0.url
 examples:
+  - Look up the history of the Suez Canal
   - What did we find about coral bleaching?
   - Remind me what we learned about the Kiel Canal
   - What did we find out about the Great Bustard?
@@ -46,7 +47,6 @@ examples:
   - What are people saying about the new tram line?
   - Find recent news about the Bald Eagle
   - Find recent news about it
-  - Look up the history of the Suez Canal
   - What's the latest on fusion energy?
   - What is the latest news about avian influenza outbreaks?
   - Search the web for reviews of quiet heat pumps
