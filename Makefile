@@ -7,7 +7,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 # Passed through the environment, so that a file's name needs no quoting here.
 export PHOTO
 
-.PHONY: install demo downloads test test-full lint constraints
+.PHONY: install demo downloads test test-full drill bench lint constraints
 .NOTPARALLEL:
 
 install: .venv/installed
@@ -21,11 +21,20 @@ downloads:
 	@echo "  - the models for routing, search, judging and photos, from the Hugging Face hub: under 1 GB"
 	@echo "It calls no other service, and needs no key."
 
+# A file's tests share their fleet, so each file stays with one process.
+PYTEST := $(BIN)/python -m pytest -n 2 --dist loadfile
+
 test: .venv/installed-dev
-	$(BIN)/python -m pytest -m "not full"
+	$(PYTEST) -m "not full"
 
 test-full: .venv/installed-dev
-	$(BIN)/python -m pytest -m full -p tests.fleet.no_skips
+	$(PYTEST) -m full -p tests.fleet.no_skips
+
+drill: .venv/installed-dev
+	$(BIN)/python benchmarks/drill.py
+
+bench: .venv/installed-dev
+	$(BIN)/python benchmarks/throughput.py --chart docs/throughput.svg
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -3,7 +3,6 @@
 import csv
 import hashlib
 import html
-import io
 import re
 import tempfile
 from collections.abc import Sequence
@@ -14,7 +13,7 @@ from typing import Literal
 
 from covey_core.cards import Card
 from covey_core.errors import BadRequest
-from covey_core.rows.text import detect_encoding, open_text
+from covey_core.rows import text as text_files
 from covey_core.sheets import MEDIA_TYPES, write_sheet
 
 DeckFormat = Literal["apkg", "tsv", "csv"]
@@ -46,8 +45,8 @@ def read_deck(path: Path, front: str | None = None, back: str | None = None) -> 
         with path.open("rb") as raw:
             if raw.read(2) == b"PK":
                 raise BadRequest(f"{path} is a package or a workbook. Export it as Notes in Plain Text, or as CSV.")
-        with open_text(path, detect_encoding(path)) as file:
-            lines = io.StringIO(file.read(), newline=None).readlines()
+        with text_files.open_text(path, text_files.detect_encoding(path)) as file:
+            lines = [re.sub(r"\r\n?\Z", "\n", line) for line in text_files.lines(file)]
     except OSError as error:
         raise BadRequest(f"Cannot read {path}: {error.strerror}.") from None
     anki: dict[str, str] = {}

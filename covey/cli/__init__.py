@@ -1,6 +1,7 @@
 """The command line. Each module with a `register` adds its commands, and imports what they need only when they run."""
 
 import importlib
+import io
 import os
 import pkgutil
 import sys
@@ -21,6 +22,8 @@ def create_app() -> typer.Typer:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Bird names are not ASCII, whatever the locale says.
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         create_app()(prog_name="covey")
     except CoveyError as error:

@@ -72,6 +72,7 @@ def test_a_deck_goes_out_to_anki_and_back_in_unchanged_and_runs_no_formula(tmp_p
         "My deck\n\nanswer;question\nLima;Peru\n".encode("utf-16"),
         b"\xef\xbb\xbf#separator:Comma\n#guid column:1\nabc,Peru,Lima\n",
         b"Peru\tLima\n\n",
+        b"```csv\nfront,back\nPeru,Lima\n```\n\n",
     ],
 )
 def test_a_deck_is_read_however_it_was_saved(tmp_path, content):

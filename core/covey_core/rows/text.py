@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
@@ -61,6 +62,22 @@ def _guess(block: bytes) -> str:
 
 
 def lines(file: TextIO) -> Iterator[str]:
+    """A code fence round the whole, as a table copied from a chat has, reads as empty lines."""
+    found = _bounded_lines(file)
+    first = next(found, "")
+    if not first.startswith("```"):
+        yield from chain([first] if first else [], found)
+        return
+    held = ["\n"]
+    for line in found:
+        if line.strip():
+            yield from held
+            held.clear()
+        held.append(line)
+    yield from ["\n"] if held[0].strip() == "```" else held
+
+
+def _bounded_lines(file: TextIO) -> Iterator[str]:
     number = 1
     while line := file.readline(LONGEST_ROW):
         if len(line) == LONGEST_ROW:

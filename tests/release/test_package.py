@@ -1,0 +1,59 @@
+import json
+import shutil
+import site
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.fleets import Home
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.mark.full
+@pytest.mark.timeout(400)
+def test_the_wheel_works_outside_the_checkout(tmp_path):
+    """Covey comes from the wheel alone. Its dependencies are this environment's, to spare the download."""
+    subprocess.run([sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, ROOT], check=True)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
+    python = tmp_path / "env/bin/python"
+    subprocess.run(
+        [sys.executable, "-m", "pip", "--python", python, "install", "-q", "--no-deps", *tmp_path.glob("*.whl")],
+        check=True,
+    )
+    [packages] = tmp_path.glob("env/lib/*/site-packages")
+    (packages / "dependencies.pth").write_text(site.getsitepackages()[0])
+    assert (packages / "covey_router/console/index.html").exists()
+
+    with Home() as home:
+
+        def run(program, *arguments):
+            done = subprocess.run([program, *arguments], env=home.env, cwd=home.folder, capture_output=True, text=True)
+            assert done.returncode == 0, done.stderr
+            return done.stdout
+
+        assert run(python, "-c", "import covey_store; print(covey_store.__file__)").startswith(str(packages))
+        assert "Nestor notabilis" in run(python.with_name("covey"), "ask", "Kea")
+        (home.folder / "in.txt").write_text("Snow Goose\n3 cards on owls\n")
+        lines = run(python.with_name("covey"), "batch", "run", "in.txt").splitlines()
+        assert [json.loads(line)["task"]["specialist"] for line in lines] == ["taxonomy", "flashcards"]
+
+
+@pytest.mark.full
+@pytest.mark.timeout(400)
+def test_the_demo_answers_with_all_four_specialists_and_its_last_lines_can_be_pasted(tmp_path):
+    for folder in ("examples", "docs"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    done = subprocess.run([sys.executable, "examples/demo.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert all(f"│ {name} " in done.stdout for name in ("image", "taxonomy", "research", "judge"))
+    for command in done.stdout.splitlines()[-3:-1]:
+        assert subprocess.run(command, shell=True, cwd=tmp_path, capture_output=True).returncode == 0, command
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, covey.cli; covey.cli.create_app(); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"pydantic", "sqlalchemy", "celery", "numpy", "httpx", "langchain_core"} & set(loaded)
