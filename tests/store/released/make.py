@@ -1,4 +1,4 @@
-"""Writes this version's database as VERSION.sql.gz. Run it once for each release: python -m tests.store.released.make"""
+"""Writes this version's database as VERSION.sql.gz, once for each release."""
 
 import gzip
 import sqlite3
