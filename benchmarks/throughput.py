@@ -30,7 +30,7 @@ ROUNDS = 3
 def shapes(slow, quick):
     """For each system, the ways to run it that are worth trying."""
     covey = [(1, 500), (2, 300)] if slow else [(1, 100), (2, 50)]
-    threads = [(2, 80), (2, 150)] if slow else [(2, 4)]
+    threads = [(2, 100), (2, 200)] if slow else [(2, 4)]
     by_hand = [partial(ByHand, *each, pinned=pinned) for each in threads for pinned in (True, False)]
     if quick:
         return {COVEY: [partial(Covey, *covey[0])], BY_HAND: by_hand[:3]}
@@ -44,14 +44,14 @@ def shapes(slow, quick):
         "Covey, SQLite, routed": [partial(Covey, *covey[0], postgres=False, routed=True)],
         BY_HAND: [partial(each, python=python) for each in by_hand],
         CHECKPOINTER: [partial(kept, 2, 50 if slow else 4, pinned=pinned) for pinned in (True, False)],
-        "DBOS": [partial(Dbos, *each, python=python) for each in ((1, 100), (2, 60))],
+        "DBOS": [partial(Dbos, *each, python=python) for each in ((2, 60), (2, 120))],
     }
 
 
 def best(name, makers, model_seconds):
     if len(makers) == 1:
         return makers[0]
-    rates = {make: trial(make(), model_seconds, 3)["runs_per_second"] for make in makers}
+    rates = {make: trial(make(), model_seconds, 5)["runs_per_second"] for make in makers}
     print(f"{name}: " + "; ".join(f"{make()} gives {rate:.0f}/s" for make, rate in rates.items()), file=sys.stderr)
     return max(rates, key=rates.get)
 

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from collections import Counter
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -59,13 +60,19 @@ class System:
         return {name: [each for top in found for each in (top, *top.children(True))] for name, found in tops.items()}
 
     def cpu_seconds(self):
-        return {name: sum(sum(each.cpu_times()[:4]) for each in found) for name, found in self.parts().items()}
+        return self._sums(lambda each: sum(each.cpu_times()[:4]))
 
     def megabytes(self):
         """Proportional set sizes, so that shared pages count once."""
-        return {
-            name: sum(each.memory_full_info().pss for each in found) / 2**20 for name, found in self.parts().items()
-        }
+        return self._sums(lambda each: each.memory_full_info().pss / 2**20)
+
+    def _sums(self, measure):
+        sums = Counter()
+        for name, found in self.parts().items():
+            for each in found:
+                with suppress(psutil.NoSuchProcess):  # PostgreSQL's children come and go.
+                    sums[name] += measure(each)
+        return sums
 
     def _serve(self, python, module):
         options = ["--port", self.port, "--no-access-log", "--timeout-keep-alive", 300]

@@ -7,7 +7,7 @@ from collections import Counter
 from benchmarks.rig.load import Caller, Load, Mock, question, right_answer, timed
 from tests.servers import wait_until
 
-WARM_UP = 3
+WARM_UP = 4
 IDLE_RUNS = 30
 
 

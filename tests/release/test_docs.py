@@ -23,7 +23,12 @@ from tests.servers import wait_until
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 REFERENCE = (ROOT / "docs/reference.md").read_text()
-SOURCE = "".join(path.read_text() for top in ("core", "store", "agents", "workers", "router", "covey") for path in (ROOT / top).rglob("*.py") if "testing" not in path.parts)
+SOURCE = "".join(
+    path.read_text()
+    for top in ("core", "store", "agents", "workers", "router", "covey")
+    for path in (ROOT / top).rglob("*.py")
+    if "testing" not in path.parts
+)
 BLOCK = re.compile(r"(<!-- not run: .*? -->\n)?^ *```(\w+)(?: file=(\S+))?\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 
 
@@ -99,4 +104,6 @@ def test_links_between_pages_lead_somewhere():
             linked = page.parent / target if target else page
             assert linked.exists(), f"{page.name}: {target}"
             headings = re.findall(r"^#+ (.+)", linked.read_text(), re.MULTILINE) if anchor else []
-            assert not anchor or anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], anchor
+            assert not anchor or anchor in [
+                re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
+            ], anchor
