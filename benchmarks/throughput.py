@@ -31,10 +31,10 @@ def shapes(slow, quick):
     """For each system, the ways to run it that are worth trying."""
     covey = [(1, 500), (2, 300)] if slow else [(1, 100), (2, 50)]
     threads = [(2, 100), (2, 200)] if slow else [(2, 4)]
-    by_hand = [partial(ByHand, *each, pinned=pinned) for each in threads for pinned in (True, False)]
+    by_hand = [partial(ByHand, *each, pinned=pinned) for each in threads for pinned in (True, False)][:3]
     if quick:
-        return {COVEY: [partial(Covey, *covey[0])], BY_HAND: by_hand[:3]}
-    by_hand += [partial(ByHand, 4, 40)] if slow else [partial(ByHand, 1, n, pool="prefork") for n in (2, 4)]
+        return {COVEY: [partial(Covey, *covey[0])], BY_HAND: by_hand}
+    by_hand += [partial(ByHand, 4, 40)] if slow else [partial(ByHand, 1, n, pool="prefork") for n in (2, 3)]
     python = peer_python(".peers", "requirements.txt")
     kept = partial(ByHand, python=python, checkpoints=True)
     return {
@@ -43,7 +43,7 @@ def shapes(slow, quick):
         "Covey, SQLite": [partial(Covey, *covey[0], postgres=False)],
         "Covey, SQLite, routed": [partial(Covey, *covey[0], postgres=False, routed=True)],
         BY_HAND: [partial(each, python=python) for each in by_hand],
-        CHECKPOINTER: [partial(kept, 2, 50 if slow else 4, pinned=pinned) for pinned in (True, False)],
+        CHECKPOINTER: [partial(kept, 2, slots, pinned=True) for slots in ((40, 80) if slow else (2, 4))],
         "DBOS": [partial(Dbos, *each, python=python) for each in ((2, 60), (2, 120))],
     }
 

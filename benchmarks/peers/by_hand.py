@@ -4,6 +4,7 @@ With CHECKPOINTS set to a PostgreSQL URL, LangGraph's checkpointer stores each s
 """
 
 import os
+import threading
 from functools import cache
 
 from celery import Celery
@@ -11,6 +12,7 @@ from fastapi import FastAPI
 
 celery = Celery("by_hand", broker=os.environ["BROKER"], backend=os.environ["BROKER"])
 api = FastAPI()
+building = threading.Lock()
 
 
 def look_up(key: str) -> str:
@@ -37,7 +39,9 @@ def agent():
 
 @celery.task(bind=True, name="answer")
 def answer(task, text):
-    state = agent().invoke({"messages": [("user", text)]}, {"configurable": {"thread_id": task.request.id}})
+    with building:  # Or every thread of a new worker would open a pool of its own.
+        graph = agent()
+    state = graph.invoke({"messages": [("user", text)]}, {"configurable": {"thread_id": task.request.id}})
     return state["messages"][-1].content
 
 

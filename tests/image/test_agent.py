@@ -156,7 +156,7 @@ def test_what_cannot_work_is_refused_with_the_fix_before_it_is_queued(monkeypatc
     assert agent().refusal(Request(messages=messages)) is None
     assert "list of names" in agent().refusal(Request(messages=messages, context={"species": 3}))
     monkeypatch.setattr("covey_agents.specialists.image.agent.has_vision", lambda: False)
-    assert "covey[vision]" in agent().refusal(Request(messages=messages))
+    assert ".[vision]" in agent().refusal(Request(messages=messages))
 
 
 def classifying_then(answer):

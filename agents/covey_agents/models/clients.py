@@ -97,7 +97,7 @@ def _build(target: Target) -> Client:
         try:
             return Client(init_chat_model(target.name, model_provider="anthropic", **options), None)
         except ImportError:
-            message = f"{target.model} needs the anthropic extra: pip install 'covey[anthropic]'."
+            message = f"{target.model} needs the anthropic extra: pip install '.[anthropic]' in Covey's folder."
             raise ModelError(message, code="model_not_installed") from None
     chat = init_chat_model(target.name, model_provider="openai", use_responses_api=target.api == "responses", **options)
     fast = target.api == "chat" and ModelClientSettings.load().fast

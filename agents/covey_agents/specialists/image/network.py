@@ -10,7 +10,7 @@ from covey_core.errors import SetupError
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-NEEDS_VISION = "Identifying photos needs the vision extra. Run `pip install 'covey[vision]'`, then restart Covey."
+NEEDS_VISION = "Photos need the vision extra. Run `pip install '.[vision]'` in Covey's folder, and restart it."
 
 _MAX_ASPECT = 4
 
