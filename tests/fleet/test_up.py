@@ -8,6 +8,7 @@ import pytest
 import redis
 
 from covey.fleet.home import find_run
+from covey_core.queues import celery_app
 from tests.fleets import Fleet, Home
 from tests.servers import free_port, wait_until
 
@@ -83,6 +84,17 @@ def test_flower_needs_its_password(flower, page):
 def test_flower_is_read_only(flower):
     assert flower.post("/api/task/send-task/covey.run", json={"args": ["x"]}).status_code == 403
     assert flower.post(f"/api/worker/shutdown/taxonomy@{socket.gethostname()}").status_code == 403
+
+
+def test_flower_forgets_all_but_its_latest_10000_tasks(fleet, flower):
+    app = celery_app(fleet.broker_url)
+    with app.connection_for_write() as connection:
+        events = app.events.Dispatcher(connection, hostname="flood", buffer_group=["task"], buffer_limit=20_000)
+        for number in range(10_100):
+            events.send("task-sent", uuid=f"flood-{number}", name="flood")
+        events.flush()
+    wait_until(lambda: flower.get("/api/task/info/flood-10099").is_success)
+    assert flower.get("/api/task/info/flood-0").status_code == 404
 
 
 def test_a_second_fleet_in_the_home_is_refused_and_disturbs_nothing(fleet):

@@ -27,6 +27,15 @@ def test_agents_can_mix_providers_and_each_server_gets_only_its_own_key(run_task
         )
 
 
+@pytest.mark.parametrize("field", ["max_tokens", "max_completion_tokens"])
+def test_an_endpoint_gets_the_output_cap_in_the_field_that_it_reads(run_task, scripted, configure, write_agent, field):
+    configure(COVEY_ENDPOINTS=json.dumps({"lab": {"url": scripted.url, "output_cap_field": field}}))
+    scripted.script("Short.")
+    write_agent("terse", model="lab:big", limits={"output_tokens": 77})
+    run_task("terse", "Go.")
+    assert {key: cap for key, cap in scripted.requests[0].items() if key.startswith("max_")} == {field: 77}
+
+
 def test_anthropic_is_spoken_to_in_its_own_protocol(run_task, scripted, configure, write_agent):
     configure(ANTHROPIC_BASE_URL=scripted.url.removesuffix("/v1"), ANTHROPIC_API_KEY="key")
     write_agent("claude", model="anthropic:claude-haiku-4-5", tools=["think"])

@@ -1,5 +1,6 @@
 import random
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 import sqlalchemy as sa
@@ -7,6 +8,7 @@ import sqlalchemy as sa
 from covey_core.messages import Message
 from covey_core.tasks import Error, Request, Result, Route, Usage, Wait
 from covey_store import lifecycle, queries
+from covey_store.database import Store
 from covey_store.lifecycle import Claim, Ending, Hold, NewTask, Recording
 from covey_store.outbox import Step
 from covey_store.tables import tasks
@@ -54,6 +56,24 @@ def test_of_many_deliveries_of_one_message_one_wins_the_claim(store):
     task_id = submit(store)
     with ThreadPoolExecutor(8) as pool:
         assert sum(map(bool, pool.map(lambda _: claim(store, task_id), range(24)))) == 1
+
+
+def test_writers_that_read_first_wait_for_each_other_and_lose_no_update(store, database_url):
+    task_id = submit(store)
+
+    def count_one(connection):
+        own = tasks.c.id == task_id
+        calls = connection.scalar(sa.select(tasks.c.model_calls).where(own).with_for_update())
+        connection.execute(tasks.update().where(own).values(model_calls=calls + 1))
+
+    def keep_counting(_):
+        with closing(Store(database_url)) as own:
+            for _ in range(50):
+                own.write(count_one)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(keep_counting, range(4)))
+    assert look(store, task_id).usage.model_calls == 200
 
 
 def test_a_worker_that_outlived_its_lease_changes_nothing(store):

@@ -3,7 +3,9 @@
 import json
 import signal
 
+import psutil
 import pytest
+import redis
 
 from benchmarks.drill import MUST_BE_ZERO, drill
 from covey import Client
@@ -70,6 +72,49 @@ def test_submission_is_202_without_the_broker_and_503_without_the_store(postgres
         broker.start()
         home.spawn("worker")
         assert client.wait(task.id, 60).state == "succeeded"
+
+
+@pytest.fixture
+def routed_only():
+    """A real Redis and a router, with no worker yet."""
+    with Redis() as broker, Home(COVEY_BROKER_URL=broker.url, COVEY_AGENTS="taxonomy", COVEY_SLOTS=1) as home:
+        home.run("db", "upgrade")
+        home.spawn("router", "--port", port := free_port())
+        wait_until(lambda: is_listening(port))
+        with Client(f"http://127.0.0.1:{port}") as client:
+            yield home, broker, client
+
+
+@pytest.mark.full
+def test_an_interactive_task_overtakes_those_of_a_batch_in_a_worker_that_never_forks(routed_only):
+    home, broker, client = routed_only
+    priorities = ["batch", "batch", "batch", "interactive"]
+    ids = [client.submit("Kea", specialist="taxonomy", priority=each).id for each in priorities]
+    with redis.Redis.from_url(broker.url) as lists:
+        wait_until(lambda: sum(map(lists.llen, lists.keys("taxonomy*"))) == len(ids))
+    worker = home.spawn("worker")
+    started = {task_id: client.wait(task_id, 60).started_at for task_id in ids}
+    assert sorted(ids, key=started.get) == [ids[-1], *ids[:-1]]
+    assert psutil.Process(worker.pid).children() == []
+
+
+@pytest.mark.full
+def test_a_broker_that_hangs_holds_up_no_submission_and_one_that_is_emptied_loses_no_row(routed_only):
+    home, broker, client = routed_only
+    broker.process.send_signal(signal.SIGSTOP)
+    try:
+        accepted = client.http.post("/v1/tasks", json={"input": "Kea", "specialist": "taxonomy"})
+    finally:
+        broker.process.send_signal(signal.SIGCONT)
+    assert accepted.status_code == 202
+
+    batch = client.batches.submit(["Kea"] * 40)
+    home.spawn("worker")
+    wait_until(lambda: client.batches.get(batch.id).request_counts.completed)
+    with redis.Redis.from_url(broker.url) as lists:
+        lists.flushall()
+    assert client.batches.wait(batch.id).request_counts.completed == 40
+    assert client.wait(accepted.json()["id"], 60).state == "succeeded"
 
 
 def test_a_task_that_kills_its_worker_fails_and_those_beside_it_do_not(tmp_path):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from covey.testing import call, drip, hang, refuse
+from covey.testing import call, drip, hang, refuse, say
 from covey_store import lifecycle
 from tests.bench import of_type
 from tests.servers import wait_until
@@ -175,3 +175,15 @@ def test_a_task_keeps_the_agent_file_that_it_was_accepted_under(bench, scripted,
     write_agent("doer", system_prompt="Edited.")
     bench.finish(task_id)
     assert scripted.requests[0]["messages"][0]["content"] == "doer"
+
+
+def test_no_connection_is_held_while_the_model_thinks(bench, store, scripted):
+    answer = threading.Event()
+    scripted.script(say("Done.").after(answer))
+    task_id = bench.submit("doer", "Go")
+    running = bench.deliver_in_background()
+    scripted.wait_for(1)
+    assert bench.store.engine.pool.checkedout() == 0
+    assert store.write(lifecycle.cancel, [task_id])  # Another process would wait here for an open transaction.
+    answer.set()
+    running.join()
