@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import textwrap
 from pathlib import Path
 
@@ -16,6 +17,9 @@ from tests.site import running_site
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 ROSTER = Path(__file__).with_name("roster")
+
+# A shell starts its background jobs with Ctrl-C ignored, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -16,7 +16,7 @@ from covey_store.columns import Record
 from covey_store.lifecycle import Claim, Ending, Hold
 from covey_workers import delegation, experiments
 from covey_workers.context import TaskContext
-from covey_workers.interrupts import Doomed, HandedBack, HandedOff, LeaseLost, Parked
+from covey_workers.interrupts import Doomed, HandedBack, HandedOff, Parked
 from covey_workers.journal import Journal, describe, log_surprise
 from covey_workers.run import Run
 from covey_workers.worker import Worker
@@ -38,7 +38,7 @@ def run_task(worker: Worker, task_id: str, queue: str) -> str:
     try:
         with _claimed(worker, task_id, queue) as task:
             ending = _attempt(worker, task) if task else "skipped"
-    except (Unavailable, LeaseLost):
+    except (Unavailable, Interrupt):
         return "interrupted"  # The task is still queued, or its lease will run out: either way the sweeper has it.
     log.info("The run ended: %s", ending.code if isinstance(ending, Error) else ending)
     if task and task.batch_id:
