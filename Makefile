@@ -4,6 +4,8 @@ PYTHON ?= $(shell for python in python3 python3.11 python3.12 python3.13 python3
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+# pip compiles no editable package, and where Python may not write bytecode, each process would do it afresh.
+COMPILE := $(BIN)/python -m compileall -q covey router workers agents store migrations core
 # Passed through the environment, so that a file's name needs no quoting here.
 export PHOTO
 
@@ -53,9 +55,11 @@ $(BIN)/python:
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing Covey into .venv; the first time takes a few minutes."
 	$(INSTALL) ".[vision]"
+	@$(COMPILE)
 	@touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing Covey and its test tools into .venv; the first time takes a few minutes."
 	$(INSTALL) ".[vision,postgres,anthropic,mcp,dev]"
+	@$(COMPILE)
 	@touch .venv/installed $@

@@ -29,7 +29,7 @@ def start():
             print(f"covey up: ready in {time.perf_counter() - began:.1f} s")
             if idle_seconds:
                 time.sleep(10)
-                processes = fleet.processes()
+                processes = [top := psutil.Process(fleet.process.pid), *top.children(recursive=True)]
                 before = [sum(each.cpu_times()[:2]) for each in processes]
                 time.sleep(idle_seconds)
                 used = [

@@ -1,5 +1,6 @@
 """The command line. Each module with a `register` adds its commands, and imports what they need only when they run."""
 
+import gc
 import importlib
 import io
 import os
@@ -22,6 +23,8 @@ def create_app() -> typer.Typer:
 
 
 def main() -> None:
+    # Imports and the checklist make a million lasting objects. At the default, collecting is a fifth of a start.
+    gc.set_threshold(50_000, 20, 20)
     if isinstance(sys.stdout, io.TextIOWrapper):  # Bird names are not ASCII, whatever the locale says.
         sys.stdout.reconfigure(encoding="utf-8")
     try:

@@ -37,7 +37,14 @@ def embedded_broker(home: Path) -> Broker:
         description = Path(server).name
         # Redis would load any dump.rdb in the folder that the user happens to be in.
         command = [server, "-", "--dir", str(home)]
-        configuration = f'bind {LOOPBACK}\nport {port}\nrequirepass {password}\nsave ""\nmaxmemory-policy noeviction\n'
+        lines = [
+            f"bind {LOOPBACK}",
+            f"port {port}",
+            f"requirepass {password}",
+            'save ""',
+            "maxmemory-policy noeviction",
+        ]
+        configuration = "\n".join([*lines, "hz 3", ""])  # Its ten ticks a second are most of what it costs idle.
     else:
         description = "fakeredis, fit only for trying Covey out; install Redis or Valkey for real work"
         command = [sys.executable, "-P", "-m", "covey.fleet.fakeredis_broker", str(port)]

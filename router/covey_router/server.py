@@ -50,7 +50,6 @@ def serve(settings: Settings) -> None:
         timeout_graceful_shutdown=_STOP_GRACE_SECONDS,
     )
     gc.freeze()
-    gc.set_threshold(20_000, 20, 20)
     _Server(config, service).run()
 
 

@@ -41,6 +41,9 @@ def undo(connection: Connection, id: str) -> None:
         raise NotFound(f"There is no correction {id[:80]}.")
 
 
+_VERSION = sa.select(sa.func.count(), sa.func.max(c.id))
+
+
 def version(connection: Connection) -> tuple[object, ...]:
     """Differs after any change."""
-    return tuple(connection.execute(sa.select(sa.func.count(), sa.func.max(c.id))).one())
+    return tuple(connection.execute(_VERSION).one())

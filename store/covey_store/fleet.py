@@ -23,13 +23,16 @@ class Worker(BaseModel):
     """By specialist: what it said when it loaded."""
 
 
+_UNTIL = now() + sa.bindparam("seconds", type_=sa.Double)
+_REPORT = workers.update().where(workers.c.id == sa.bindparam("worker")).values(alive_until=_UNTIL)
+
+
 def report_worker(connection: Connection, worker: Worker, alive_for: float) -> None:
     """A process that has taken over a name replaces the row of its predecessor, which may have died without a word."""
-    values = dict(worker) | {"alive_until": now() + alive_for}
-    if connection.execute(workers.update().where(workers.c.id == worker.id).values(values)).rowcount == 0:
+    if connection.execute(_REPORT, dict(worker) | {"worker": worker.id, "seconds": alive_for}).rowcount == 0:
         gone = sa.or_(workers.c.name == worker.name, workers.c.alive_until < now() - _FORGET_WORKERS_AFTER)
         connection.execute(workers.delete().where(gone))
-        connection.execute(workers.insert().values(values))
+        connection.execute(workers.insert().values(**dict(worker), alive_until=now() + alive_for))
 
 
 def retire_worker(connection: Connection, worker_id: str) -> None:
@@ -44,13 +47,23 @@ def live_workers(connection: Connection) -> list[Worker]:
     return [Worker.model_validate(row._asdict()) for row in connection.execute(_LIVE_WORKERS)]
 
 
+_TAKE_LEASE = (
+    leases.update()
+    .where(leases.c.name == sa.bindparam("chore"))
+    .where(sa.or_(leases.c.holder == sa.bindparam("taker"), leases.c.held_until < now()))
+    .values(holder=sa.bindparam("taker"), held_until=_UNTIL)
+)
+_HAS_LEASE = sa.select(leases.c.name).where(leases.c.name == sa.bindparam("chore"))
+
+
 def take_lease(connection: Connection, name: str, holder: str, seconds: float) -> bool:
     """Take or renew the sole right to a chore. False while someone else has it."""
-    values = {"holder": holder, "held_until": now() + seconds}
-    free = sa.or_(leases.c.holder == holder, leases.c.held_until < now())
-    statement = upsert(connection, leases).values(name=name, **values)
-    taking = statement.on_conflict_do_update(index_elements=[leases.c.name], set_=values, where=free)
-    return connection.scalar(taking.returning(leases.c.name)) is not None
+    if connection.execute(_TAKE_LEASE, {"chore": name, "taker": holder, "seconds": seconds}).rowcount:
+        return True
+    if connection.scalar(_HAS_LEASE, {"chore": name}):
+        return False
+    first = upsert(connection, leases).values(name=name, holder=holder, held_until=now() + seconds)
+    return connection.scalar(first.on_conflict_do_nothing().returning(leases.c.name)) is not None
 
 
 def adopt_roster(connection: Connection, hash: str, roster: Any) -> None:

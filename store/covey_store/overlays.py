@@ -27,10 +27,12 @@ def history(connection: Connection, agent: str) -> list[Overlay]:
     return [Overlay(**row) for row in connection.execute(query).mappings()]
 
 
+_NEWEST = sa.select(o.agent, sa.func.max(o.version)).group_by(o.agent)
+_IN_FORCE = sa.select(o.agent, o.text).where(sa.tuple_(o.agent, o.version).in_(_NEWEST))
+
+
 def in_force(connection: Connection) -> dict[str, str]:
-    newest = sa.select(o.agent, sa.func.max(o.version)).group_by(o.agent)
-    query = sa.select(o.agent, o.text).where(sa.tuple_(o.agent, o.version).in_(newest))
-    return dict(connection.execute(query).all())
+    return dict(connection.execute(_IN_FORCE).all())
 
 
 def refine(connection: Connection, agent: str, feedback: str, author: str) -> None:

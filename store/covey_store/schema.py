@@ -2,12 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.resources import files
 
 import sqlalchemy as sa
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
 
 from covey_core.errors import SetupError, Unavailable
 from covey_store import batch_tables, operator_tables, tables
@@ -20,12 +17,6 @@ assert batch_tables.batches.metadata is operator_tables.figures.metadata is meta
 _MIGRATION_LOCK = 0xC0FE
 
 
-def alembic_config(connection: sa.Connection | None = None) -> Config:
-    config = Config(attributes={"connection": connection, "metadata": metadata})
-    config.set_main_option("script_location", "covey_migrations:")
-    return config
-
-
 def upgrade(url: str) -> None:
     """Apply the missing revisions, in one transaction. Safe to run from several processes at once."""
     with _connected(url) as connection:
@@ -33,7 +24,7 @@ def upgrade(url: str) -> None:
         if connection.dialect.name == "postgresql":
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
         if not _is_current(connection):
-            command.upgrade(alembic_config(connection), "head")
+            _migrate(connection)
         connection.commit()
 
 
@@ -43,16 +34,29 @@ def require_current(url: str) -> None:
             raise SetupError("The database's schema is missing or out of date. Run `covey db upgrade`.")
 
 
+def _migrate(connection: sa.Connection) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection, "metadata": metadata})
+    config.set_main_option("script_location", "covey_migrations:")
+    command.upgrade(config, "head")
+
+
 def _is_current(connection: sa.Connection) -> bool:
-    found = MigrationContext.configure(connection).get_current_revision()
-    scripts = ScriptDirectory.from_config(alembic_config())
-    if found is not None and found not in {script.revision for script in scripts.walk_revisions()}:
+    """Every process asks this as it starts, so it does without Alembic. A revision's file starts with its id."""
+    known = sorted(
+        each.name[:4] for each in (files("covey_migrations") / "versions").iterdir() if each.name[0].isdigit()
+    )
+    is_versioned = sa.inspect(connection).has_table("alembic_version")
+    found = connection.scalar(sa.text("SELECT version_num FROM alembic_version")) if is_versioned else None
+    if found is not None and found not in known:
         raise SetupError(
             f"The database has schema {found}, from a newer Covey than this one. It was left untouched: "
             "upgrade Covey, or use another COVEY_HOME or COVEY_DATABASE_URL.",
             code="newer_schema",
         )
-    return found == scripts.get_current_head()
+    return found == known[-1]
 
 
 @contextmanager

@@ -28,12 +28,12 @@ STOP_GRACE_SECONDS = 8.0
 _SWEEP_SECONDS = 0.5
 _FEED_PAUSE = 0.05
 _EVENT_SECONDS = 1.0
+_FLOWER_BEAT_SECONDS = 6.0
 
 
 def serve(settings: Settings, queues: list[str], *, name: str, prepare: bool = True) -> None:
     """Serve these queues until SIGTERM or SIGINT, then hand back what is running."""
     schema.require_current(settings.store_url)
-    gc.set_threshold(20_000, 20, 20)
     publisher = Publisher(broker_url(settings))
     worker = Worker(name, settings, publisher.redis, publisher.send)
     cores = Cores()
@@ -92,6 +92,7 @@ def _celery_pool(worker: Worker, queues: list[str], cores: Cores) -> Any:
         pool_cls="threads",
         concurrency=worker.settings.slots,
         queues=queues,
+        heartbeat_interval=_FLOWER_BEAT_SECONDS,
         without_gossip=True,
         without_mingle=True,
         redirect_stdouts=False,

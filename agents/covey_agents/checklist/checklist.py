@@ -12,16 +12,23 @@ from covey_agents.checklist.tables import read_species
 
 
 class Checklist:
-    """Never changed once built, so every thread may share it."""
+    """Every thread may share it."""
 
     def __init__(self) -> None:
         self.species = read_species()
-        self._names = Names(self.species)
+        self._indexing = threading.Lock()
+        self._names: Names | None = None
         members = defaultdict(list)
         for each in self.species:
             for taxon in (each.order, each.family, each.genus, each.scientific_name):
                 members[taxon.lower()].append(each)
         self._members = {taxon: tuple(found) for taxon, found in members.items()}
+
+    def index_names(self) -> Names:
+        """Done on first use: it takes most of the loading time, and listing a taxon does not need it."""
+        with self._indexing:
+            self._names = self._names or Names(self.species)
+            return self._names
 
     def members(self, taxon: str) -> tuple[Species, ...]:
         """The species of an order, family or genus, in checklist order; none if there is no such taxon."""
@@ -33,7 +40,7 @@ class Checklist:
         words = words_of(name)
         if not words:
             return None
-        names = self._names
+        names = self.index_names()
         whole, ending, code = names.whole(words), names.ending(words), names.code(name)
         meaning = whole or ending or code
         # A genus is spelled as it was meant, however near it is to some species' name.
@@ -43,8 +50,8 @@ class Checklist:
 
     def find_in(self, text: str) -> list[Match]:
         """The birds that a text names, in its order."""
-        found = find_names(self._names, text)
-        if not found and (code := self._names.code(text.strip())):
+        found = find_names(names := self.index_names(), text)
+        if not found and (code := names.code(text.strip())):
             return [Match(text.strip(), *code, len(text) - len(text.lstrip()))]
         return found
 

@@ -25,6 +25,7 @@ def words_of(name: str) -> list[str]:
     return [fold(word) for word in WORD.findall(name)]
 
 
+@lru_cache(maxsize=20_000)  # The editions repeat nearly all of each other's names.
 def key_of(name: str) -> str:
     """Checklists disagree on Scrub Robin, Scrub-Robin and Scrubrobin, so a key has no gaps at all."""
     return "".join(words_of(name))

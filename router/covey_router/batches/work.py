@@ -33,7 +33,8 @@ log = logging.getLogger(__name__)
 CHUNK_ROWS = 100
 _CHUNK_BYTES = 4 * 2**20
 _AT_ONCE = 3
-_LOOK_SECONDS = 1.0
+_LOOK_SECONDS = 2.0
+"""For the batches of other routers, and those that a crash left. This router's own start at once."""
 
 
 async def keep_working(service: Service) -> None:

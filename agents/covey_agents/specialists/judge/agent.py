@@ -42,7 +42,7 @@ class PanelAgent(Agent):
         from covey_core.embeddings import get_encoder
 
         load_judges(JudgeSettings.load())
-        get_checklist()
+        get_checklist().index_names()
         return [] if get_encoder() else ["Without the encoder, the grounding check knows no synonyms."]
 
     def _hear(self, ctx: RunContext, judge: Judge, case: Case) -> Opinion:

@@ -24,7 +24,7 @@ _NOT_FOUND = (
 
 class TaxonomyAgent(Agent):
     def prepare(self) -> list[str]:
-        get_checklist()
+        get_checklist().index_names()
         return []
 
     def direct(self, ctx: RunContext) -> Result:
