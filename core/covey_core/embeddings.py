@@ -1,9 +1,11 @@
 """Sentence embeddings from an ONNX encoder, loaded once in each process."""
 
 import logging
+import os
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +19,8 @@ Vectors = NDArray[np.float32]
 
 _WEIGHT_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 _MAX_TOKENS = 256
+_MANY_TEXTS = 64
+_MOST_CORES = 4
 _TOKENS_A_BATCH = 256
 
 
@@ -41,13 +45,21 @@ class Encoder:
     def encode(self, texts: Sequence[str]) -> Vectors:
         vectors = np.empty((len(texts), self.dimensions), dtype=np.float32)
         tokens = [encoding.ids for encoding in self._tokenizer.encode_batch(list(texts))]
-        by_length = defaultdict(list)  # Texts of one length need no padding, which costs as much as words do.
+        by_length: dict[int, list[int]] = defaultdict(list)  # Texts of one length need no padding.
         for index, ids in enumerate(tokens):
             by_length[len(ids)].append(index)
+        lots = []
         for length, indexes in by_length.items():
             size = max(1, _TOKENS_A_BATCH // length)
-            for chosen in (indexes[start : start + size] for start in range(0, len(indexes), size)):
-                vectors[chosen] = self._encode_batch([tokens[index] for index in chosen])
+            lots += [indexes[start : start + size] for start in range(0, len(indexes), size)]
+        batches = [[tokens[index] for index in lot] for lot in lots]
+        if len(texts) < _MANY_TEXTS:
+            encoded = list(map(self._encode_batch, batches))
+        else:
+            with ThreadPoolExecutor(min(_MOST_CORES, os.cpu_count() or 1)) as cores:
+                encoded = list(cores.map(self._encode_batch, batches))
+        for lot, found in zip(lots, encoded, strict=True):
+            vectors[lot] = found
         return vectors
 
     def knows(self, word: str) -> bool:
