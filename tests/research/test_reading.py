@@ -131,3 +131,8 @@ def test_code_is_shown_whole_with_the_sentence_that_leads_to_it():
 def test_a_request_is_parted_into_its_topic_and_where_to_look(text, topic, links, private):
     found = parse_question(text)
     assert (found.topic, found.links, found.private) == (topic, links, private)
+
+
+def test_a_quote_does_not_run_on_into_a_paragraph_about_something_else():
+    passage = "The ferry leaves at nine. It takes an hour.\n\nThe museum is closed on Mondays."
+    assert excerpt("when does the ferry leave", passage, 3).quote == "The ferry leaves at nine. It takes an hour."

@@ -30,10 +30,14 @@ class Excerpt:
 class _Unit:
     """A sentence, a table row or a code block."""
 
-    kind: Kind
+    block: Block
     start: int
     end: int
     shown: str
+
+    @property
+    def kind(self) -> Kind:
+        return self.block.kind
 
 
 def excerpt(query: str, passage: str, size: int) -> Excerpt:
@@ -64,12 +68,10 @@ def _best(query: str, units: list[_Unit], size: int) -> list[int]:
         return list(range(min(size, len(units))))
     texts = [unit.shown for unit in units]
     scores = fuse(keyword_scores(query, texts), similarities(query, texts))
-    best, *others = map(int, np.argsort(-scores, kind="stable")[:size])
-    # A sentence leans on those around it, but a row stands alone: another row must earn its place.
-    return [
-        best,
-        *(at for at in others if units[at].kind == units[best].kind == "prose" or scores[at] > 0.8 * scores[best]),
-    ]
+    best, *others = map(int, np.argsort(-scores, kind="stable"))
+    # A sentence leans on the others of its paragraph. A row, or another paragraph, must earn its place.
+    paragraph = units[best].block if units[best].kind == "prose" else None
+    return [best, *(at for at in others if units[at].block == paragraph or scores[at] > 0.8 * scores[best])][:size]
 
 
 def _companions(units: list[_Unit], at: int) -> list[int]:
@@ -89,11 +91,11 @@ def _units(passage: str, block: Block) -> list[_Unit]:
         code = re.sub(rf"(^|\n)[ >]*{fence}+$", "", rest)
         start = block.start + len(opening) + 1
         shown = f"{opening[opening.index(fence) :]}\n{textwrap.dedent(code)}\n{fence}"
-        return [_Unit("code", start, start + len(code), shown)] if code.strip() else []
+        return [_Unit(block, start, start + len(code), shown)] if code.strip() else []
     if block.kind != "table":
-        return [_Unit("prose", start, end, _plain(passage[start:end])) for start, end in sentences(passage, block)]
+        return [_Unit(block, start, end, _plain(passage[start:end])) for start, end in sentences(passage, block)]
     header, _, *rows = re.finditer(r".+", written)
-    return [_Unit("table", block.start + row.start(), block.start + row.end(), _row(header[0], row[0])) for row in rows]
+    return [_Unit(block, block.start + row.start(), block.start + row.end(), _row(header[0], row[0])) for row in rows]
 
 
 def _row(header: str, row: str) -> str:
