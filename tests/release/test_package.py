@@ -1,6 +1,5 @@
 import json
 import shutil
-import site
 import subprocess
 import sys
 from pathlib import Path
@@ -13,18 +12,15 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.full
-@pytest.mark.timeout(400)
+@pytest.mark.timeout(600)
 def test_the_wheel_works_outside_the_checkout(tmp_path):
-    """Covey comes from the wheel alone. Its dependencies are this environment's, to spare the download."""
-    subprocess.run([sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, ROOT], check=True)
+    """With no extra, so that an import which only the test tools satisfy is found out."""
+    pip, python = [sys.executable, "-m", "pip"], tmp_path / "env/bin/python"
+    subprocess.run([*pip, "wheel", "-q", "--no-deps", "-w", tmp_path, ROOT], check=True)
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
-    python = tmp_path / "env/bin/python"
-    subprocess.run(
-        [sys.executable, "-m", "pip", "--python", python, "install", "-q", "--no-deps", *tmp_path.glob("*.whl")],
-        check=True,
-    )
+    wanted = ["-c", ROOT / "constraints.txt", *tmp_path.glob("*.whl")]
+    subprocess.run([*pip, "--python", python, "install", "-q", *wanted], check=True)
     [packages] = tmp_path.glob("env/lib/*/site-packages")
-    (packages / "dependencies.pth").write_text(site.getsitepackages()[0])
     assert (packages / "covey_router/console/index.html").exists()
 
     with Home() as home:
@@ -39,6 +35,8 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
         (home.folder / "in.txt").write_text("Snow Goose\n3 cards on owls\n")
         lines = run(python.with_name("covey"), "batch", "run", "in.txt").splitlines()
         assert [json.loads(line)["task"]["specialist"] for line in lines] == ["taxonomy", "flashcards"]
+        checks = json.loads(run(python.with_name("covey"), "doctor", "--json"))["checks"]
+        assert {each["part"]: each["state"] for each in checks}["encoder"] == "ok"
 
 
 @pytest.mark.full
