@@ -3,6 +3,7 @@
 import io
 import re
 import time
+import warnings
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -13,6 +14,9 @@ _LOOKS_LIKE_HTML = re.compile(r"\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?<(!doctype 
 _FRONT_MATTER = re.compile(r"\A---\n(\w+:.*?)\n---\n", re.S)
 _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1f\x7f\ufeff\ud800-\udfff]")
 _TITLE_CHARS = 200
+
+# trafilatura probes for this as it is imported. Its downloader is never used.
+warnings.filterwarnings("ignore", "SOCKS support in urllib3")
 
 
 @dataclass(frozen=True)

@@ -60,6 +60,7 @@ def test_a_split_name_lists_its_successors_and_picks_none(ask, name, successor):
 
 def test_an_ambiguous_name_lists_candidates_and_an_unknown_one_is_not_guessed(ask):
     assert ask("robin").data["total"] > 50
+    assert {"American Robin", "European Robin"} <= set(names(ask("robin"))[:3])
     for text in ("Is the Rainbow Snorkle endangered?", "show me a list", "How many species of dragon are there?"):
         assert ask(text).data["total"] == 0
     assert "Did you mean Corvidae?" in ask("List the Corvidea").text

@@ -14,6 +14,8 @@ SHORTEST_FOR_ONE_TYPO = 6
 SHORTEST_FOR_TWO_TYPOS = 14
 # These end some species' names, but whoever writes one alone means no particular bird.
 NOT_A_NAME = frozenset({"bird", "paradise", "ofparadise", "eye", "will", "widow", "rock", "therock", "oftherock"})
+# Birders drop these at home: a "robin" is the European or the American long before it is a Lesser Ground Robin.
+DROPPED_WORDS = ("Common", "Eurasian", "European", "American", "Northern")
 
 
 class Names:
@@ -37,7 +39,7 @@ class Names:
             # "Red-tailed Hawk" ends in "hawk", but "tailed hawk" is no name.
             for start in range(hyphenated, len(words)):
                 endings["".join(words[start:])].append(each)
-        self._endings = {key: tuple(found) for key, found in endings.items() if key not in NOT_A_NAME}
+        self._endings = {key: _likeliest_first(found) for key, found in endings.items() if key not in NOT_A_NAME}
         self._trinomials = {name.replace(" ", "").lower(): each for each in species for name in each.subspecies}
         self._by_length: dict[int, list[str]] = defaultdict(list)
         for key in self._whole:
@@ -106,3 +108,7 @@ class Names:
     def code(self, text: str) -> Meaning | None:
         found = self.codes.get(text.lower())
         return Meaning("code", found.species) if found and len(found.species) == 1 else found
+
+
+def _likeliest_first(species: list[Species]) -> tuple[Species, ...]:
+    return tuple(sorted(species, key=lambda each: each.common_name.rpartition(" ")[0] not in DROPPED_WORDS))

@@ -1,5 +1,6 @@
 """The research specialist on both engines."""
 
+import importlib
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -24,11 +25,10 @@ _LONGEST_FOLLOW_UP = 120
 
 class ResearchAgent(Agent):
     def prepare(self) -> list[str]:
-        import trafilatura  # noqa: F401
-
-        import covey_agents.specialists.research.citations  # noqa: F401
         from covey_core.embeddings import get_encoder
 
+        for slow in ("covey_core.extraction", "trafilatura", "covey_agents.specialists.research.citations"):
+            importlib.import_module(slow)
         settings = ResearchSettings.load()
         notes = [] if get_encoder() else ["The encoder cannot be loaded, so research matches by words alone."]
         if "wikipedia" in services_in_use(settings) and wikipedia_rate(settings) and not get_settings().contact:
