@@ -66,6 +66,23 @@ def test_an_ambiguous_name_lists_candidates_and_an_unknown_one_is_not_guessed(as
     assert "Did you mean Corvidae?" in ask("List the Corvidea").text
 
 
+@pytest.mark.parametrize("denial", ["are not", "aren't", "are other than"])
+def test_a_denied_category_lists_the_others(ask, denial):
+    found = ask(f"Which birds in Gruidae {denial} least concern?")
+    assert set(names(found)) == {each.common_name for each in get_checklist().members("Gruidae") if each.iucn != "LC"}
+
+
+def test_a_group_is_counted_in_the_singular_too_and_the_largest_taxon_comes_first(ask):
+    assert ask("How many species of penguin are there?").data["match"] == "list"
+    assert ask("Which order has the most species?").data["taxa"][0]["name"] == "Passeriformes"
+    assert ask("What's the biggest bird family?").data["taxa"][0]["name"] == "Tyrannidae"
+
+
+def test_it_says_what_the_checklist_cannot_tell(ask):
+    assert "ask research" in ask("What do ospreys eat?").text
+    assert "no page 9" in ask("flamingos, page 9").text
+
+
 def test_lists_combine_taxa_groups_and_categories_in_pages(ask):
     owls = [each for each in get_checklist().members("Strigiformes") if each.iucn[:2] in ("VU", "EN", "CR")]
     assert ask("How many owls are threatened?").data["total"] == len(owls)

@@ -27,8 +27,10 @@ class BirdNames:
             return match.kind != "code" or name.isupper() or not name.isalpha()
         if self._checklist.members(name):
             return True
-        # A cell may hold two names of one bird: "Snow Goose (Anser caerulescens)".
         found = self._checklist.find_in(name)
+        if found and found[0].kind == "code" and name.lower().split() == ["code", found[0].text.lower()]:
+            return True
+        # A cell may hold two names of one bird: "Snow Goose (Anser caerulescens)".
         return len(found) > 1 and sum(map(str.isalpha, name)) == sum(sum(map(str.isalpha, m.text)) for m in found)
 
     def generalise(self, text: str) -> str:

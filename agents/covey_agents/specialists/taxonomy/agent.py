@@ -38,6 +38,8 @@ class TaxonomyAgent(Agent):
             parts, birds = _select(ctx, question, uses)
         else:
             parts, birds = [_NOT_FOUND], []
+        if birds and "natural history" in question.wants:
+            parts.append("The checklist has names, relationships and status only. For how a bird lives, ask research.")
         parts += _media(ctx, question, birds, uses)
         return self.compose(ctx, "\n\n".join(parts), uses)
 
@@ -78,6 +80,7 @@ def _is_about_all(text: str) -> bool:
     """ "How many bird families are there?", but not "How many species of dragon are there?"."""
     plain = {"how", "many", "are", "there", "in", "the", "world", "of", "list", "all", "count", "show", "me", "what"}
     plain |= {"bird", "birds", "species", "families", "orders", "genera", "page", "exist", "total", "checklist"}
+    plain |= {"which", "what's", "is", "has", "have", "most", "biggest", "largest", "family", "order", "genus"}
     return all(word.strip("?.!,") in plain or word.isdecimal() for word in text.lower().split())
 
 

@@ -45,12 +45,14 @@ examples:
   - Which parrots are critically endangered?
   - List threatened seabirds
   - Show extinct birds
+  - Data deficient species
   - Which families have the most vulnerable species?
   - Name all the penguins
   - Kinds of woodpecker
   - What are the subspecies of the Song Sparrow?
   - Compare the Common Raven and the American Crow
   - Are swifts and swallows related?
+  - What is the Rock Pigeon called now?
   - Has the Cattle Egret been split?
   - What bird has the banding code AMRO?
   - Where does the Shoebill live?

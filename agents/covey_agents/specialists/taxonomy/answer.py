@@ -5,7 +5,7 @@ from typing import Any
 from covey_agents.agent import ToolUse
 from covey_agents.checklist.groups import GROUPS, group_named
 from covey_agents.checklist.species import CATEGORIES
-from covey_agents.checklist.spelling import words_of
+from covey_agents.checklist.spelling import key_of, words_of
 from covey_agents.specialists.taxonomy.selection import codes_of
 
 Record = dict[str, Any]
@@ -88,7 +88,9 @@ def describe_selection(found: Record, taxa: list[str], statuses: list[str]) -> s
         notes.append("Where AviList gives no category, BirdLife's is used and marked.")
     if any(status.lower() == "endangered" for status in statuses):
         notes.append("Ask for “threatened” to take in Vulnerable and Critically Endangered too.")
-    if found["pages"] > 1:
+    if found["page"] > max(found["pages"], 1):
+        notes.append(f"There is no page {found['page']}; the last is page {max(found['pages'], 1)}.")
+    elif found["pages"] > 1:
         notes.append(f"This is page {found['page']} of {found['pages']}; add “page 2” to the question, and so on.")
     if "taxa" in found:
         lines = [f"- {each['name']}: {each['species']:,} of {each['of']:,} species" for each in found["taxa"]]
@@ -131,7 +133,8 @@ def _taxon(taxon: str) -> str:
     if group is None:
         return f"in {taxon}" if taxon.istitle() else f"that are called {taxon}"
     parts = GROUPS[group]
-    return f"among the {taxon} ({', '.join(parts)})" if len(parts) <= 4 else f"among the {taxon}"
+    named = f"of {taxon}" if key_of(taxon) == key_of(group) else f"among the {taxon}"
+    return f"{named} ({', '.join(parts)})" if len(parts) <= 4 else named
 
 
 def _wanted(status: str) -> str:

@@ -11,9 +11,9 @@ from covey_agents.specialists.taxonomy.selection import STATUSES
 
 LONGEST_READ = 5000
 _NUMBERS = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
-_STATUS = re.compile(
-    r"\b(?i:" + "|".join(name.replace(" ", r"[\s-]+") for name in STATUSES) + rf")\b|\b(?:{'|'.join(CATEGORIES)})\b"
-)
+_STATUS_WORDS = "|".join(name.replace(" ", r"[\s-]+") for name in STATUSES)
+_STATUS = re.compile(rf"\b(?:(?i:not)\s+)?(?:(?i:{_STATUS_WORDS})|{'|'.join(CATEGORIES)})\b")
+_NOT = re.compile(r"n['’]t\b|\bnon\b-?|\b(?:other than|except|excluding|no longer)\b", re.IGNORECASE)
 _HIGHER_TAXON = re.compile(r"[a-z]{3,}(id+(ae|ea)|iform(e?s|e))")
 _WANTS = {
     "photos": r"images?|photos?|photographs?|pictures?|pics?|looks? like",
@@ -21,9 +21,12 @@ _WANTS = {
     "subspecies": r"sub-?species|races",
     "comparison": r"compare|comparison|differ\w*|versus|vs|related|same",
     "range": r"range|where|lives?|found|distribution",
+    "natural history": r"eats?|diet|feeds?|nests?|eggs|wingspan|weighs?|how (?:big|large|tall)|lifespan|migrat\w+",
+    "most": r"most|biggest|largest",
     "list": r"species|birds|families|genera|orders|list|which|how many|count|show|all",
     "earlier": r"it|its|it's|they|them|their|that|those|these|this|ones|next|more|^and|^what about|page",
 }
+_KINDS_OF = ("species of", "kinds of", "types of")
 _RANKS = {"families": "family", "genera": "genus", "orders": "order"}
 _ANY = re.compile(
     rf"\b(?:any|random|some|for)\s+(\d{{1,2}}|{'|'.join(_NUMBERS)})?\s*(?:random\s+)?(?:species|birds?)\b"
@@ -60,14 +63,18 @@ def parse_question(text: str) -> Question:
     ]
     rest = _blanked(rest, spans + [(match.start, match.end) for match in question.names])
 
-    question.statuses = list(dict.fromkeys(re.sub(r"[\s-]+", " ", said) for said in _STATUS.findall(rest)))
+    statuses = _STATUS.findall(_NOT.sub(" not ", rest))
+    question.statuses = list(dict.fromkeys(re.sub(r"[\s-]+", " ", said) for said in statuses))
     rest = rest.lower()
     if question.statuses and len(question.names) == 1 and _is_plural_ending(question.names[0]):
         question.taxa.append(question.names.pop().text.lower())  # "Which eagles are endangered?"
     question.wants = {want for want, words in _WANTS.items() if re.search(rf"(?<!\w)(?:{words})\b", rest)}
     if not _STATUS.sub("", text).strip(" ?!."):
         question.wants.add("list")
-    question.rank = next((rank for word, rank in _RANKS.items() if re.search(rf"\b{word}\b", rest)), None)
+    ranks = _RANKS | {rank: rank for rank in _RANKS.values() if "most" in question.wants}  # "The biggest family".
+    question.rank = next((rank for word, rank in ranks.items() if re.search(rf"\b{word}\b", rest)), None)
+    if question.rank:
+        question.wants.add("list")
     if page := re.search(r"\bpage\s+(\d{1,4})\b", rest):
         question.page = max(1, int(page[1]))
     if asked := _ANY.search(rest):
@@ -85,7 +92,7 @@ def _find_taxa(text: str, taxa: list[str]) -> list[tuple[int, int]]:
         if spans and token.start() < spans[-1][1]:
             continue
         for last in range(min(at + 2, len(words) - 1), at - 1, -1):
-            if _is_group(words[at : last + 1], words[last + 1 : last + 2]):
+            if _is_group(words[max(at - 2, 0) : at], words[at : last + 1], words[last + 1 : last + 2]):
                 taxa.append(text[token.start() : tokens[last].end()].lower())
                 spans.append((token.start(), tokens[last].end()))
                 break
@@ -107,13 +114,14 @@ def _is_genus(word: str) -> bool:
     return bool(checklist.members(word)) and checklist.resolve(word) is None
 
 
-def _is_group(words: list[str], after: list[str]) -> bool:
-    """ "Owls" and "owl species" are the group. "Rainbow Owl" is one bird's name, if it is anything."""
+def _is_group(before: list[str], words: list[str], after: list[str]) -> bool:
+    """ "Owls", "owl species" and "kinds of owl" are the group. "Rainbow Owl" is one bird's name, if it is anything."""
     group = group_named(words)
     if group is None:
         return False
     plural = "".join(words) != key_of(group)
-    return plural or after in (["species"], ["family"], ["families"]) or get_checklist().resolve(group) is None
+    counted = after in (["species"], ["family"], ["families"]) or " ".join(before) in _KINDS_OF
+    return plural or counted or get_checklist().resolve(group) is None
 
 
 def _blanked(text: str, spans: list[tuple[int, int]]) -> str:

@@ -17,6 +17,7 @@ STATUSES: dict[str, tuple[str, ...]] = {
     "possibly extinct": ("CR (PE)", "CR (PEW)"),
     "near threatened": ("NT",),
     "not threatened": ("LC", "NT"),
+    "not endangered": ("LC", "NT", "VU"),
     "data deficient": ("DD",),
     "least concern": ("LC",),
     "not evaluated": ("NE",),
@@ -59,6 +60,8 @@ def codes_of(status: str) -> tuple[str, ...]:
     words = re.sub(r"[\s_-]+", " ", status.strip().lower())
     if words.upper() in CATEGORIES:
         return (words.upper(),)
+    if words not in STATUSES and words.startswith("not "):
+        return tuple(code for code in CATEGORIES if code not in codes_of(words.removeprefix("not ")))
     if words not in STATUSES:
         choices = ", ".join([*CATEGORIES, "threatened", "possibly extinct"])
         raise ToolError(f"{status[:80]} is no Red List category. Use one of: {choices}.", code="bad_arguments")
