@@ -43,7 +43,7 @@ def describe_problems(problems: Iterable[Mapping[str, Any]]) -> BadRequest:
 def _describe(problem: Mapping[str, Any]) -> str:
     where = ".".join(str(part)[:80] for part in problem["loc"] if part not in ("body", "query", "path", "header"))
     if problem["type"] == "json_invalid":
-        return f"The body is not valid JSON: {problem['ctx']['error']} at character {where}."
+        return f"The body is not valid JSON: {problem['ctx']['error'].removesuffix(' at')} at character {where}."
     if not where and problem["type"] in ("missing", "model_attributes_type", "model_type"):
         return "The body must be a JSON object, sent with Content-Type: application/json."
     if problem["type"] == "extra_forbidden":

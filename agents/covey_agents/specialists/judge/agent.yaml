@@ -5,6 +5,8 @@ queue: judge
 code: covey_agents.specialists.judge.agent:PanelAgent
 rules:
   context: [answer, answers]
+  patterns:
+    - '^\W*is (this|the following)( answer| claim| statement)? (right|correct|true|accurate)[?:]\s+\S'
 temperature: 0
 limits:
   model_calls: 64 # A comparison takes two calls for each judge, and users add judges.

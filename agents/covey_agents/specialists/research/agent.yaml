@@ -8,6 +8,7 @@ rules:
   patterns:
     - '^\W*(what.?s|what is) the latest\b(?!.{0,30}(red list|iucn|conservation status))'
     - '^\W*what are people saying\b'
+    - '\b(according to (my|our) (notes|docs|documents|files)|do (my|our) (notes|docs|documents|files) say)\b'
   hints:
     - '^\W*(please |can you |could you )?(look up|find (out|info\w*) (about|on))\b'
 provides: [documents]
