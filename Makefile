@@ -23,14 +23,14 @@ downloads:
 	@echo "  - the models for routing, search, judging and photos, from the Hugging Face hub: under 1 GB"
 	@echo "It calls no other service, and needs no key."
 
-# A file's tests share their fleet, so each file stays with one process. Three keep two cores busy, since tests wait.
-PYTEST := $(BIN)/python -m pytest -n 3 --dist loadfile
+# A file's tests share their fleet, so each file stays with one process.
+PYTEST := $(BIN)/python -m pytest --dist loadfile
 
 test: .venv/installed-dev
-	$(PYTEST) -m "not full"
+	$(PYTEST) -n 3 -m "not full"
 
 test-full: .venv/installed-dev
-	$(PYTEST) -m full -p tests.fleet.no_skips
+	$(PYTEST) -n 2 -m full -p tests.fleet.no_skips
 
 drill: .venv/installed-dev
 	$(BIN)/python benchmarks/drill.py
