@@ -5,6 +5,7 @@ import signal
 from pathlib import Path
 
 import openpyxl
+import pytest
 
 from covey.testing import refuse
 from tests.fleets import Fleet
@@ -87,6 +88,7 @@ def test_a_folder_of_photos_is_read_here_and_the_server_opens_no_path(fleet, tmp
     assert "opens no file paths" in next(fleet.client.batches.results(batch.id)).task.error.message
 
 
+@pytest.mark.full
 def test_a_batch_outlives_the_router_dying_during_intake():
     with Fleet(COVEY_AGENTS="taxonomy", COVEY_LEASE_SECONDS=2) as fleet:
         batch = fleet.client.batches.submit([f"Which family is the kea in? {n}" for n in range(1200)])

@@ -57,6 +57,7 @@ def test_a_review_that_cannot_be_had_is_no_pass(run_task, scripted):
     assert (review.passed, review.verdict) == (False, "undecided")
 
 
+@pytest.mark.full
 def test_100_reviewed_tasks_on_one_slot_a_queue_all_end():
     with (
         ScriptedModel() as model,

@@ -117,6 +117,7 @@ def test_a_broker_that_hangs_holds_up_no_submission_and_one_that_is_emptied_lose
     assert client.wait(accepted.json()["id"], 60).state == "succeeded"
 
 
+@pytest.mark.full
 def test_a_task_that_kills_its_worker_fails_and_those_beside_it_do_not(tmp_path):
     (tmp_path / "poison.py").write_text(
         "import os, pathlib, threading, covey\n"
