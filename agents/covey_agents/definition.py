@@ -73,6 +73,7 @@ class Definition(Strict):
     rules: Rules = Rules()
     role: Role | None = None
     queue: Name = "general"
+    dedicated: bool = Field(False, description="True if only a worker that names its queue may run it, never `general`.")
 
     tools: Texts = Field([], description="The allowlist. `mcp:SERVER` or `mcp:SERVER/TOOL` names an MCP server's.")
     approvals: Annotated[

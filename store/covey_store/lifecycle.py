@@ -55,6 +55,12 @@ class NewTask:
     arm: str | None = None
     first_stop: str | None = None
     """An agent that sees it before the route's specialist does."""
+    held: bool = False
+    """Whether it waits unpublished for the feeder, as a batch's row always does."""
+
+    @property
+    def is_published(self) -> bool:
+        return self.error is None and self.batch_id is None and not self.held
 
     @property
     def specialist(self) -> str:
@@ -138,7 +144,7 @@ def submit(connection: Connection, new_tasks: Sequence[NewTask]) -> None:
         outbox.add_event(new.id, 1, "routed", {**dict(new.route), "queue": new.queue})
         if new.error:
             outbox.add_event(new.id, 2, "finished", {"state": "failed", "error": new.error})
-        elif new.batch_id is None:
+        elif new.is_published:
             outbox.news.dispatches.append(Dispatch(new.id, 1, new.queue, new.priority, new.specialist))
 
 
@@ -147,7 +153,7 @@ def _task_row(new: NewTask) -> dict[str, Any]:
         "state": "failed" if new.error else "queued",
         "parent_id": new.ancestors[-1] if new.ancestors else None,
         "seq": 2 if new.error else 1,
-        "publishes": int(new.error is None and new.batch_id is None),
+        "publishes": int(new.is_published),
     }
 
 
