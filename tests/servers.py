@@ -1,17 +1,20 @@
-"""Private PostgreSQL and Redis servers on loopback, for the tests marked `full`.
+"""Private PostgreSQL and Redis servers on loopback, for the tests marked `full`, and a proxy that fails.
 
-Each keeps its port across restarts, and is a context manager that starts it and removes it.
+Each server keeps its port across restarts, and is a context manager that starts it and removes it.
 """
 
 import itertools
 import os
 import secrets
+import select
 import shutil
 import signal
 import socket
 import subprocess
 import tempfile
+import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -164,3 +167,85 @@ class Redis(_Server):
                 return client.ping()
         except redis.ConnectionError:
             return False
+
+
+class Proxy:
+    """A TCP proxy on loopback for the server at `port`, which fails as networks do.
+
+    with Proxy(postgres.port) as proxy:
+        url = proxy.reroute(postgres.new_database())
+        proxy.go_silent()
+    """
+
+    def __init__(self, port):
+        self.commits_cut = 0
+        self._target = port
+        self._listener = socket.create_server(("127.0.0.1", 0), backlog=128)
+        self.port = self._listener.getsockname()[1]
+        self._closed = threading.Event()
+        self._silences = 0
+        self._silences_new = False
+        self._cut = None
+
+    def __enter__(self):
+        threading.Thread(target=self._accept, daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._closed.set()
+
+    def reroute(self, url):
+        """The server's URL, changed to lead through the proxy."""
+        return url.replace(f"127.0.0.1:{self._target}", f"127.0.0.1:{self.port}")
+
+    def go_silent(self, *, new_connections=False):
+        """The open connections pass nothing on, for good. Both ends stay open, and their bytes are still acknowledged.
+
+        With `new_connections`, so do those that are made before `resume`.
+        """
+        self._silences_new = new_connections
+        self._silences += 1
+
+    def resume(self):
+        """Connections that are made from now on work."""
+        self._silences_new = False
+
+    def cut_next_commit(self, after=b"", *, arrives=True, then=None):
+        """Close the next PostgreSQL connection that commits, having sent `after` since this call. Needs plain text.
+
+        If the COMMIT `arrives`, it takes effect and only its reply is lost. `then` is called just before the closing.
+        """
+        self._cut = (after, arrives, then)
+
+    def _accept(self):
+        with self._listener:
+            while not self._closed.is_set():
+                if select.select([self._listener], [], [], 0.1)[0]:
+                    threading.Thread(target=self._relay, args=(self._listener.accept()[0],), daemon=True).start()
+
+    def _relay(self, client):
+        era = None if self._silences_new else self._silences
+        with client, suppress(OSError), socket.create_connection(("127.0.0.1", self._target)) as server:
+            for side in (client, server):
+                side.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            open_sides, marked = [client, server], None
+            while open_sides and not self._closed.is_set():
+                for side in select.select(open_sides, [], [], 0.1)[0]:
+                    chunk = side.recv(65536)
+                    if era != self._silences:
+                        if not chunk:
+                            open_sides.remove(side)
+                        continue
+                    if not chunk:
+                        return
+                    if cut := self._cut:
+                        after, arrives, then = cut
+                        if side is client and after in chunk:
+                            marked = cut
+                        if marked is cut and side is (server if arrives else client) and b"COMMIT\0" in chunk:
+                            self._cut = None
+                            self.commits_cut += 1
+                            if then:
+                                then()
+                            return
+                    (server if side is client else client).sendall(chunk)
