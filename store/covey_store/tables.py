@@ -9,6 +9,17 @@ from covey_store.columns import Json, Text, Time, metadata, now, partial_index
 
 _UNANSWERED = sa.text("result IS NULL")
 
+# A query uses a partial index only if it repeats the index's condition, with no parameters.
+QUEUED_OUTSIDE_BATCHES = sa.text("state = 'queued' AND batch_id IS NULL AND ancestor_batch_id IS NULL")
+THROTTLED = {
+    dialect: sa.text(f"priority = 'batch' AND {reason} IN ('budget', 'cool_down', 'rate_limit', 'retry')")
+    for dialect, reason in [
+        ("sqlite", "json_extract(waiting_for, '$.reason')"),
+        ("postgresql", "(waiting_for ->> 'reason')"),
+    ]
+}
+"""By dialect: the tasks of batch priority that are parked until a provider or a budget has room for them."""
+
 
 def _counter(name: str, kind: Any = sa.Integer) -> Column[Any]:
     return Column(name, kind, nullable=False, server_default=sa.text("0"))
@@ -46,12 +57,13 @@ tasks = Table(
     _flag("has_children"),
     Column("thread_id", Text),
     Column("batch_id", Text),
+    Column("ancestor_batch_id", Text),  # Set on the descendants of a batch's row.
     Column("line", sa.Integer),
     Column("custom_id", Text),
     Column("idempotency_key", Text),
     Column("webhook", Text),
     Column("arm", Text),  # Its place in an experiment.
-    # Its way to a worker. A queued batch row has no `published_at` until the feeder releases it.
+    # Its way to a worker. A queued task has no `published_at` while it is held for the feeder.
     Column("published_at", Time),
     _counter("publishes"),
     Column("due_at", Time),
@@ -98,6 +110,14 @@ tasks = Table(
     partial_index("tasks_by_thread", "thread_id", "owner", "id"),
     partial_index("tasks_by_batch_line", "batch_id", "line", unique=True),
     partial_index("tasks_by_batch_state", "batch_id", "state", "queue", "published_at", "line"),
+    partial_index("tasks_by_ancestor_batch", "ancestor_batch_id", "state", "queue", "published_at", "id"),
+    sa.Index(
+        "tasks_by_backlog",
+        *("state", "queue", "priority", "owner", "published_at", "id"),
+        sqlite_where=QUEUED_OUTSIDE_BATCHES,
+        postgresql_where=QUEUED_OUTSIDE_BATCHES,
+    ),
+    sa.Index("tasks_throttled", "queue", sqlite_where=THROTTLED["sqlite"], postgresql_where=THROTTLED["postgresql"]),
     partial_index("tasks_by_idempotency_key", "idempotency_key", "owner", unique=True),
 )
 
