@@ -42,11 +42,15 @@ def reserve(
     """Reserve in every budget or in none. `prices` are for one input and one output token.
 
     When less is left than `output_tokens`, that much is granted, and the call must be capped at it.
+    Reserving again for the same `call` gives what it was granted before, so it is safe to send twice.
     """
     input_price, output_price = prices or (0, 0)
     rows = connection.execute(
         sa.select(budgets).where(budgets.c.id.in_(budget_ids)).order_by(budgets.c.id).with_for_update(key_share=True)
     ).all()
+    earlier = sa.and_(r.budget_id.in_(budget_ids), r.id == call)
+    if reserved := connection.scalar(sa.select(r.tokens).where(earlier).limit(1)):
+        return Room("granted", reserved - input_tokens)
 
     def fitting(budget: sa.Row[tuple[object, ...]], tokens: float, cost: float) -> float:
         """How many output tokens fit in the budget on top of `tokens` and `cost`."""

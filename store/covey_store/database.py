@@ -3,14 +3,16 @@
 import asyncio
 import logging
 import queue
+import sqlite3
 import threading
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 import pydantic_core
 import sqlalchemy as sa
@@ -20,6 +22,9 @@ from covey_core.queues import News
 from covey_core.storable import to_json
 from covey_store.outbox import Outbox
 
+if TYPE_CHECKING:
+    from covey_store.postgres import Watchdog
+
 log = logging.getLogger(__name__)
 
 P = ParamSpec("P")
@@ -28,20 +33,52 @@ Item = TypeVar("Item")
 ForMany = Callable[[sa.Connection, Sequence[Item]], Sequence[T]]
 """A write of several items at once, with a result for each."""
 
+_DEFAULT_LEASE = 15
+_POOL_SIZE = 5
+_POOL_OVERFLOW = 3
+_POSTGRES_DISK_FULL = "53100"
 _LARGEST_GROUP = 200
 _LINGER_A_WRITE = 0.002
 _LONGEST_LINGER = 0.025
 _OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError, sa.exc.TimeoutError)
 
 
-def create_engine(url: str, *, idle_seconds: float = 0) -> sa.Engine:
+class CommitUnknown(Unavailable):
+    """The connection broke during COMMIT, and the server could not be asked whether the write took effect."""
+
+    code = "commit_unknown"
+
+
+def create_engine(url: str) -> sa.Engine:
+    """An engine for work outside a `Store`, such as migrations. It too gives up a connection that goes silent."""
+    engine = _new_engine(url)
+    _watch([engine], _DEFAULT_LEASE)
+    return engine
+
+
+def _watch(engines: Sequence[sa.Engine], lease_seconds: float) -> "Watchdog | None":
+    if engines[0].dialect.name == "sqlite":
+        return None
+    from covey_store.postgres import Watchdog
+
+    watchdog = Watchdog(lease_seconds)
+    for engine in engines:
+        watchdog.watch(engine)
+    return watchdog
+
+
+def _new_engine(url: str, *, idle_seconds: float = 0) -> sa.Engine:
     """An engine whose errors carry no parameters, which would put prompts in logs."""
     try:
         address = sa.make_url(url.replace("postgres://", "postgresql://", 1))
     except (sa.exc.ArgumentError, ValueError):
         raise SetupError("COVEY_DATABASE_URL is no URL. Write it as postgresql://user:password@host/name.") from None
     options: dict[str, Any] = dict(
-        hide_parameters=True, json_serializer=to_json, json_deserializer=pydantic_core.from_json, max_overflow=3
+        hide_parameters=True,
+        json_serializer=to_json,
+        json_deserializer=pydantic_core.from_json,
+        pool_size=_POOL_SIZE,
+        max_overflow=_POOL_OVERFLOW,
     )
     if address.get_backend_name() == "sqlite" and address.database:
         Path(address.database).parent.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -55,7 +92,7 @@ def create_engine(url: str, *, idle_seconds: float = 0) -> sa.Engine:
     if idle_seconds:
         # Writes find their rows by key. A plan prepared while the table was nearly empty would go on scanning it.
         limit += "".join(f" -c {name}=off" for name in ("enable_seqscan", "enable_hashjoin", "enable_mergejoin", "jit"))
-    arguments = {"connect_timeout": 5, "options": f"{address.query.get('options', '')} {limit}"}
+    arguments = {"options": f"{address.query.get('options', '')} {limit}"}
     try:
         return sa.create_engine(address.set(drivername="postgresql+psycopg"), connect_args=arguments, **options)
     except ImportError:
@@ -91,21 +128,26 @@ def _each(connection: sa.Connection, actions: Sequence[Callable[[sa.Connection],
     return [action(connection) for action in actions]
 
 
-class _CommitUnknown(Exception):
-    """The connection failed during COMMIT, so the transaction may or may not have happened."""
-
-
 class Store:
     """Runs store functions, each in one short transaction. Raises `Unavailable` while the database is away.
 
     One thread does all of a process's writing and commits whatever is waiting together. That spares PostgreSQL most
     of its commits, and SQLite its lock contention. A write function may therefore be run twice, the first time
     rolled back: it must do nothing but SQL, and be quick.
+
+    A write that raises has changed nothing, unless it raises `CommitUnknown`. A caller that sends a write again after
+    `Unavailable` must therefore make sure that running it twice does no harm.
+
+    `idle_seconds` is the length of a lease. A PostgreSQL connection that goes silent is given up well within it.
     """
 
-    def __init__(self, url: str, *, on_commit: Callable[[News], None] | None = None, idle_seconds: float = 15) -> None:
-        self.engine = create_engine(url, idle_seconds=idle_seconds)
-        self._reader = create_engine(url)
+    def __init__(
+        self, url: str, *, on_commit: Callable[[News], None] | None = None, idle_seconds: float = _DEFAULT_LEASE
+    ) -> None:
+        self.engine = _new_engine(url, idle_seconds=idle_seconds)
+        self._reader = _new_engine(url)
+        self._watchdog = _watch([self.engine, self._reader], idle_seconds)
+        self._read_threads = ThreadPoolExecutor(_POOL_SIZE + _POOL_OVERFLOW, "store-reader")
         if self._reader.dialect.name != "sqlite":
             self._reader.update_execution_options(isolation_level="AUTOCOMMIT")
         self._on_commit = on_commit
@@ -144,7 +186,9 @@ class Store:
     async def aread(
         self, function: Callable[Concatenate[sa.Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        return await asyncio.get_running_loop().run_in_executor(None, partial(self.read, function, *args, **kwargs))
+        """Runs on threads that do nothing else, so that no slow work in the process keeps a read waiting."""
+        reading = partial(self.read, function, *args, **kwargs)
+        return await asyncio.get_running_loop().run_in_executor(self._read_threads, reading)
 
     async def awrite(
         self, function: Callable[Concatenate[sa.Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
@@ -164,6 +208,8 @@ class Store:
         self._closed = True
         self._waiting.put(None)
         self._writer.join(timeout=5)
+        if self._watchdog:
+            self._watchdog.close()
         self.engine.dispose()
         self._reader.dispose()
 
@@ -190,21 +236,29 @@ class Store:
 
     def _write_group(self, group: list[_Write], *, tries: int = 3) -> None:
         try:
-            self._commit(group)
+            news = self._write_in_transaction(group)
         except Exception as error:
+            # A statement that failed may have met a deadlock or a stale connection, and is worth another try.
             outage = isinstance(error, _OUTAGES)
-            # A statement that failed may have met a deadlock or a stale connection. Without a statement, there was
-            # no connection to be had, and each write would only wait to learn the same.
-            worth_retrying = not isinstance(error, _CommitUnknown) and (not outage or getattr(error, "statement", None))
-            if worth_retrying and (len(group) > 1 or (outage and tries > 1)):
+            if not isinstance(error, Unavailable) and (len(group) > 1 or (outage and tries > 1)):
                 for write in group:  # One by one, so that a bad write fails alone.
                     self._write_group([write], tries=tries - 1)
                 return
             for write in group:
-                write.error = _unavailable(error) if outage or isinstance(error, _CommitUnknown) else error
+                write.error = _unavailable(error) if outage else error
+            return
+        if self._on_commit and news != News():
+            try:
+                self._on_commit(news)
+            except Exception:  # The writes stand all the same, and the sweeper sends what was not sent.
+                log.exception("A commit's news could not be sent.")
 
-    def _commit(self, group: list[_Write]) -> None:
-        with self.engine.connect() as connection:
+    def _write_in_transaction(self, group: list[_Write]) -> News:
+        try:
+            connection = self.engine.connect()
+        except _OUTAGES as error:
+            raise _unavailable(error) from None
+        with connection:
             outbox = Outbox.open(connection)
             lock_for_writing(connection)
             for function in dict.fromkeys(write.function for write in group):
@@ -212,15 +266,39 @@ class Store:
                 for write, result in zip(alike, function(connection, [write.item for write in alike]), strict=True):
                     write.result = result
             outbox.flush(connection)
-            try:
-                connection.commit()
-            except _OUTAGES as error:
-                raise _CommitUnknown(str(error.__cause__)) from None
-        if self._on_commit and outbox.news != News():
-            self._on_commit(outbox.news)
+            self._commit(connection)
+        return outbox.news
+
+    def _commit(self, connection: sa.Connection) -> None:
+        """Returns if the transaction took effect, even where the reply to its COMMIT was lost."""
+        if self._watchdog is None:
+            connection.commit()
+            return
+        transaction = self._watchdog.transaction_of(connection)
+        try:
+            connection.commit()
+        except sa.exc.DBAPIError as error:
+            committed = self._watchdog.has_committed(transaction) if error.connection_invalidated else False
+            if committed is None:
+                log.warning("The store was lost during a commit, which may or may not have taken effect.")
+                raise CommitUnknown(
+                    "The store was lost while it was saving this, so it may or may not have been saved. Look before "
+                    "you send it again. A task sent again with the same Idempotency-Key is made only once."
+                ) from None
+            if not committed:
+                raise
+
+
+def is_disk_full(error: Exception) -> bool:
+    """Whether a database error says that the disk has no room."""
+    cause = getattr(error, "orig", error)
+    is_sqlite_full = getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+    return is_sqlite_full or getattr(cause, "sqlstate", None) == _POSTGRES_DISK_FULL
 
 
 def _unavailable(error: Exception) -> Unavailable:
     cause = str(getattr(error, "orig", error)).partition("\n")[0]
     log.warning("The store cannot be reached: %s", cause)
+    if is_disk_full(error):
+        return Unavailable("The store's disk is full. Free some space on it; `covey doctor` says more.")
     return Unavailable("The store cannot be reached. Try again shortly; `covey doctor` says more.")

@@ -1,0 +1,201 @@
+"""Noticing that a PostgreSQL connection has gone silent, and finding out what became of a commit that got no reply.
+
+TCP keepalives cannot do the first, since a proxy or a frozen server goes on acknowledging them. A time limit on
+statements would cut off migrations. So when a connection has been quiet for a while, the server is asked on a new one
+whether it is still working on the statement.
+"""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, TypeVar
+
+import psycopg
+import sqlalchemy as sa
+from psycopg.abc import PQGen
+from psycopg.errors import ConnectionTimeout
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_POLL_SECONDS = 0.05
+
+# A server that has crashed, or a replica that has taken over, may give a lost transaction's id to another one. These
+# two times tell its runs apart: recovery from a crash resets the statistics, even where the postmaster survives.
+_SERVER_RUN = "concat(extract(epoch FROM pg_postmaster_start_time()), extract(epoch FROM stats_reset))"
+_GET_SERVER_RUN = f"SELECT {_SERVER_RUN} FROM pg_stat_bgwriter"
+_GET_SESSION = f"SELECT pid, backend_start, ({_GET_SERVER_RUN}) FROM pg_stat_get_activity(pg_backend_pid())"
+_THE_SESSION = "FROM pg_stat_activity WHERE pid = %s AND backend_start = %s"
+# A reply that was sent a moment ago may still be on its way.
+_IS_WORKING = f"""
+    SELECT wait_event_type IS DISTINCT FROM 'Client' OR clock_timestamp() - state_change < make_interval(secs => %s)
+    {_THE_SESSION}
+"""
+_END_IF_WAITING = f"SELECT pg_terminate_backend(pid) {_THE_SESSION} AND wait_event_type = 'Client'"
+
+
+@dataclass(frozen=True)
+class Session:
+    """The server's end of a connection."""
+
+    pid: int
+    started_at: datetime
+    server_run: str
+
+
+@dataclass(frozen=True)
+class Transaction:
+    session: Session
+    id: int | None
+    """None if it has changed nothing."""
+
+
+class _Connection(psycopg.Connection[Any]):
+    """Raises `OperationalError` when the server has been quiet for `quiet_seconds`, unless `keep_waiting` says so."""
+
+    quiet_seconds: float = math.inf
+    keep_waiting: Callable[[], bool] | None = None
+    opened_at: float
+    session: Session
+
+    def wait(self, gen: PQGen[T], *args: Any, **kwargs: Any) -> T:
+        """All of psycopg's waiting for the server goes through here."""
+        try:
+            return super().wait(self._watched(gen), *args, **kwargs)
+        except ConnectionTimeout:
+            self.close()
+            raise
+
+    def _watched(self, steps: PQGen[T]) -> PQGen[T]:
+        """psycopg resumes this when the socket is ready, and ten times a second when it is not."""
+        try:
+            wanted = next(steps)
+            deadline, overdue = time.monotonic() + self.quiet_seconds, False
+            while True:
+                ready = yield wanted
+                if ready:
+                    deadline, overdue = time.monotonic() + self.quiet_seconds, False
+                elif overdue:  # The socket has had one more look, in case the reply came while the server was asked.
+                    raise ConnectionTimeout(f"the connection was silent for {self.quiet_seconds:g} s")
+                elif time.monotonic() > deadline:
+                    overdue = not (self.keep_waiting and self.keep_waiting())
+                    deadline = time.monotonic() + self.quiet_seconds
+                wanted = steps.send(ready)
+        except StopIteration as end:
+            result: T = end.value
+            return result
+
+
+class Watchdog:
+    """Makes and watches the connections of the engines that it is given, which all lead to one database."""
+
+    def __init__(self, lease_seconds: float) -> None:
+        self._quiet_seconds = lease_seconds / 4
+        self._connect_seconds = min(5, max(2, math.ceil(self._quiet_seconds)))
+        self._parameters: dict[str, Any] = {}
+        self._last_silence = -math.inf
+        self._unreachable = threading.Lock()
+        """Held while new connections time out. Callers then fail at once, and one thread tries again for them."""
+        self._closed = False
+
+    def watch(self, engine: sa.Engine) -> None:
+        sa.event.listen(engine, "do_connect", self._connect_for_pool)
+        sa.event.listen(engine, "checkout", self._refuse_stale)
+
+    def close(self) -> None:
+        self._closed = True
+
+    def transaction_of(self, connection: sa.Connection) -> Transaction:
+        """Call this just before the commit."""
+        driver = connection.connection.driver_connection
+        assert isinstance(driver, _Connection)
+        return Transaction(driver.session, connection.exec_driver_sql("SELECT txid_current_if_assigned()").scalar())
+
+    def has_committed(self, transaction: Transaction) -> bool | None:
+        """Whether a transaction whose connection broke during COMMIT took effect. None if the server cannot say."""
+        if transaction.id is None:
+            return True
+        session, deadline = transaction.session, time.monotonic() + self._quiet_seconds
+        try:
+            with self._asking() as ask:
+                if ask(_GET_SERVER_RUN) != session.server_run:
+                    return None
+                while (status := ask("SELECT txid_status(%s::bigint)", transaction.id)) == "in progress":
+                    if time.monotonic() > deadline:
+                        return None
+                    ask(_END_IF_WAITING, session.pid, session.started_at)  # Its COMMIT may yet arrive.
+                    time.sleep(_POLL_SECONDS)
+        except psycopg.Error:
+            return None
+        return {"committed": True, "aborted": False}.get(status)
+
+    def _connect_for_pool(self, _dialect: Any, _record: Any, _args: Any, parameters: dict[str, Any]) -> _Connection:
+        self._parameters = parameters | {"connect_timeout": self._connect_seconds, "autocommit": True}
+        connection = self._connect()
+        [row] = connection.execute(_GET_SESSION).fetchall()
+        session = connection.session = Session(*row)
+        connection.autocommit = False
+        connection.quiet_seconds = self._quiet_seconds
+        connection.keep_waiting = lambda: self._check_quiet_session(session)
+        return connection
+
+    def _refuse_stale(self, connection: _Connection, _record: Any, _proxy: Any) -> None:
+        """What silenced one connection has likely silenced the others of its time. The pool replaces them."""
+        if connection.opened_at < self._last_silence:
+            raise sa.exc.DisconnectionError
+
+    def _check_quiet_session(self, session: Session) -> bool:
+        """Whether the server is working on its statement. If not, the session is ended, which frees its locks."""
+        try:
+            with self._asking() as ask:
+                if ask(_IS_WORKING, self._quiet_seconds / 2, session.pid, session.started_at):
+                    return True
+                ask(_END_IF_WAITING, session.pid, session.started_at)
+        except psycopg.Error as error:
+            log.warning("PostgreSQL cannot be asked about a quiet connection: %s", str(error).partition("\n")[0])
+        self._last_silence = time.monotonic()
+        return False
+
+    @contextmanager
+    def _asking(self) -> Iterator[Callable[..., Any]]:
+        """A function that runs a query on a new connection, and returns its first value or None."""
+        with self._connect() as connection:
+
+            def ask(query: str, *values: Any) -> Any:
+                row = connection.execute(query, values).fetchone()
+                return row[0] if row else None
+
+            yield ask
+
+    def _connect(self) -> _Connection:
+        if self._unreachable.locked():
+            raise ConnectionTimeout("the server does not answer new connections")
+        try:
+            connection = _Connection.connect(**self._parameters)
+        except ConnectionTimeout:
+            if self._unreachable.acquire(blocking=False):
+                threading.Thread(target=self._wait_for_server, name="store-reconnect", daemon=True).start()
+            raise
+        connection.opened_at = time.monotonic()
+        connection.quiet_seconds = self._connect_seconds
+        return connection
+
+    def _wait_for_server(self) -> None:
+        """A refusal ends the wait too, since it costs callers no time to meet one themselves."""
+        try:
+            while not self._closed:
+                try:
+                    psycopg.connect(**self._parameters).close()
+                except ConnectionTimeout:
+                    continue
+                except psycopg.Error:
+                    pass
+                return
+        finally:
+            self._unreachable.release()
