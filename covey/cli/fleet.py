@@ -52,7 +52,9 @@ def router(port: Port = None, host: Host = None) -> None:
 
 
 def worker(
-    queues: Annotated[str | None, typer.Option(help="Queues to serve, with commas between; all unless set.")] = None,
+    queues: Annotated[
+        str | None, typer.Option(help="Queues to serve, with commas between; all but dedicated ones unless set.")
+    ] = None,
     name: Annotated[str | None, typer.Option(help="Its name in Flower, unique in the fleet.")] = None,
     prepare: Prepare = True,
     ping: Annotated[

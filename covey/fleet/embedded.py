@@ -26,6 +26,8 @@ class EmbeddedFleet:
         self.flower_url: str | None = None
         self._settings = settings
         self._temporary = temporary
+        self._queues: set[str] = set()
+        self._dedicated: set[str] = set()
         self.broker = None if settings.broker_url else embedded_broker(settings.home)
         configured = settings.broker_url.get_secret_value() if settings.broker_url else ""
         self.broker_url = self.broker.url if self.broker else configured
@@ -42,15 +44,19 @@ class EmbeddedFleet:
         self._http = httpx.Client(trust_env=False, verify=False, timeout=2)
 
     def start_core(self) -> list[str]:
-        """Start the broker, the migrations and the router, and return the pools that the agents need."""
+        """Start the broker, the migrations and the router, and return the pools that agents and old tasks need."""
         if self.broker:
             self._start(self.broker.program)
 
         # Imported while the broker starts, and never by a command that finds a fleet running.
-        from covey.fleet.pools import needed_pools
+        from covey.fleet.pools import pools_for, unfinished_queues
+        from covey_agents.files import load_roster
         from covey_store.schema import upgrade
+        from covey_workers.coverage import dedicated_queues
 
-        pools = needed_pools(self._settings)
+        roster = load_roster(self._settings)
+        self._queues = set(roster.queues)
+        self._dedicated = dedicated_queues(roster) - set(pools_for(roster.queues))
         # Of two processes that create one SQLite file together, one is refused whatever its busy timeout.
         with taking_turns(self._settings.home / "migration.lock"):
             upgrade(self._settings.store_url)
@@ -58,7 +64,7 @@ class EmbeddedFleet:
             self.supervisor.tend(persist=False)
             time.sleep(0.02)
         self._start_command("router", "router", "--host", self._settings.host, "--port", str(self._settings.port))
-        return pools
+        return pools_for(self._queues | unfinished_queues(self._settings))
 
     def start_worker(self, pools: list[str], *, prepare: bool) -> None:
         label = pools[0] if len(pools) == 1 else "all"
@@ -75,13 +81,24 @@ class EmbeddedFleet:
         return self._answers(f"{self.url}/healthz")
 
     def is_ready(self) -> bool:
-        return self._answers(f"{self.url}/readyz") and (
-            self.flower_url is None or self._answers(f"{self.flower_url}/healthcheck")
-        )
+        """Whether all that this fleet starts is ready. It starts no worker for a dedicated queue."""
+        if self.flower_url and not self._answers(f"{self.flower_url}/healthcheck"):
+            return False
+        if self._dedicated:  # /readyz would wait for their workers too.
+            return self.is_answering() and self._unserved_queues() <= self._dedicated
+        return self._answers(f"{self.url}/readyz")
+
+    def unserved_dedicated_queues(self) -> list[str]:
+        return sorted(self._dedicated & self._unserved_queues())
 
     def stop(self) -> None:
         self._http.close()
         self.supervisor.stop()
+
+    def _unserved_queues(self) -> set[str]:
+        from covey.fleet.pools import served_queues
+
+        return self._queues - served_queues(self._settings)
 
     def _answers(self, url: str) -> bool:
         try:

@@ -1,25 +1,55 @@
 """Which pools a fleet needs, and whether one is there."""
 
-from covey_agents.files import load_roster
+from collections.abc import Iterable
+from contextlib import closing
+
+from covey_agents import files
 from covey_core.errors import SetupError, Unavailable
 from covey_core.queues import GENERAL, POOLS, broker_url, celery_app
 from covey_core.settings import Settings
+from covey_store import fleet, schema
+from covey_store.database import Store
 
 
-def needed_pools(settings: Settings) -> list[str]:
-    return sorted({queue if queue in POOLS else GENERAL for queue in load_roster(settings).queues})
+def pools_for(queues: Iterable[str]) -> list[str]:
+    return sorted({queue if queue in POOLS else GENERAL for queue in queues})
 
 
 def choose_queues(settings: Settings, listed: str | None) -> list[str]:
-    """The queues that `--queues` names. A misspelt one would otherwise give a worker that waits for ever."""
+    """The queues that `--queues` names. A misspelt one would otherwise give a worker that waits for ever.
+
+    A broken agent file does not keep a worker from serving the other agents.
+    """
     if listed is None:
-        return needed_pools(settings)
+        loaded = files.load(settings)
+        # The router goes on serving the last good version of a broken file, whose queue cannot be read from it.
+        return sorted(POOLS) if loaded.errors else pools_for(loaded.roster.queues)
     chosen = list(dict.fromkeys(name.strip() for name in listed.split(",")))
     if not set(chosen) <= set(POOLS):
-        known = sorted({*POOLS, *load_roster(settings).queues})
-        if unknown := [repr(name) for name in chosen if name not in known]:
-            raise SetupError(f"No agent uses the queue {', '.join(unknown)}. The queues are {', '.join(known)}.")
+        _require_known(settings, chosen)
     return chosen
+
+
+def _require_known(settings: Settings, queues: list[str]) -> None:
+    loaded = files.load(settings)
+    known = {*POOLS, *loaded.roster.queues}
+    if not known.issuperset(queues) and (settings.database_url or (settings.home / "covey.db").exists()):
+        schema.require_current(settings.store_url)
+        known |= unfinished_queues(settings)
+    if unknown := [repr(name) for name in queues if name not in known]:
+        message = f"No agent uses the queue {', '.join(unknown)}. The queues are {', '.join(sorted(known))}."
+        raise SetupError("\n".join([message, *map(str, loaded.errors)]))
+
+
+def unfinished_queues(settings: Settings) -> set[str]:
+    """The queues of the unfinished tasks. A task keeps its queue when its agent is moved or removed."""
+    with closing(Store(settings.store_url)) as store:
+        return {placement.queue for placement in store.read(fleet.unfinished_placements)}
+
+
+def served_queues(settings: Settings) -> set[str]:
+    with closing(Store(settings.store_url)) as store:
+        return {queue for worker in store.read(fleet.live_workers) if worker.ready for queue in worker.queues}
 
 
 def answers_ping(settings: Settings, pattern: str) -> bool:

@@ -1,7 +1,8 @@
 """Ending a supervisor's children, even when the supervisor is killed outright.
 
 Run as a script, it reads from its supervisor one line for each change in the list of children, and ends the last list
-when the pipe closes, as it does however the supervisor dies. It needs only the standard library, and so costs little.
+when the pipe closes, as it does however the supervisor dies. Its argument is the seconds that they get to end.
+It needs only the standard library, and so costs little.
 """
 
 import json
@@ -10,8 +11,6 @@ import signal
 import sys
 import time
 from collections.abc import Callable
-
-GRACE_SECONDS = 8
 
 
 def signal_group(group: int, number: int) -> bool:
@@ -23,14 +22,16 @@ def signal_group(group: int, number: int) -> bool:
     return True
 
 
-def end_groups(stages: list[list[int]], collect: Callable[[], object] = lambda: None) -> None:
-    """Ask each stage's process groups to end, after the stage before it; kill those that outlast the grace.
+def end_groups(
+    stages: list[list[int]], grace: float, number: int = signal.SIGTERM, collect: Callable[[], object] = lambda: None
+) -> None:
+    """Signal each stage's process groups, after the stage before it has ended; kill those that outlast `grace`.
 
     A child that has ended stays in its group until its parent collects it, so a parent passes `collect`.
     """
     for groups in stages:
-        deadline = time.monotonic() + GRACE_SECONDS
-        left = [group for group in groups if signal_group(group, signal.SIGTERM)]
+        deadline = time.monotonic() + grace
+        left = [group for group in groups if signal_group(group, number)]
         while left and time.monotonic() < deadline:
             time.sleep(0.01)
             collect()
@@ -43,4 +44,4 @@ if __name__ == "__main__":
     latest = "[]"
     for line in sys.stdin:
         latest = line
-    end_groups(json.loads(latest))
+    end_groups(json.loads(latest), float(sys.argv[1]))

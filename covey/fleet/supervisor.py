@@ -13,6 +13,7 @@ from pathlib import Path
 
 from covey.fleet import reaper
 from covey_core.errors import SetupError
+from covey_core.shutdown import KILL_AFTER_SECONDS
 
 STEADY_SECONDS = 20
 LONGEST_PAUSE_SECONDS = 15
@@ -117,10 +118,13 @@ class Supervisor:
                 self._tell_reaper()
 
     def stop(self) -> None:
+        """End the children. A Ctrl-C meanwhile has the workers hand their tasks back at once; one more kills them."""
         try:
-            reaper.end_groups(self._stages(), lambda: [child.process.poll() for child in self._children])
+            self._end_children(signal.SIGTERM)
+        except KeyboardInterrupt:
+            self._end_children(signal.SIGINT)
+            raise
         finally:
-            # A second Ctrl-C comes here early.
             for child in self._living():
                 if child.process.poll() is None:
                     reaper.signal_group(child.process.pid, signal.SIGKILL)
@@ -130,6 +134,13 @@ class Supervisor:
                 self._reaper.kill()
                 self._reaper.communicate()
                 self._reaper = None
+
+    def _end_children(self, number: int) -> None:
+        def collect() -> None:
+            for child in self._children:
+                child.process.poll()
+
+        reaper.end_groups(self._stages(), KILL_AFTER_SECONDS, number, collect)
 
     def _living(self) -> list[Child]:
         return [child for child in self._children if child.restart_at is None]
@@ -141,7 +152,7 @@ class Supervisor:
     def _tell_reaper(self) -> None:
         if self._reaper is None or self._reaper.poll() is not None:
             self._reaper = subprocess.Popen(
-                [sys.executable, "-I", "-S", reaper.__file__],
+                [sys.executable, "-I", "-S", reaper.__file__, str(KILL_AFTER_SECONDS)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,

@@ -14,9 +14,9 @@ from covey.fleet.embedded import EmbeddedFleet
 from covey.fleet.flower import USER, FlowerSettings, flower_password
 from covey.fleet.home import Claim, Run, make_home
 from covey.fleet.ports import LOOPBACK, http_url, usable_port
-from covey.fleet.reaper import GRACE_SECONDS
 from covey_core.errors import SetupError
 from covey_core.settings import Settings
+from covey_core.shutdown import KILL_AFTER_SECONDS
 
 SLOW_START_SECONDS = 20
 
@@ -36,7 +36,7 @@ def up(settings: Settings, shape: Shape) -> None:
     make_home(settings.home)
     with suppress(KeyboardInterrupt), closing(Claim(settings.home)) as claim:
         # The children of a fleet that was killed take a moment to let go of their ports.
-        patience = GRACE_SECONDS + 1 if claim.follows_a_crash else 0
+        patience = KILL_AFTER_SECONDS + 1 if claim.follows_a_crash else 0
         port = usable_port(settings.host, settings.port, "--port", patience)
         flower_port = shape.flower and usable_port(LOOPBACK, shape.flower.port, "--flower-port", patience)
         if flower_port == port:
@@ -65,6 +65,8 @@ def _watch(fleet: EmbeddedFleet, claim: Claim, settings: Settings, addresses: Ca
         answering = answering or fleet.is_answering()
         if answering and not ready and fleet.is_ready():
             ready, slow_at = True, None
+            for queue in fleet.unserved_dedicated_queues():
+                _report(f"The {queue} queue is dedicated and has no worker. Start one: covey worker --queues {queue}")
             print(addresses(), flush=True)
         if answering:
             claim.publish(Run(os.getpid(), fleet.url, fleet.broker_url, fleet.flower_url, fleet.supervisor.pids, ready))

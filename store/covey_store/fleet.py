@@ -1,13 +1,14 @@
 """What processes tell each other through SQL: who is alive, who holds a chore, and which rosters exist."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
+from covey_core.queues import GENERAL
 from covey_store.columns import now, upsert
-from covey_store.tables import leases, rosters, workers
+from covey_store.tables import leases, rosters, tasks, workers
 
 _FORGET_WORKERS_AFTER = 3600
 
@@ -17,10 +18,18 @@ class Worker(BaseModel):
     """New for each process; `name` stays the same across restarts."""
     name: str
     queues: list[str]
+    """All that it serves. Those listed after `general` it only covers, for want of a worker of their own."""
     slots: int
     ready: bool
     warnings: dict[str, list[str]] = {}
     """By specialist: what it said when it loaded."""
+
+    @property
+    def named_queues(self) -> list[str]:
+        """The queues that it was started with."""
+        if GENERAL not in self.queues:
+            return self.queues
+        return self.queues[: self.queues.index(GENERAL) + 1]
 
 
 _UNTIL = now() + sa.bindparam("seconds", type_=sa.Double)
@@ -80,3 +89,24 @@ _NEWEST_ROSTER = sa.select(rosters.c.hash).order_by(rosters.c.adopted_at.desc())
 
 def newest_roster_hash(connection: Connection) -> str | None:
     return connection.scalar(_NEWEST_ROSTER)
+
+
+class Placement(NamedTuple):
+    """A task's queue and agent, and the hash of the roster that accepted it."""
+
+    queue: str
+    specialist: str
+    roster: str
+
+
+_PLACEMENTS = sa.select(tasks.c.queue, tasks.c.specialist, tasks.c.roster)
+
+
+def placement_of(connection: Connection, task_id: str) -> Placement | None:
+    row = connection.execute(_PLACEMENTS.where(tasks.c.id == task_id)).first()
+    return Placement(*row) if row else None
+
+
+def unfinished_placements(connection: Connection) -> list[Placement]:
+    query = _PLACEMENTS.where(tasks.c.state.in_(["queued", "running", "waiting"])).distinct()
+    return [Placement(*row) for row in connection.execute(query)]

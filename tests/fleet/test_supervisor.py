@@ -5,7 +5,7 @@ import sys
 import psutil
 import pytest
 
-from covey.fleet import reaper, supervisor
+from covey.fleet import supervisor
 from covey.fleet.supervisor import Program, Supervisor
 from covey_core.errors import SetupError
 from tests.servers import wait_until
@@ -64,7 +64,7 @@ def test_what_a_dead_child_started_goes_with_it(parent, tmp_path):
 
 
 def test_a_child_that_ignores_sigterm_is_killed(parent, tmp_path, monkeypatch):
-    monkeypatch.setattr(reaper, "GRACE_SECONDS", 0.1)
+    monkeypatch.setattr(supervisor, "KILL_AFTER_SECONDS", 0.1)
     log = tmp_path / "log"
     parent.start(python("worker", "signal.signal(15, signal.SIG_IGN); print('deaf'); time.sleep(100)"), log)
     wait_until(log.read_text)

@@ -13,7 +13,8 @@ from celery import Celery, bootsteps, signals
 from covey_core.errors import Unavailable
 from covey_core.queues import TASK_NAME, Publisher, broker_url, celery_app
 from covey_core.settings import Settings
-from covey_store import schema
+from covey_core.shutdown import FINISH_SECONDS
+from covey_store import lifecycle, schema
 from covey_workers.cores import LOOK_SECONDS, Cores
 from covey_workers.feeder import feed
 from covey_workers.presence import BEAT_SECONDS, Presence
@@ -23,8 +24,7 @@ from covey_workers.worker import Worker
 
 log = logging.getLogger(__name__)
 
-STOP_GRACE_SECONDS = 8.0
-"""How long a stopping worker lets calls in flight finish. Under the 10 s after which Docker kills by default."""
+_HAND_BACK_PAUSE = 0.1
 _SWEEP_SECONDS = 0.5
 _FEED_PAUSE = 0.05
 _EVENT_SECONDS = 1.0
@@ -37,10 +37,16 @@ def serve(settings: Settings, queues: list[str], *, name: str, prepare: bool = T
     publisher = Publisher(broker_url(settings))
     worker = Worker(name, settings, publisher.redis, publisher.send)
     cores = Cores()
-    pool = _celery_pool(worker, queues, cores)
-    presence = Presence(worker, queues, lambda queue: pool.consumer.call_soon(pool.consumer.add_task_queue, queue))
+    presence = Presence(worker, queues)
+    pool = _celery_pool(worker, presence, cores)
     sweeper = Sweeper(worker.store, publisher.depth, settings.lease_seconds)
     report_now = threading.Event()
+    cut_calls = threading.Event()
+
+    def beat() -> None:
+        presence.beat()
+        if presence.consuming:
+            pool.consumer.call_soon(_update_subscriptions, pool.consumer, presence)
 
     def sweep() -> None:
         if presence.sweeps:
@@ -56,15 +62,20 @@ def serve(settings: Settings, queues: list[str], *, name: str, prepare: bool = T
         presence.consuming = True
         report_now.set()
 
-    def on_stopping(**_: Any) -> None:
-        threading.Thread(target=_wind_down, args=(worker, presence), name="wind-down", daemon=True).start()
+    def on_stopping(sig: str, **_: Any) -> None:
+        if not worker.leases.stopping.is_set():
+            worker.leases.stopping.set()
+            threading.Thread(target=_hand_back, args=(worker, cut_calls), name="hand-back", daemon=True).start()
+            threading.Thread(target=_leave, args=(presence,), name="leave", daemon=True).start()
+        elif sig == "SIGINT":  # A second Ctrl-C. A second SIGTERM may be only a wrapper passing on the first.
+            cut_calls.set()
 
     signals.worker_ready.connect(on_ready, weak=False)
     signals.worker_shutting_down.connect(on_stopping, weak=False)
     threading.Thread(target=load, name="prepare", daemon=True).start()
     every = min(0.5, settings.lease_seconds / 4)
     _repeat(worker.leases.tend, every, on_outage=sweeper.note_outage)
-    _repeat(presence.beat, BEAT_SECONDS, sooner=report_now, on_outage=sweeper.note_outage)
+    _repeat(beat, BEAT_SECONDS, sooner=report_now, on_outage=sweeper.note_outage)
     _repeat(worker.limiter.renew_permits, settings.lease_seconds / 4)
     if settings.keep_to_one_core:
         _repeat(cores.settle, LOOK_SECONDS)
@@ -77,12 +88,20 @@ def serve(settings: Settings, queues: list[str], *, name: str, prepare: bool = T
         publisher.close()
 
 
-def _celery_pool(worker: Worker, queues: list[str], cores: Cores) -> Any:
+def _celery_pool(worker: Worker, presence: Presence, cores: Cores) -> Any:
+    queues = list(presence.queues)
     app: Celery = celery_app(broker_url(worker.settings), queues)
 
     def run(message: Any, task_id: str) -> str:
         cores.runs += 1
-        return run_task(worker, task_id, message.request.delivery_info["routing_key"])
+        queue = message.request.delivery_info["routing_key"]
+        try:
+            if not presence.may_run(task_id, queue):
+                worker.store.write(lifecycle.publish, [task_id], again=True)
+                return "left to its own pool"
+        except Unavailable:
+            return "interrupted"  # The task is still queued, so the sweeper sends it again.
+        return run_task(worker, task_id, queue)
 
     app.task(name=TASK_NAME, bind=True, throws=(TaskFailed,))(run)
     app.steps["consumer"].add(_EventsInLots)
@@ -115,12 +134,29 @@ class _EventsInLots(bootsteps.StartStopStep):  # type: ignore[misc]
             timer.cancel()
 
 
-def _wind_down(worker: Worker, presence: Presence) -> None:
-    worker.leases.stopping.set()
+def _update_subscriptions(consumer: Any, presence: Presence) -> None:
+    """Have Celery listen to the worker's queues and no others. It must run on Celery's own thread."""
+    if consumer.task_consumer is None:  # It is reconnecting, and a later beat comes here again.
+        return
+    wanted = set(presence.queues)
+    current = {queue.name for queue in consumer.task_consumer.queues}
+    for queue in wanted - current:
+        consumer.add_task_queue(queue)
+    for queue in current - wanted:
+        consumer.cancel_task_queue(queue)
+
+
+def _leave(presence: Presence) -> None:
     with suppress(Unavailable):
         presence.leave()
-    time.sleep(STOP_GRACE_SECONDS)
-    worker.leases.hand_back_all()
+
+
+def _hand_back(worker: Worker, cut_calls: threading.Event) -> None:
+    """Let the calls in flight finish for a while, and then cut them."""
+    cut_calls.wait(FINISH_SECONDS)
+    while True:  # Until the process exits: a claim that was under way may still bring in a task.
+        worker.leases.hand_back_all()
+        time.sleep(_HAND_BACK_PAUSE)
 
 
 def _repeat(
