@@ -13,6 +13,7 @@ from starlette.requests import ClientDisconnect
 from covey_core.errors import BadRequest, CoveyError, Overloaded
 from covey_core.storable import clean_text
 from covey_core.tasks import Error
+from covey_store.database import CommitUnknown
 
 _HTTP_CODES = {400: "invalid_request", 404: "not_found", 405: "method_not_allowed", 413: "too_large"}
 _PROBLEMS_NAMED = 5
@@ -32,6 +33,8 @@ def error_response(error: CoveyError, headers: Mapping[str, str] | None = None) 
     usual = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}.get(error.status, {})
     if isinstance(error, Overloaded):
         usual = {"Retry-After": str(error.retry_after)}
+    if isinstance(error, CommitUnknown):
+        usual = {"x-should-retry": "false"}  # OpenAI's clients would send it again by themselves, with no key.
     return JSONResponse(error_body(error), error.status, {**usual, **(headers or {})})
 
 

@@ -6,7 +6,8 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from typing import Any, TypeVar, cast
+from functools import partial
+from typing import Any, ParamSpec, TypeVar, cast
 
 from sqlalchemy import Connection
 
@@ -22,12 +23,25 @@ from covey_store.database import Store
 
 log = logging.getLogger(__name__)
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 _FRESH_FOR = 0.25
+_DEFAULT_THREADS = 64
+"""For `asyncio.to_thread`: work that is brief or mostly waits. Python's own number is as low as five."""
 
 Chore = Callable[["Service"], Awaitable[None]]
 """Runs for as long as the router does."""
+
+
+class Threads:
+    """Threads for one kind of work, so that a backlog of it holds up no other kind."""
+
+    def __init__(self, count: int, name: str) -> None:
+        self._executor = ThreadPoolExecutor(count, name)
+
+    async def run(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._executor, partial(function, *args, **kwargs))
 
 
 class Service:
@@ -36,8 +50,13 @@ class Service:
         self.publisher = Publisher(broker_url(settings))
         self.store = Store(settings.store_url, on_commit=self.publisher.send, idle_seconds=settings.lease_seconds)
         self.listener = Listener(self.store, broker_url(settings))
-        self.senders = ThreadPoolExecutor(8, "webhook")
-        """Apart from the loop's own threads, which a slow receiver would otherwise use up."""
+        # Those that compute have few threads, since each takes turns with the event loop at Python's lock.
+        self.document_threads = Threads(2, "document")
+        self.upload_threads = Threads(4, "upload")
+        self.preview_threads = Threads(2, "preview")
+        self.export_threads = Threads(2, "export")
+        self.download_threads = Threads(16, "download")
+        self.health_threads = Threads(4, "health")
         self.batch_limits = BatchLimits.load()
         self.batches_changed = asyncio.Event()
         self.roster_problem: str | None = None
@@ -61,6 +80,7 @@ class Service:
 
     @asynccontextmanager
     async def running(self, chores: list[Chore]) -> AsyncIterator[None]:
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_DEFAULT_THREADS, "request"))
         always: list[Chore] = [lambda _: self.listener.keep_listening(), lambda _: self.listener.keep_polling()]
         started = [asyncio.create_task(self._keep_up(chore)) for chore in always + chores]
         try:

@@ -3,7 +3,10 @@
 import asyncio
 import base64
 import json
+import logging
 import random
+import re
+from collections import Counter
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -11,15 +14,21 @@ from typing import Any
 from covey_core.errors import BadRequest, ToolError, Unavailable
 from covey_core.outbound import get_guard
 from covey_core.settings import Settings
-from covey_router.service import Service
+from covey_router.service import Service, Threads
 from covey_store import webhooks
 from covey_store.columns import Record
+
+log = logging.getLogger(__name__)
 
 DELAYS = (5, 300, 1800, 7200, 18_000, 36_000, 50_400, 72_000, 86_400)
 """Seconds between tries: about three days in all."""
 _TIMEOUT = 15
-_AT_ONCE = 8
-_LOOK_SECONDS = 1.0
+_AT_ONCE = 256
+_AT_ONCE_AN_ENDPOINT = 32
+_IDLE_SECONDS = 0.25
+_GATHER_SECONDS = 0.01
+"""The pause between two looks while there is work, so that deliveries share their statements."""
+_HOST = re.compile(r"(?:[^/?#]*//)?[^/?#]*[/?#]")
 
 
 def check_webhook(settings: Settings, url: str) -> None:
@@ -37,30 +46,122 @@ def check_webhook(settings: Settings, url: str) -> None:
         raise BadRequest(f"`webhook`: {error.message}", code="invalid_webhook") from None
 
 
+class Slots:
+    """Shares the requests in flight among receivers.
+
+    An endpoint may hold a quarter as many slots as are free, and a host half as many. So slow receivers always leave
+    some for the others, whether they have one URL or one for each task.
+    """
+
+    def __init__(self) -> None:
+        self.free = _AT_ONCE
+        self._by_endpoint: Counter[str] = Counter()
+        self._by_host: Counter[str] = Counter()
+
+    def acquire(self, url: str) -> bool:
+        endpoint, host = _prefixes(url)
+        if self._by_endpoint[endpoint] >= self._endpoint_share or self._by_host[host] >= self._host_share:
+            return False
+        self._by_endpoint[endpoint] += 1
+        self._by_host[host] += 1
+        self.free -= 1
+        return True
+
+    def release(self, url: str) -> None:
+        endpoint, host = _prefixes(url)
+        self._by_endpoint -= Counter([endpoint])  # Subtracting a counter drops the keys that reach zero.
+        self._by_host -= Counter([host])
+        self.free += 1
+
+    def full_prefixes(self) -> list[str]:
+        """How the URLs start that may have no more."""
+        endpoints = [prefix for prefix, held in self._by_endpoint.items() if held >= self._endpoint_share]
+        hosts = [prefix for prefix, held in self._by_host.items() if held >= self._host_share]
+        return endpoints + hosts
+
+    @property
+    def _endpoint_share(self) -> float:
+        return min(_AT_ONCE_AN_ENDPOINT, self.free / 4)
+
+    @property
+    def _host_share(self) -> float:
+        return self.free / 2
+
+
+def _prefixes(url: str) -> tuple[str, str]:
+    """The URL up to its query, and up to its path. Each ends in its delimiter, as `webhooks.find_due` expects."""
+    endpoint = url.partition("?")[0] + "?"
+    host = _HOST.match(endpoint)
+    assert host
+    return endpoint, host[0]
+
+
 async def keep_delivering(service: Service) -> None:
-    sending: set[asyncio.Task[None]] = set()
-    while True:
-        await asyncio.sleep(_LOOK_SECONDS)
-        sending = {each for each in sending if not each.done()}
+    await _Sender(service).run()
+
+
+class _Sender:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._slots = Slots()
+        self._threads = Threads(_AT_ONCE, "webhook")
+        self._sending: set[asyncio.Task[None]] = set()
+        self._look_again = asyncio.Event()
+
+    async def run(self) -> None:
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_IDLE_SECONDS):
+                    await self._look_again.wait()
+            await asyncio.sleep(_GATHER_SECONDS)
+            self._look_again.clear()
+            if self._service.settings.webhook_secret is not None:
+                with suppress(Unavailable):
+                    await self._start_due()
+
+    async def _start_due(self) -> None:
+        store, slots = self._service.store, self._slots
+        due = await store.aread(webhooks.find_due, slots.free, slots.full_prefixes())
+        chosen = {row.id: row.url for row in due if slots.acquire(row.url)}
+        if not chosen:
+            return
+        try:
+            for delivery in await store.awrite(webhooks.take, list(chosen), 2 * _TIMEOUT):
+                del chosen[delivery.id]
+                task = asyncio.create_task(self._deliver(delivery))
+                self._sending.add(task)
+                task.add_done_callback(self._sending.discard)
+        finally:
+            for url in chosen.values():
+                slots.release(url)
+        self._look_again.set()  # One receiver's backlog may have hidden another's deliveries.
+
+    async def _deliver(self, delivery: Record) -> None:
+        """At least once: a process that dies after sending sends again, with the same `webhook-id`."""
+        try:
+            outcome = await self._threads.run(_try_once, self._service, delivery)
+        finally:
+            self._slots.release(delivery.url)
+            self._look_again.set()
         with suppress(Unavailable):
-            if service.settings.webhook_secret is not None and await service.store.aread(webhooks.any_due):
-                taken = await service.store.awrite(webhooks.take_due, _AT_ONCE - len(sending), 2 * _TIMEOUT)
-                sending |= {asyncio.create_task(_deliver(service, each)) for each in taken}
+            await self._service.store.awrite_among(webhooks.settle, outcome)
 
 
-async def _deliver(service: Service, delivery: Record) -> None:
-    """At least once: a process that dies after sending sends again, with the same `webhook-id`."""
-    problem, at_least = None, 0
+def _try_once(service: Service, delivery: Record) -> webhooks.Outcome:
+    status, at_least = 0, 0
     try:
-        status, headers = await asyncio.get_running_loop().run_in_executor(service.senders, _send, service, delivery)
+        status, headers = _send(service, delivery)
         problem = None if 200 <= status < 300 else f"It answered HTTP {status}."
-        at_least = min(int(asked), DELAYS[-1]) if (asked := headers.get("retry-after", "")).isdecimal() else 0
+        if re.fullmatch(r"[0-9]{1,20}", asked := headers.get("retry-after", "")):
+            at_least = min(int(asked), DELAYS[-1])
     except ToolError as error:
-        status, problem = 0, error.message
-    gives_up = problem is None or status == 410 or delivery.tries > len(DELAYS)
-    again_in = None if gives_up else max(at_least, DELAYS[delivery.tries - 1] * random.uniform(0.8, 1.2))
-    with suppress(Unavailable):
-        await service.store.awrite(webhooks.settle, delivery.id, problem, again_in)
+        problem = error.message
+    except Exception as error:
+        log.exception("A webhook could not be sent.")
+        problem = f"Covey failed to send it ({type(error).__name__}). The router's log has more."
+    is_last = problem is None or status == 410 or delivery.tries > len(DELAYS)
+    again_in = None if is_last else max(at_least, DELAYS[delivery.tries - 1] * random.uniform(0.8, 1.2))
+    return webhooks.Outcome(delivery.id, delivery.tries, problem, again_in)
 
 
 def _send(service: Service, delivery: Record) -> tuple[int, Any]:

@@ -1,6 +1,5 @@
 """Photos uploaded ahead of their tasks, and data for the whole fleet."""
 
-import asyncio
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Request, Response
@@ -27,7 +26,7 @@ class Stored(BaseModel):
 async def upload_photo(request: Request, service: Serving, caller: Asker) -> Stored:
     """Store the photo that is the body. Its id can then stand in a task's `images`."""
     data = await request.body()
-    photo = await asyncio.to_thread(lambda: attachments.attachment_of(data, check_photo(data)))
+    photo = await service.upload_threads.run(lambda: attachments.attachment_of(data, check_photo(data)))
     await service.store.awrite(attachments.add, caller.owner, photo)
     return Stored(id=photo.id, media_type=photo.media_type, bytes=len(data))
 
@@ -55,6 +54,6 @@ async def put_dataset(
     """Make the body readable by every agent, as `ctx.attachment("dataset:NAME")`."""
     if not (data := await request.body()):
         raise BadRequest("The body is empty.")
-    dataset = await asyncio.to_thread(attachments.attachment_of, data, "application/octet-stream")
+    dataset = await service.upload_threads.run(attachments.attachment_of, data, "application/octet-stream")
     await service.store.awrite(attachments.set_dataset, caller.owner, name, dataset)
     return Stored(id=dataset.id, media_type=dataset.media_type, bytes=len(data))

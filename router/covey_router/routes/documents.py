@@ -1,6 +1,5 @@
 """What research draws on for an owner: documents, remembered findings and threads."""
 
-import asyncio
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
@@ -34,19 +33,19 @@ async def put_document(
     shared: Annotated[bool | None, Query(description="Let every owner search it. For operators.")] = None,
 ) -> Saved:
     """Add the text, Markdown, HTML or PDF file that is the body."""
-    from covey_core.extraction import extract
-
     if shared and caller.role != "operator":
         raise Forbidden("Only an operator can share a document with all.")
     if len(data := await request.body()) > MAX_DOCUMENT_MEGABYTES * 2**20:
         raise BadRequest(f"{name} is over the limit of {MAX_DOCUMENT_MEGABYTES} MB.", code="too_large", status=413)
 
     def save() -> Saved:
+        from covey_core.extraction import extract
+
         found = extract(data, name)
         told = {"title": found.title, "url": url}
         return documents.save_document(service.store, caller.owner, clean_text(name), found.text, shared=shared, **told)
 
-    return await asyncio.to_thread(save)
+    return await service.document_threads.run(save)
 
 
 @router.get("/documents")

@@ -1,6 +1,5 @@
 """OpenAI's Files."""
 
-import asyncio
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
@@ -12,6 +11,7 @@ from covey_core.errors import BadRequest
 from covey_router.access import Asker, Serving
 from covey_router.batches import results
 from covey_router.paging import Listing
+from covey_router.service import Service
 from covey_store import batches, files
 from covey_store.columns import Record
 from covey_store.database import Store
@@ -27,7 +27,7 @@ async def upload_file(
         raise BadRequest("`purpose` must be batch. Documents go to /v1/documents.", status=400)
     service.batch_limits.check_size(file.size or 0)
     name = (file.filename or "upload")[-255:]
-    file_id = await asyncio.to_thread(files.upload, service.store, caller.owner, name, purpose, file.file)
+    file_id = await service.upload_threads.run(files.upload, service.store, caller.owner, name, purpose, file.file)
     return await get_file(file_id, service, caller)
 
 
@@ -42,12 +42,12 @@ async def list_files(
 ) -> Listing[File]:
     asked: dict[str, Any] = {"after": after, "purpose": purpose, "newest_first": order == "desc"}
     rows = await service.store.aread(files.page, caller.owner, limit=limit + 1, **asked)
-    return Listing.of(await asyncio.to_thread(lambda: [_shown(service.store, row) for row in rows]), limit)
+    return Listing.of([await _shown(service, row) for row in rows], limit)
 
 
 @router.get("/files/{file_id}")
 async def get_file(file_id: str, service: Serving, caller: Asker) -> File:
-    return await asyncio.to_thread(_shown, service.store, await service.store.aread(files.get, caller.owner, file_id))
+    return await _shown(service, await service.store.aread(files.get, caller.owner, file_id))
 
 
 @router.get("/files/{file_id}/content", response_class=StreamingResponse)
@@ -70,9 +70,9 @@ def _content(store: Store, file: Record) -> Iterator[bytes]:
         yield from results.as_openai_file(store, batch, answered=file.id == batch.output_file_id)
 
 
-def _shown(store: Store, file: Record) -> File:
+async def _shown(service: Service, file: Record) -> File:
     size = file.bytes
-    if size is None:
-        size = sum(map(len, _content(store, file)))
-        store.write(files.set_size, file.id, size)
+    if size is None:  # A batch's output is measured when it is first asked about.
+        size = await service.export_threads.run(lambda: sum(map(len, _content(service.store, file))))
+        await service.store.awrite(files.set_size, file.id, size)
     return File(id=file.id, bytes=size, created_at=int(file.created_at), filename=file.filename, purpose=file.purpose)

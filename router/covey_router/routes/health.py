@@ -1,7 +1,5 @@
 """Whether the router is alive, and whether the fleet can work."""
 
-import asyncio
-
 from fastapi import APIRouter
 from redis import RedisError
 
@@ -26,7 +24,7 @@ async def ready(service: Serving) -> dict[str, str]:
     }
     missing = [f"a worker for the {queue} queue" for queue in service.desk.roster.queues if queue not in served]
     try:
-        await asyncio.to_thread(service.publisher.redis.ping)
+        await service.health_threads.run(service.publisher.redis.ping)
     except RedisError:
         missing.append("the broker")
     if not service.desk.trained.done() or service.desk.trained.exception():

@@ -1,6 +1,5 @@
 """What a task's result points at or can be made into: its photos and recordings, and a deck."""
 
-import asyncio
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Path, Response
@@ -27,7 +26,7 @@ async def get_deck(task_id: str, service: Serving, caller: Asker, format: DeckFo
         cards = TypeAdapter(list[Card]).validate_python(data.get("cards"))
     except ValidationError:
         raise NotFound("This task's result has no cards.") from None
-    deck = await asyncio.to_thread(write_deck, format, str(data.get("topic") or "Covey")[:100], cards)
+    deck = await service.export_threads.run(write_deck, format, str(data.get("topic") or "Covey")[:100], cards)
     return Response(deck, 200, {"Content-Disposition": f'attachment; filename="cards.{format}"'}, DECK_TYPES[format])
 
 
@@ -45,7 +44,9 @@ async def get_medium(
     except (LookupError, TypeError):
         raise NotFound("This task's result has no such file.") from None
     try:
-        found = await asyncio.to_thread(get_guard().request, "GET", url, timeout=20, max_bytes=_LARGEST_MEDIUM)
+        found = await service.download_threads.run(
+            get_guard().request, "GET", url, timeout=20, max_bytes=_LARGEST_MEDIUM
+        )
     except ToolError as error:
         raise CoveyError(error.message, code=error.code, status=424) from None
     media_type = found.headers.get("content-type", "").partition(";")[0].strip().lower()
