@@ -1,11 +1,18 @@
 """What `covey doctor` checks. It starts nothing and changes nothing, but it does download the local models."""
 
+import errno
+import os
 import secrets
+import shutil
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Literal
 
+import sqlalchemy as sa
 from redis import RedisError
 
 from covey.client import Client
@@ -24,10 +31,13 @@ from covey_core.messages import Message, ModelRequest
 from covey_core.queues import redis_client
 from covey_core.settings import Settings, get_settings
 from covey_store import fleet, schema
-from covey_store.database import Store
+from covey_store.database import Store, create_engine, is_disk_full
 
 State = Literal["ok", "warning", "failed"]
 Said = tuple[State, str]
+
+_TRIAL_BYTES = 2**20
+_LOW_DISK_BYTES = 200 * 2**20
 
 
 @dataclass(frozen=True)
@@ -47,6 +57,7 @@ def examine() -> Iterator[Finding]:
     if settings.url:
         yield _check("fleet", lambda: _remote(settings))
     else:
+        yield from (_check("disk", partial(_disk, folder)) for folder in _folders(settings))
         yield (store := _check("store", lambda: _store(settings)))
         yield _check("broker", lambda: _broker(settings))
         yield from _workers(settings, roster) if store.state == "ok" else ()
@@ -74,10 +85,62 @@ def _remote(settings: Settings) -> Said:
     return "ok", f"{settings.url} has its store, its broker and a worker for every queue, and takes your key."
 
 
+def _folders(settings: Settings) -> list[Path]:
+    """A folder on each local disk that the fleet writes to: SQLite's, and the home with its logs."""
+    wanted = [settings.home]
+    if settings.store_url.startswith("sqlite:///"):
+        wanted.append(Path(sa.make_url(settings.store_url).database or "").parent)
+    existing = [next(filter(os.path.exists, [each, *each.absolute().parents])) for each in wanted]
+    return list({folder.stat().st_dev: folder for folder in existing}.values())
+
+
+def _disk(folder: Path) -> Said:
+    """A trial write also finds what free space does not show, such as a quota or a lack of inodes."""
+    fix = "Free some space. COVEY_RETENTION_DAYS keeps the store from growing without end."
+    full = f"The disk that holds {folder} is full, so nothing can be saved there. {fix}"
+    free = shutil.disk_usage(folder).free
+    if free < _TRIAL_BYTES:
+        return "failed", full
+    try:
+        with tempfile.TemporaryFile(dir=folder) as trial:
+            trial.write(os.urandom(_TRIAL_BYTES))
+            trial.flush()
+            os.fsync(trial.fileno())
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            return "failed", full
+        return "warning", f"{folder} cannot be written to: {error.strerror}."
+    if free < _LOW_DISK_BYTES:
+        return "warning", f"The disk that holds {folder} is nearly full: {free // 2**20} MB are free. {fix}"
+    return "ok", f"{free / 2**30:,.1f} GB are free for {folder}."
+
+
+def _try_writing_to_postgres(url: str) -> None:
+    """PostgreSQL does not tell its free space, so this fills a temporary table and rolls it back."""
+    trial = f"CREATE TEMPORARY TABLE doctor AS SELECT repeat('x', 1000) FROM generate_series(1, {_TRIAL_BYTES // 1000})"
+    engine = create_engine(url)
+    try:
+        with engine.connect() as connection:
+            connection.exec_driver_sql(trial)
+    except sa.exc.ProgrammingError:
+        pass  # This role may not make temporary tables, which Covey does not otherwise need.
+    except sa.exc.DBAPIError as error:
+        if is_disk_full(error):
+            raise Unavailable(
+                "The PostgreSQL server's disk is full, so nothing can be saved. Free some space."
+            ) from None
+        cause = str(error.orig).partition("\n")[0]
+        raise Unavailable(f"It answers, but cannot be written to: {cause}.") from None
+    finally:
+        engine.dispose()
+
+
 def _store(settings: Settings) -> Said:
     if not settings.database_url and not (settings.home / "covey.db").exists():
         return "warning", f"There is none yet in {settings.home}. `covey up` makes it."
     schema.require_current(settings.store_url)
+    if not settings.store_url.startswith("sqlite"):
+        _try_writing_to_postgres(settings.store_url)
     return "ok", "It answers, and its schema is this version's."
 
 
