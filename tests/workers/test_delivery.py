@@ -8,6 +8,7 @@ import pytest
 import redis
 
 from benchmarks.drill import MUST_BE_ZERO, drill
+from benchmarks.drilling.ledger import Ledger
 from covey import Client
 from covey.fleet.ports import is_listening
 from covey_core.queues import Dispatch, News, Publisher, celery_app
@@ -141,7 +142,28 @@ def test_a_task_that_kills_its_worker_fails_and_those_beside_it_do_not(tmp_path)
 @pytest.mark.full
 @pytest.mark.timeout(400)
 @pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
-def test_a_short_drill_loses_nothing_and_repeats_no_finished_step(kind):
+def test_a_short_drill_loses_nothing_and_repeats_no_finished_step_and_no_effect(kind):
     found = drill(210, kind, lease=2, rounds=1)
     assert {name: found[name] for name in MUST_BE_ZERO} == dict.fromkeys(MUST_BE_ZERO, 0)
     assert found["leases expired"] > 0
+    assert found["retries after outcome_unknown"] > 0
+    assert found["retries refused, and then forced"] > 0
+
+
+@pytest.mark.parametrize(
+    ("entries", "count"),
+    [
+        ("approval payment approval payment", "effects repeated without a person's word"),
+        ("approval payment approval payment word", "effects repeated without a person's word"),
+        ("approval payment word approval payment", "effects repeated on a person's word"),
+        ("payment approval", "effects without their approval"),
+        ("approval", "effects missing"),
+    ],
+)
+def test_the_drills_ledger_counts_each_kind_of_fault(tmp_path, entries, count):
+    ledger = Ledger(tmp_path / "ledger")
+    ledger.write("word", 2)  # Another request's word allows nothing here.
+    for entry in entries.split():
+        ledger.write(entry, 1)
+    found = ledger.audit(paying={1}, needing_approval={1})
+    assert {name: value for name, value in found.items() if value and name != "effects"} == {count: 1}
