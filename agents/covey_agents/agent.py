@@ -6,12 +6,15 @@ import pkgutil
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from covey_agents.definition import Definition
+from covey_agents import builtin
+from covey_agents.definition import SET_BY_COVEY, Definition
 from covey_core.context import RunContext
 from covey_core.errors import SetupError, TaskFailure
 from covey_core.messages import Message
-from covey_core.storable import to_json
+from covey_core.storable import as_stored, to_json
 from covey_core.tasks import Request, Result
+
+_PLAIN = (str, int, float, list, tuple, dict)
 
 
 @dataclass(frozen=True)
@@ -85,15 +88,37 @@ class Agent:
 
 
 def build_agent(definition: Definition) -> Agent:
-    if definition.code is None:
-        return Agent(definition)
-    from covey_agents.files.python import contents
-
-    module, in_module, name = definition.code.rpartition("::")
+    """The agent's code as it is now, with the prompt and the settings that the definition recorded."""
+    kind = agent_class(definition)
+    current = declared_attributes(kind) if definition.declared else {}
+    if edited := {key: value for key, value in definition.declared.items() if current.get(key) != value}:
+        kind = type(kind.__name__, (kind,), edited)
     try:
-        found = contents(module)[name] if in_module else pkgutil.resolve_name(definition.code)
-        if isinstance(found, type) and issubclass(found, Agent):
-            return found(definition)
+        return kind(definition)
     except Exception as error:
         raise SetupError(f"Cannot load {definition.code}: {error}") from error
-    raise SetupError(f"{definition.code} is not a subclass of covey.Agent.")
+
+
+def agent_class(definition: Definition) -> type[Agent]:
+    if definition.code is None:
+        return Agent
+    from covey_agents.files.python import contents
+
+    code = builtin.CLASSES.get(definition.code, definition.code)
+    if code.startswith(builtin.PREFIX):
+        raise SetupError(f"There is no {code}. There are: {', '.join(builtin.CLASSES)}.")
+    module, in_module, name = code.rpartition("::")
+    try:
+        found = contents(module).get(name) if in_module else pkgutil.resolve_name(code)
+    except Exception as error:
+        raise SetupError(f"Cannot load {code}: {error}") from error
+    if not (isinstance(found, type) and issubclass(found, Agent)):
+        raise SetupError(f"{code} is not a subclass of covey.Agent." if found else f"{code} is no longer there.")
+    return found
+
+
+def declared_attributes(kind: type[Agent]) -> dict[str, Any]:
+    """A class's prompt, and those of its attributes that are keys of an agent file and plain data."""
+    keys = {"purpose", "prompt", *Definition.model_fields} - {"tools", *SET_BY_COVEY}
+    attributes = {key: getattr(kind, key) for key in sorted(keys) if hasattr(kind, key)}
+    return {key: as_stored(value) for key, value in attributes.items() if isinstance(value, _PLAIN)}

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.json_schema import SkipJsonSchema
 
+from covey_agents import builtin
 from covey_core.tasks import ReviewAsked
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$")]
@@ -26,6 +27,10 @@ def _compiles(pattern: str) -> str:
     except re.error as error:
         raise ValueError(f"it is no regular expression: {error}") from None
     return pattern
+
+
+def _by_builtin_name(code: str) -> str:
+    return builtin.RELEASED_PATHS.get(code, code)
 
 
 Texts = Annotated[list[str], BeforeValidator(_listed, json_schema_input_type=list[str] | str)]
@@ -73,7 +78,9 @@ class Definition(Strict):
     rules: Rules = Rules()
     role: Role | None = None
     queue: Name = "general"
-    dedicated: bool = Field(False, description="True if only a worker that names its queue may run it, never `general`.")
+    dedicated: bool = Field(
+        False, description="True if only a worker that names its queue may run it, never `general`."
+    )
 
     tools: Texts = Field([], description="The allowlist. `mcp:SERVER` or `mcp:SERVER/TOOL` names an MCP server's.")
     approvals: Annotated[
@@ -97,7 +104,9 @@ class Definition(Strict):
     requires: Texts = Field([], description="Keys of the context that it needs. Their providers run first.")
     provides: Texts = []
 
-    code: str | None = Field(None, description="`module:Class` of an `Agent`; without it, the plain model loop runs.")
+    code: Annotated[str, AfterValidator(_by_builtin_name)] | None = Field(
+        None, description="`module:Class` of an `Agent`, or `builtin:NAME`; without it, the plain model loop runs."
+    )
     options: dict[str, Any] = Field({}, description="Anything that the agent's own code reads.")
     columns: dict[str, str] = Field({}, description="A sheet's flat columns: heading, and dotted path in result.data.")
 
@@ -106,6 +115,16 @@ class Definition(Strict):
     overlay: SkipJsonSchema[str] = ""
     internal: SkipJsonSchema[bool] = False
     """A subagent, or one of the fleet's own helpers: it has no route, and no request can name it."""
+    declared: SkipJsonSchema[dict[str, Any]] = {}
+    """The prompt and the settings that its Python class had as attributes."""
+    stated_limits: SkipJsonSchema[list[str]] = []
+    """The limits that a Python agent states. Only those bind the calls that its own code makes."""
+    tool_modules: SkipJsonSchema[dict[str, str] | None] = None
+    """Where each of its tools that a user wrote is. None in a roster of release 0.1.0."""
+
+    @property
+    def has_own_code(self) -> bool:
+        return self.code is not None and not self.code.startswith(builtin.PREFIX)
 
 
-SET_BY_COVEY = ("source", "overlay", "internal")
+SET_BY_COVEY = ("source", "overlay", "internal", "declared", "stated_limits", "tool_modules")

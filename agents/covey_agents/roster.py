@@ -3,8 +3,9 @@
 import hashlib
 from collections.abc import Collection
 from functools import cached_property
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from covey_agents.definition import Definition
 from covey_core.settings import Mode
@@ -13,6 +14,7 @@ SINGLE = "single"
 """The internal agent that makes one plain model call."""
 ARBITER = "router"
 """The internal agent that asks a model where a request should go."""
+_AGENT_FIELDS = ("agents", "off")
 
 
 class Roster(BaseModel):
@@ -27,6 +29,12 @@ class Roster(BaseModel):
     """Where users' Python tools are."""
     mode: Mode = Mode()
 
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> Self:
+        """A roster as any release stored it. A key that this release does not know or accept takes its default."""
+        agents = {part: {name: _lenient(each) for name, each in stored.get(part, {}).items()} for part in _AGENT_FIELDS}
+        return cls.model_validate(stored | agents, extra="ignore")
+
     @cached_property
     def hash(self) -> str:
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:24]
@@ -38,6 +46,14 @@ class Roster(BaseModel):
     @property
     def queues(self) -> list[str]:
         return sorted({agent.queue for agent in self.agents.values()})
+
+    def code_of(self, name: str) -> list[str]:
+        """The users' modules that this agent's class and tools come from."""
+        agent = self.agents[name]
+        own = [agent.code.partition("::")[0]] if agent.code and agent.has_own_code else []
+        if agent.tool_modules is None:
+            return own + (self.modules if agent.tools else [])
+        return own + list(agent.tool_modules.values())
 
     def in_mode(self, mode: Mode) -> "Roster":
         return Roster(agents=self.agents, off=self.off, modules=self.modules, mode=mode)
@@ -55,3 +71,11 @@ class Roster(BaseModel):
             self.mode.agents is None or name in (*self.mode.agents, self.mode.fallback) or agent.role == "reviewer"
         )
         return in_mode and (allowed is None or name in allowed)
+
+
+def _lenient(stored: dict[str, Any]) -> Definition:
+    try:
+        return Definition.model_validate(stored, extra="ignore")
+    except ValidationError as error:
+        refused = {problem["loc"][0] for problem in error.errors()}
+        return Definition.model_validate({key: stored[key] for key in stored.keys() - refused}, extra="ignore")

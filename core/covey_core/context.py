@@ -125,7 +125,13 @@ class RunContext(Protocol):
         """The allowlist, as OpenAI function schemas."""
 
     def tool_results(self) -> list[tuple[str, Any]]:
-        """The name and result of each tool call that has succeeded so far, replayed ones included."""
+        """The name and result of each tool call that succeeded before this point, in the order of the agent's code.
+
+        Replayed calls are among them. Those of sibling branches, and those inside a step that has ended, are not.
+        """
+
+    def effects(self, child: Task | None = None) -> list[str]:
+        """The names of the unsafe steps that have run before this point, children's included; or in one ended child."""
 
     def child(self, specialist: str, request: str | Request, *, context: Mapping[str, Any] | None = None) -> Task:
         """Give a request to another specialist and return its ended task. The wait holds no worker slot."""

@@ -64,7 +64,7 @@ class SetupError(CoveyError):
 
 
 class Unavailable(CoveyError):
-    """A part of the fleet cannot be reached. Nothing was changed, and trying again may work."""
+    """A part of the fleet cannot be reached. Nothing was changed, unless it is a `CommitUnknown`."""
 
     code = "unavailable"
     status = 503

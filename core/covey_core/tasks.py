@@ -167,6 +167,12 @@ class Task(BaseModel):
     batch_id: str | None = None
 
 
+class RetryOptions(BaseModel):
+    """The optional body of a retry."""
+
+    force: bool = Field(False, description="Retry even where a step that is not safe to repeat would run again.")
+
+
 class TaskPage(BaseModel):
     tasks: list[Task]
     next_cursor: str | None

@@ -7,6 +7,7 @@ import typer
 
 from covey.cli import output
 from covey.cli.ask import EngineChoice
+from covey.cli.tasks import Force
 from covey_core.errors import BadRequest
 
 if TYPE_CHECKING:
@@ -115,14 +116,15 @@ def cancel(batch_id: BatchId, as_json: output.Json = False) -> None:
     output.print_json(batch) if as_json else output.tell(summary(batch))
 
 
-def retry(batch_id: BatchId, out: Out = None, as_json: output.Json = False) -> None:
+def retry(batch_id: BatchId, out: Out = None, as_json: output.Json = False, force: Force = False) -> None:
     """Run a batch's failed rows again, wait for them, and write all the results."""
     from covey.batching import watching
     from covey.connection import connect
 
     form = watching.format_of(out)
     with connect() as client:
-        _finish(client, watching.watch(client, client.batches.retry(batch_id), out), out, form, as_json)
+        batch = client.batches.retry(batch_id, force=force)
+        _finish(client, watching.watch(client, batch, out), out, form, as_json)
 
 
 def _finish(

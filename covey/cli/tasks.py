@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from covey_core.tasks import Task
 
 TaskId = Annotated[str, typer.Argument(metavar="TASK_ID")]
+Force = Annotated[bool, typer.Option("--force", help="Even where a step that is not safe to repeat would run again.")]
 
 
 def register(app: typer.Typer) -> None:
@@ -66,12 +67,12 @@ def cancel(task_id: TaskId, as_json: output.Json = False) -> None:
     output.tell(f"Cancelled {task.id}." if task.state == "cancelled" else f"{task.id} had already {task.state}.")
 
 
-def retry(task_id: TaskId, as_json: output.Json = False) -> None:
+def retry(task_id: TaskId, as_json: output.Json = False, force: Force = False) -> None:
     """Run a failed task again from the step that failed it, and wait for the answer."""
     from covey.connection import connect
 
     with connect() as client:
-        task = watch(client, client.retry(task_id))
+        task = watch(client, client.retry(task_id, force=force))
     present(task, as_json)
 
 

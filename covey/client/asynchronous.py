@@ -90,8 +90,8 @@ class AsyncClient:
     async def cancel(self, task_id: str) -> Task:
         return await self._task("POST", f"/v1/tasks/{task_id}/cancel", repeatable=True)
 
-    async def retry(self, task_id: str) -> Task:
-        return await self._task("POST", f"/v1/tasks/{task_id}/retry")
+    async def retry(self, task_id: str, *, force: bool = False) -> Task:
+        return await self._task("POST", f"/v1/tasks/{task_id}/retry", json={"force": force})
 
     async def tasks(self, **filters: str) -> AsyncIterator[Task]:
         while True:

@@ -90,9 +90,9 @@ class Batches:
     def cancel(self, batch_id: str) -> Batch:
         return self._batch("POST", f"/{batch_id}/cancel", repeatable=True)
 
-    def retry(self, batch_id: str) -> Batch:
-        """Run the failed rows again."""
-        return self._batch("POST", f"/{batch_id}/retry")
+    def retry(self, batch_id: str, *, force: bool = False) -> Batch:
+        """Run the failed rows again. Without `force`, not those where an unsafe step could happen twice."""
+        return self._batch("POST", f"/{batch_id}/retry", json={"force": force})
 
     def upload(self, rows: Rows, name: str | None = None) -> str:
         with ExitStack() as stack:
@@ -156,8 +156,8 @@ class AsyncBatches:
     async def cancel(self, batch_id: str) -> Batch:
         return await asyncio.to_thread(self._batches.cancel, batch_id)
 
-    async def retry(self, batch_id: str) -> Batch:
-        return await asyncio.to_thread(self._batches.retry, batch_id)
+    async def retry(self, batch_id: str, *, force: bool = False) -> Batch:
+        return await asyncio.to_thread(self._batches.retry, batch_id, force=force)
 
 
 def pause_for(batch: Batch) -> float:

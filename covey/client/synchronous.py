@@ -86,8 +86,9 @@ class Client:
     def cancel(self, task_id: str) -> Task:
         return self._task("POST", f"/v1/tasks/{task_id}/cancel", repeatable=True)
 
-    def retry(self, task_id: str) -> Task:
-        return self._task("POST", f"/v1/tasks/{task_id}/retry")
+    def retry(self, task_id: str, *, force: bool = False) -> Task:
+        """Open a failed task again. `force` is needed where a finished step that is not safe to repeat would run."""
+        return self._task("POST", f"/v1/tasks/{task_id}/retry", json={"force": force})
 
     def tasks(self, **filters: str) -> Iterator[Task]:
         """Your tasks, newest first, with the filters of `GET /v1/tasks`."""

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from typing import TYPE_CHECKING
 
-from covey_agents.agent import build_agent
+from covey_agents.agent import Agent, build_agent
+from covey_agents.definition import Definition
 from covey_agents.modes import rosters_by_mode
 from covey_agents.roster import Roster
+from covey_core.errors import SetupError
 from covey_core.settings import Settings
 
 if TYPE_CHECKING:
@@ -22,7 +24,7 @@ class Desk:
         self.rosters = rosters_by_mode(roster, settings)
         self.models = list(dict.fromkeys(filter(None, [settings.model, *settings.models, *_models_of(roster)])))
         self.corrected = {text for text, _ in corrections}
-        self.agents = {name: build_agent(definition) for name, definition in roster.agents.items()}
+        self.agents = {name: _for_refusals(definition) for name, definition in roster.agents.items()}
         self.trained: Future[Routing] = Future()
         """In the background, since a first start downloads the encoder and most routes do not need it."""
         threading.Thread(target=self._train, args=(corrections,), name="training", daemon=True).start()
@@ -38,6 +40,14 @@ class Desk:
             self.trained.set_result(Routing(Roster(agents=self.roster.off | self.roster.specialists), corrections))
         except Exception as error:
             self.trained.set_exception(error)
+
+
+def _for_refusals(definition: Definition) -> Agent:
+    """An agent that cannot be built here refuses nothing. Its worker fails the task if it cannot either."""
+    try:
+        return build_agent(definition)
+    except SetupError:
+        return Agent(definition)
 
 
 def _models_of(roster: Roster) -> list[str | None]:

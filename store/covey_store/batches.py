@@ -17,7 +17,7 @@ from sqlalchemy import Connection
 from covey_core.batches import Batch, BatchOptions, BatchUsage, LineError, NewBatch, RequestCounts
 from covey_core.errors import Conflict, NotFound
 from covey_core.tasks import new_id
-from covey_store import budgets, files, lifecycle, queries, webhooks
+from covey_store import budgets, effects, files, lifecycle, queries, webhooks
 from covey_store.batch_tables import batches
 from covey_store.batch_tables import files as file_table
 from covey_store.columns import Record, now
@@ -27,6 +27,10 @@ b = batches.c
 t = tasks.c
 
 _UNENDED = ("queued", "running", "waiting")
+_ROWS_TO_REFUSE_ON = 500
+"""With more failed rows than this, a retry is not refused at once. Its note tells of the rows that it left."""
+_LEFT_FAILED = "The retry left rows failed"
+_FORCE = 'To run them again all the same, retry with --force, or with {"force": true}.'
 _NEEDS_ROUTER = sa.or_(
     b.status.in_(["validating", "cancelling"]),
     sa.and_(b.status == "in_progress", sa.or_(b.cursor < b.total, b.retry_cursor.is_not(None))),
@@ -69,16 +73,23 @@ def start_cancelling(connection: Connection, owner: str, batch_id: str) -> None:
         _change(connection, batch_id, status="cancelling", cancelling_at=now(), retry_cursor=None)
 
 
-def start_retrying(connection: Connection, owner: str, batch_id: str) -> None:
+def start_retrying(connection: Connection, owner: str, batch_id: str, *, force: bool = False) -> None:
+    """The router reopens the failed rows, a chunk at a time."""
     batch = get(connection, owner, batch_id, lock=True)
     if batch.status not in ("in_progress", "completed"):
         raise Conflict(f"The batch is {batch.status}. Only the rows of a running or completed batch can be retried.")
     if not _retriable(connection, batch_id, after=0, limit=1):
         bad = "no row has failed in running. A row that was bad in the file must be mended there and sent again"
         raise Conflict(f"There is nothing to retry: {bad}.", code="nothing_to_retry")
+    rows = [] if force else _retriable(connection, batch_id, after=0, limit=_ROWS_TO_REFUSE_ON + 1)
+    if 0 < len(rows) <= _ROWS_TO_REFUSE_ON and all(_needs_force(connection, row.id) for row in rows):
+        steps = effects.names([effect for row in rows for effect in _needs_force(connection, row.id)])
+        message = f"Every failed row has run, or may have run, a step that is not safe to repeat: {steps}. {_FORCE}"
+        raise Conflict(message, code="retry_would_repeat")
+    notes = [note for note in batch.notes or () if not note.startswith(_LEFT_FAILED)]
     connection.execute(file_table.delete().where(file_table.c.id.in_([batch.output_file_id, batch.error_file_id])))
     reopened = dict.fromkeys(("ended_at", "tally", "output_file_id", "error_file_id"))
-    _change(connection, batch_id, status="in_progress", retry_cursor=0, **reopened)
+    _change(connection, batch_id, status="in_progress", retry_cursor=0, retry_forced=force, notes=notes, **reopened)
 
 
 # The router's work. Each step is guarded by the status and the cursor that it started from, so the lease only spares
@@ -109,11 +120,28 @@ def advance(connection: Connection, batch_id: str, cursor: int, rows: int) -> bo
 
 
 def retry_rows(connection: Connection, batch_id: str, cursor: int, limit: int) -> None:
+    """Reopen the next failed rows. Unless forced, one that could repeat an effect stays failed, and a note says so."""
     rows = _retriable(connection, batch_id, after=cursor, limit=limit)
     guards = (b.status == "in_progress", b.retry_cursor == cursor)
-    if _change(connection, batch_id, *guards, retry_cursor=rows[-1].line if len(rows) == limit else None):
-        for row in rows:
-            lifecycle.retry(connection, row.id, hold_back=True)
+    if not _change(connection, batch_id, *guards, retry_cursor=rows[-1].line if len(rows) == limit else None):
+        return
+    batch = connection.execute(sa.select(b.retry_forced, b.notes).where(b.id == batch_id)).one()
+    notes = batch.notes or []
+    for row in rows:
+        at_risk = [] if batch.retry_forced else _needs_force(connection, row.id)
+        if not at_risk:
+            lifecycle.retry(connection, row.id, force=True)
+        elif not any(note.startswith(_LEFT_FAILED) for note in notes):
+            notes.append(f"{_LEFT_FAILED} that could repeat a step such as {effects.names(at_risk)}. {_FORCE}")
+            _change(connection, batch_id, notes=notes)
+
+
+def _needs_force(connection: Connection, task_id: str) -> list[effects.Effect]:
+    """Whoever retries a whole batch has not checked each unknown outcome, so those count as well."""
+    started = effects.of_family(connection, task_id)
+    if not started:
+        return []
+    return effects.plan_retry(connection, task_id).repeated + [each for each in started if each.outcome == "unknown"]
 
 
 def _retriable(connection: Connection, batch_id: str, *, after: int, limit: int) -> Sequence[Record]:

@@ -8,7 +8,7 @@ Whatever locks several tasks of one family locks ancestors first.
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -16,7 +16,7 @@ from sqlalchemy import Connection, bindparam
 
 from covey_core.queues import Dispatch
 from covey_core.tasks import LOCAL_OWNER, Error, Priority, Request, Result, Route, State, Usage, Wait, new_id
-from covey_store import webhooks
+from covey_store import effects, webhooks
 from covey_store.columns import Json, Record, now
 from covey_store.outbox import Outbox, Step
 from covey_store.sets import Given, SetStatement, inserting
@@ -57,10 +57,12 @@ class NewTask:
     """An agent that sees it before the route's specialist does."""
     held: bool = False
     """Whether it waits unpublished for the feeder, as a batch's row always does."""
+    ancestor_batch_id: str | None = None
+    """The batch of the row that it descends from. It waits for the feeder as that row did."""
 
     @property
     def is_published(self) -> bool:
-        return self.error is None and self.batch_id is None and not self.held
+        return not (self.error or self.batch_id or self.ancestor_batch_id or self.held)
 
     @property
     def specialist(self) -> str:
@@ -93,15 +95,20 @@ class Hold:
 _THIS = t.id == bindparam("task")
 _HELD = sa.and_(_THIS, t.state == "running", t.attempt == bindparam("held_attempt"))
 _UNENDED = t.finished_at.is_(None)
+_RETRY_PENDING = t.retried_at_seq > t.seq
+"""A retry has been prepared, and its `retried` event is not written yet."""
 
 _NEXT_EVENT = {"seq": t.seq + 1}
 _PUBLISHED = {"state": "queued", "published_at": now(), "publishes": t.publishes + 1, "due_at": None}
 _PUBLISHED |= {"waiting_for": sa.null()}
+_OUTSIDE_BATCHES = sa.and_(t.batch_id.is_(None), t.ancestor_batch_id.is_(None))
+_WOKEN = _PUBLISHED | {"published_at": sa.case((_OUTSIDE_BATCHES, now()))}
+"""A batch's task goes back through the feeder, or a thousand waits that end together would take every slot."""
 _OFF_WORKER = {"lease_until": None, "running_seconds": t.running_seconds + (now() - t.claimed_at)}
 _ENDED = {"finished_at": now(), "lease_until": None, "due_at": None, "waiting_for": sa.null(), **_NEXT_EVENT}
-_FOR_DISPATCH = (t.id, t.publishes, t.queue, t.priority, t.specialist, t.seq)
+_FOR_DISPATCH = (t.id, t.publishes, t.queue, t.priority, t.specialist, t.seq, t.published_at)
 _FOR_ENDING = (
-    *(t.id, t.seq, t.state, t.error, t.parent_id, t.has_children, t.owner, t.webhook, t.specialist),
+    *(t.id, t.seq, t.attempt, t.state, t.error, t.parent_id, t.has_children, t.owner, t.webhook, t.specialist),
     (t.finished_at - sa.func.coalesce(t.started_at, t.finished_at)).label("seconds"),
 )
 
@@ -121,6 +128,7 @@ _COPIED: tuple[str, ...] = (
     "webhook",
 )
 _COPIED += ("idempotency_key", "batch_id", "line", "custom_id", "ancestors", "parent_step", "error", "arm")
+_COPIED += ("ancestor_batch_id",)
 _INSERT = inserting(
     tasks,
     [*_COPIED, "state", "parent_id", "seq", "publishes"],
@@ -158,16 +166,23 @@ def _task_row(new: NewTask) -> dict[str, Any]:
 
 
 def spawn(connection: Connection, hold: Hold, child: NewTask) -> str | None:
-    """The id of the child of this step, made now unless an earlier run made it. None if the hold is lost."""
-    if connection.execute(tasks.update().where(_HELD).values(has_children=True), hold.fence).rowcount == 0:
+    """The id of the child of this step, made now unless an earlier run made it. None if the hold is lost.
+
+    A child that its parent's retry has prepared is opened again here, and so only if the parent still wants it.
+    """
+    marking = tasks.update().where(_HELD).values(has_children=True).returning(t.batch_id, t.ancestor_batch_id)
+    parent = connection.execute(marking, hold.fence).first()
+    if parent is None:
         return None
-    made: str | None = connection.scalar(
-        sa.select(t.id).where(t.parent_id == hold.task_id, t.parent_step == child.parent_step)
-    )
+    own = sa.and_(t.parent_id == hold.task_id, t.parent_step == child.parent_step)
+    made = connection.execute(sa.select(t.id, _RETRY_PENDING.label("retry_pending")).where(own)).first()
     if made is None:
-        submit(connection, [child])
+        submit(connection, [replace(child, ancestor_batch_id=parent.batch_id or parent.ancestor_batch_id)])
         record(connection, [Recording(hold, "child_started", {"child": child.id, "specialist": child.specialist})])
-    return made or child.id
+        return child.id
+    if made.retry_pending:
+        _reopen(connection, made.id)
+    return made.id
 
 
 # On the way to a worker
@@ -181,16 +196,22 @@ def publish(connection: Connection, task_ids: Collection[str], *, again: bool = 
     return len(_requeue(connection, tasks.update().where(chosen).values(_PUBLISHED)))
 
 
+def hold_back(connection: Connection, task_ids: Collection[str]) -> None:
+    """Leave published tasks to the feeder again. Their messages stay in the broker, and claim nothing meanwhile."""
+    chosen = _unlocked(t.id.in_(task_ids), t.state == "queued")
+    connection.execute(tasks.update().where(chosen).values(published_at=None))
+
+
 def publish_due(connection: Connection) -> int:
     """Queue the waiting tasks whose time has come."""
     due = _unlocked(t.due_at <= sa.select(now()).scalar_subquery(), t.state == "waiting")
-    return len(_requeue(connection, tasks.update().where(due).values(_PUBLISHED)))
+    return len(_requeue(connection, tasks.update().where(due).values(_WOKEN)))
 
 
 def wake(connection: Connection, task_id: str) -> None:
     """What a task waited for has happened. If it has not parked yet, its parking will see `wake_pending`."""
     connection.execute(tasks.update().where(t.id == task_id, _UNENDED).values(wake_pending=True))
-    _requeue(connection, tasks.update().where(t.id == task_id, t.state == "waiting").values(_PUBLISHED))
+    _requeue(connection, tasks.update().where(t.id == task_id, t.state == "waiting").values(_WOKEN))
 
 
 # Held by a worker
@@ -211,7 +232,7 @@ _CLAIM = SetStatement(
         tasks.update()
         # With `|| ''`, no planner is tempted to find these tasks by walking all the queued ones.
         .where(t.id == asked.task_id, t.state.concat("") == "queued", t.queue == asked.queue)
-        .where(t.crashes <= asked.most_crashes)
+        .where(t.crashes <= asked.most_crashes, t.published_at.is_not(None))
         .values(
             state="running",
             attempt=t.attempt + 1,
@@ -225,7 +246,7 @@ _CLAIM = SetStatement(
         .returning(
             *(t.id, t.owner, t.specialist, t.priority, t.roster, t.allowed, t.budget_ids, t.ancestors, t.thread_id),
             *(t.batch_id, t.attempt, t.leg, t.visited, t.running_seconds, t.seq, t.retried_at_seq, t.started_at),
-            *(t.arm, t.queue, t.worker),
+            *(t.arm, t.queue, t.worker, t.has_children),
             sa.literal_column("(SELECT request FROM task_inputs WHERE task_id = tasks.id)", Json).label("request"),
         )
     ),
@@ -394,7 +415,7 @@ _FINISH = SetStatement(
         tasks.update()
         .where(_held(given))
         .values(_ENDED | {name: given[name] for name in _OUTCOME})
-        .returning(*_FOR_ENDING, t.attempt)
+        .returning(*_FOR_ENDING)
     ),
 )
 
@@ -445,26 +466,31 @@ def rescue_expired(connection: Connection) -> int:
     return len(doomed) + len(_requeue(connection, rescuing, "lease_expired"))
 
 
-def retry(connection: Connection, task_id: str, *, hold_back: bool = False) -> bool:
-    """Open a failed task again, forgetting the steps that failed it. `hold_back` leaves a batch row to the feeder.
+def retry(connection: Connection, task_id: str, *, force: bool = False) -> bool:
+    """Open a failed task again, forgetting the steps that failed it.
 
-    A row that was bad from the start has never been claimed, has nothing to run, and stays failed.
+    Raises `Conflict` if a finished unsafe step could run again, unless that is forced. A row that was bad from the
+    start has never been claimed, has nothing to run, and stays failed.
     """
     failed = sa.and_(t.id == task_id, t.state == "failed", t.attempt > 0)
-    before = connection.execute(sa.select(t.failed_steps).where(failed).with_for_update()).first()
-    if before is None:
+    if connection.scalar(sa.select(t.id).where(failed).with_for_update()) is None:
         return False
-    forgotten = before.failed_steps or []
-    own_events = events.c.task_id == task_id
-    connection.execute(events.update().where(own_events, events.c.step.in_(forgotten)).values(step=None))
-    # A child that gave the journal no answer is let go, so that its step makes a new one.
-    journalled = sa.select(events.c.step).where(own_events, events.c.step.is_not(None))
-    spent = sa.and_(t.parent_id == task_id, t.state != "succeeded", t.parent_step.not_in(journalled))
-    connection.execute(tasks.update().where(spent).values(parent_step=None))
+    Outbox.of(connection).flush_events(connection)
+    plan = effects.plan_retry(connection, task_id)
+    if plan.repeated and not force:
+        raise plan.refusal()
+    for id, keys in plan.forgotten.items():
+        connection.execute(events.update().where(events.c.task_id == id, events.c.step.in_(keys)).values(step=None))
+    connection.execute(tasks.update().where(t.id.in_(plan.released)).values(parent_step=None))
+    prepared = {"failed_steps": sa.null(), "retried_at_seq": t.seq + 1}
+    connection.execute(tasks.update().where(t.id.in_(plan.reopened)).values(prepared))
+    _reopen(connection, task_id)
+    return True
 
-    fresh = {"finished_at": None, "error": sa.null(), "crashes": 0, "running_seconds": 0, "retried_at_seq": t.seq + 1}
-    changes = _PUBLISHED | fresh | _NEXT_EVENT | ({"published_at": None} if hold_back else {})
-    return bool(_requeue(connection, tasks.update().where(failed).values(changes), "retried", send=not hold_back))
+
+def _reopen(connection: Connection, task_id: str) -> None:
+    fresh = {"finished_at": None, "error": sa.null(), "crashes": 0, "running_seconds": 0}
+    _requeue(connection, tasks.update().where(t.id == task_id).values(_WOKEN | fresh | _NEXT_EVENT), "retried")
 
 
 # What the changes share
@@ -485,13 +511,11 @@ def _requeue(
     statement: sa.Update,
     event: str | None = None,
     data: dict[str, Any] | None = None,
-    *,
-    send: bool = True,
 ) -> Sequence[Record]:
     outbox = Outbox.of(connection)
     rows = connection.execute(statement.returning(*_FOR_DISPATCH)).all()
     for row in rows:
-        if send:
+        if row.published_at is not None:
             outbox.news.dispatches.append(Dispatch(row.id, row.publishes, row.queue, row.priority, row.specialist))
         if event:
             outbox.add_event(row.id, row.seq, event, data or {})
@@ -506,13 +530,28 @@ def _cancel_where(connection: Connection, chosen: sa.ColumnElement[bool]) -> boo
 def _after_ending(connection: Connection, ended: Sequence[Record]) -> bool:
     outbox = Outbox.of(connection)
     for row in ended:
-        outbox.add_event(row.id, row.seq, "finished", {"state": row.state, "error": row.error})
+        if row.has_children:
+            _cancel_where(connection, t.parent_id == row.id)
+        error = row.error
+        if row.state != "succeeded" and row.attempt > 0:
+            error = _disclose_unknown_outcomes(connection, row.id, error and Error.model_validate(error))
+        outbox.add_event(row.id, row.seq, "finished", {"state": row.state, "error": error})
         outbox.news.ended.append(row.id)
         outbox.counts.add_ending(row.specialist, row.state, row.seconds)
         if row.webhook:
             webhooks.enqueue(connection, row.owner, row.webhook, f"task.{row.state}", row.id)
-        if row.has_children:
-            _cancel_where(connection, t.parent_id == row.id)
         if row.parent_id:
             wake(connection, row.parent_id)
     return bool(ended)
+
+
+def _disclose_unknown_outcomes(connection: Connection, task_id: str, error: Error | None) -> Error | None:
+    """Whatever ended the task, its error says so if that cut off an unsafe step, here or in a descendant.
+
+    The task and its descendants have ended in this transaction, so none of them can start another step.
+    """
+    Outbox.of(connection).flush_events(connection)  # A step may have started in this very commit.
+    disclosed = effects.disclose(effects.of_family(connection, task_id), error)
+    if disclosed != error:
+        connection.execute(tasks.update().where(t.id == task_id).values(error=disclosed))
+    return disclosed

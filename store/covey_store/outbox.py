@@ -54,10 +54,14 @@ class Outbox:
         )
         self.news.changed.append(task_id)
 
-    def flush(self, connection: sa.Connection) -> None:
+    def flush_events(self, connection: sa.Connection) -> None:
+        """Insert the events so far, so that the rest of the transaction can read them."""
         if self.events:
             _INSERT_EVENTS(connection, self.events)
             self.events = []
+
+    def flush(self, connection: sa.Connection) -> None:
+        self.flush_events(connection)
         if self.counts.subjects:
             connection.execute(_INSERT_TALLY, {"counts": self.counts.subjects})
             self.counts = Counts()

@@ -55,7 +55,7 @@ def test_a_database_of_an_earlier_release_opens_whole(dump, tmp_path):
         assert all(store.read(queries.get_request, task.id).messages for task in tasks)
         assert any(task.result and "Nestor notabilis" in task.result.text for task in tasks)
         for hash in store.read(lambda connection: connection.scalars(sa.text("SELECT hash FROM rosters")).all()):
-            assert Roster.model_validate(store.read(fleet.get_roster, hash)).agents
+            assert Roster.from_stored(store.read(fleet.get_roster, hash)).agents
         assert store.read(batches.page, "local", limit=10)[0].request_counts.completed == 2
         assert store.read(documents.list_documents, "local") and store.read(memories.list_findings, "local", 10)
         assert store.read(keys.list_keys) and store.read(corrections.list_corrections) and store.read(overlays.in_force)

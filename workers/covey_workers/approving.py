@@ -16,6 +16,9 @@ from covey_workers.run import Run
 def gate(run: Run, tool: Tool, arguments: dict[str, Any], entry: Entry) -> None:
     """Returns only for an approved call. The approval is used up in the commit that marks the call as started."""
     tool.checked(arguments)  # Nobody should be asked about a call that cannot run.
+    if outer := run.journal.scope.unsafe:
+        message = f"{outer} is not safe to repeat, so it cannot wait for the approval of {tool.name}. Call that first."
+        raise ToolError(message, code="cannot_wait")
     lease, seconds = run.lease, run.worker.settings.approval_seconds
     approval = lease.fenced(lease.write(approvals.ask, lease.hold, entry.key, tool.name, as_stored(arguments), seconds))
     if approval.state == "pending":

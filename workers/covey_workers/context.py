@@ -1,7 +1,9 @@
 """The run context: what an agent asks for, done over the journal and the store."""
 
 import copy
+import math
 import queue
+import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
@@ -9,6 +11,7 @@ from functools import partial
 from typing import Any, NoReturn, TypeVar
 
 from covey_agents.engines import choose_engine
+from covey_agents.toolbox import Allowlist
 from covey_agents.tools import Tool
 from covey_core.context import Attachment, Fetched, Memory, Passage, Rate, RunContext
 from covey_core.errors import Interrupt, TaskFailure, ToolError
@@ -16,16 +19,19 @@ from covey_core.messages import Message, ModelReply, ModelRequest
 from covey_core.outbound import get_guard
 from covey_core.storable import to_json
 from covey_core.tasks import Engine, Request, Result, Task, Wait
-from covey_store import attachments, queries, threads
+from covey_store import attachments, effects, queries, threads
 from covey_workers import approving, delegation, errands
-from covey_workers.interrupts import Abandoned, Parked
+from covey_workers.interrupts import Abandoned, Diverged, Doomed, Parked
 from covey_workers.journal import Entry
+from covey_workers.limits import CallLimits
 from covey_workers.memory import TaskMemory
 from covey_workers.model_calls import ModelCall
 from covey_workers.run import Run
+from covey_workers.scopes import Scope, precedes
 
 T = TypeVar("T")
 
+LARGEST_TOOL_RESULT = 5 * 2**20
 _SHOWN_IN_TRACE = 600
 _LARGEST_PHOTO = 25 * 2**20
 
@@ -33,12 +39,12 @@ _LARGEST_PHOTO = 25 * 2**20
 class TaskContext:
     """Implements `RunContext`, where each method is documented."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, allowlist: Allowlist) -> None:
         self._run = run
         self._journal = run.journal
         self._lease = run.lease
-        self._allowlist = run.worker.allowlist(run.task.roster, run.task.specialist).tools()
-        self._tool_results: list[tuple[str, Any]] = []
+        self._allowlist = allowlist.tools()
+        self._limits = CallLimits(run.definition, run.journal)
         self.task_id: str = run.task.id
         self.request: Request = run.request
         self.engine: Engine = choose_engine(run.request.engine, run.model)
@@ -69,11 +75,13 @@ class TaskContext:
     def parallel(self, branches: Sequence[Callable[[RunContext], T]]) -> list[T]:
         scope = self._journal.scope
         key = scope.next_key()
-        mailboxes = [
-            errands.start(partial(scope.inside(f"{key}.{number}").run, partial(branch, self)))
-            for number, branch in enumerate(branches)
-        ]
+        if self._journal.has_finished(key):
+            self._journal.diverge(f"step {key} was one step, and is now a group of parallel branches")
+        scopes = [scope.inside(f"{key}.{number}") for number in range(len(branches))]
+        self._journal.replay.start_branches(each.path for each in scopes)
+        mailboxes = [errands.start(partial(self._run_branch, *pair)) for pair in zip(scopes, branches, strict=True)]
         outcomes = [mailbox.get() for mailbox in mailboxes]
+        scope.tool_results += [result for each in scopes for result in each.tool_results]
         if interrupts := [outcome.error for outcome in outcomes if isinstance(outcome.error, Interrupt)]:
             self._journal.interrupt(min(interrupts, key=_urgency))
         return [outcome.unwrap() for outcome in outcomes]
@@ -87,8 +95,11 @@ class TaskContext:
             "max_output_tokens": definition.limits.output_tokens,
         }
         filled = request.model_copy(update={k: v for k, v in defaults.items() if getattr(request, k) is None})
+        if "output_tokens" in definition.stated_limits:
+            filled.max_output_tokens = min(filled.max_output_tokens or 0, definition.limits.output_tokens)
         if filled.model is None:
             raise TaskFailure(f"The {definition.name} agent needs a language model.", code="no_model")
+        self._limits.count("model_call", request.messages)
         # Only the conversation is the step's input, so a task can be retried after its model was changed.
         call = ModelCall(self._run, filled, self._photo, streamed=filled.is_answer and self.request.stream)
         reply = ModelReply.model_validate(self._journal.step("model_call", {}, request.messages, call.make))
@@ -96,22 +107,35 @@ class TaskContext:
         return reply
 
     def tool(self, name: str, /, **arguments: Any) -> Any:
-        told = {"tool": name[:200], "arguments": _brief(arguments)}
+        told = {"tool": name[:200], "arguments": _brief(arguments, to_json(arguments))}
         tool = self._allowlist.get(name)
         if tool is None:
             self._journal.step("tool_denied", told, name, partial(self._deny, name))
         assert tool is not None
+        self._limits.count("tool_call", [name, arguments])
         action = partial(self._call, tool, arguments)
         gate = partial(approving.gate, self._run, tool, arguments) if tool.needs_approval else None
         result = self._journal.step("tool_call", told, [name, arguments], action, safe=tool.safe_to_repeat, gate=gate)
-        self._tool_results.append((name, result))
+        self._journal.scope.tool_results.append((name, result))
         return result
 
     def tool_schemas(self) -> list[dict[str, Any]]:
         return [tool.schema for tool in self._allowlist.values()]
 
     def tool_results(self) -> list[tuple[str, Any]]:
-        return list(self._tool_results)
+        return self._journal.scope.earlier_tool_results()
+
+    def effects(self, child: Task | None = None) -> list[str]:
+        position = self._journal.scope.position
+        if child:
+            found = self._lease.read(effects.of_family, child.id)
+        elif self._journal.may_have_effects:
+            # The store also has what an earlier run did after this point, which a replay must not see.
+            found = [each for each in self._lease.read(effects.of_family, self.task_id) if precedes(each.via, position)]
+        else:
+            found = []
+        found.sort(key=lambda effect: [int(number) for number in re.split("[/.]", effect.via)])
+        return [effect.name for effect in found if effect.outcome != "declined"]
 
     def child(self, specialist: str, request: str | Request, *, context: Mapping[str, Any] | None = None) -> Task:
         if isinstance(request, str):
@@ -123,7 +147,7 @@ class TaskContext:
         until = self.step("wait", lambda: self._lease.read(queries.clock) + seconds, input=seconds)
         if (left := until - self._lease.read(queries.clock)) > 0:
             wait = Wait(reason="timer", message=reason, until=datetime.fromtimestamp(until, UTC))
-            self._journal.interrupt(Parked(wait, left))
+            self._journal.wait(wait, left)
 
     def handoff(self, specialist: str, reason: str, *, method: str = "handoff") -> NoReturn:
         delegation.hand_off(self._run, specialist, reason, method)
@@ -195,20 +219,30 @@ class TaskContext:
         message = f"The {self._run.definition.name} agent may not use a tool named {name[:200]}. {allowed}"
         raise ToolError(message, code="tool_denied")
 
+    def _run_branch(self, scope: Scope, branch: Callable[[RunContext], T]) -> T:
+        try:
+            return scope.run(partial(branch, self))
+        finally:
+            self._journal.replay.end_branch(scope.path)
+
     def _call(self, tool: Tool, arguments: dict[str, Any], entry: Entry) -> Any:
         outer = self._journal.scope
-        scope = outer.inside(outer.path)
+        scope = outer.inside(outer.path, deadline=time.monotonic() + tool.timeout)
         try:
             outcome = errands.start(partial(scope.run, partial(tool.call, self, arguments))).get(timeout=tool.timeout)
         except queue.Empty:
             scope.latched = Abandoned()
-            if not tool.safe_to_repeat:
-                self._journal.give_up_as_unknown(entry, f"did not end within {tool.timeout:g} s")
+            if unsafe := self._journal.acting_within(entry.key):
+                self._journal.give_up_as_unknown(unsafe, f"did not end within {tool.timeout:g} s")
             raise ToolError(f"{tool.name} did not end within {tool.timeout:g} s.", code="tool_timeout") from None
-        if not tool.safe_to_repeat and getattr(outcome.error, "code", None) == "outcome_unknown":
-            self._journal.give_up_as_unknown(entry, "lost its connection")
-        entry.data["result"] = _brief(outcome.unwrap())
-        return outcome.value
+        result = outcome.unwrap()
+        # A text is measured before it is encoded, which would copy it.
+        text = result if isinstance(result, str) and len(result) > LARGEST_TOOL_RESULT else to_json(result)
+        if len(text) > LARGEST_TOOL_RESULT:
+            message = f"{tool.name} ran, but its result is over the limit of 5 MB and was not kept. Ask for less."
+            raise ToolError(message, code="result_too_large")
+        entry.data["result"] = _brief(result, text)
+        return result
 
     def _photo(self, reference: str) -> bytes:
         if reference.startswith(attachments.PREFIX):
@@ -217,13 +251,14 @@ class TaskContext:
 
 
 def _urgency(interrupt: Interrupt) -> float:
-    """Of the branches' interrupts, any other outranks a parking, and the shortest wait outranks the longer."""
-    if not isinstance(interrupt, Parked):
-        return -1
-    return float("inf") if interrupt.seconds is None else interrupt.seconds
+    """Of the branches' interrupts a failure comes first, a parking last, and a short wait before a longer one."""
+    if isinstance(interrupt, Parked):
+        return math.inf if interrupt.seconds is None else interrupt.seconds
+    if isinstance(interrupt, Diverged):
+        return -3  # Its retry forgets the most.
+    return -2 if isinstance(interrupt, Doomed) else -1
 
 
-def _brief(value: Any) -> Any:
+def _brief(value: Any, as_json: str) -> Any:
     """A value for the trace: itself, or the start of its JSON."""
-    text = to_json(value)
-    return value if len(text) <= _SHOWN_IN_TRACE else text[:_SHOWN_IN_TRACE] + "…"
+    return value if len(as_json) <= _SHOWN_IN_TRACE else as_json[:_SHOWN_IN_TRACE] + "…"

@@ -36,5 +36,12 @@ class Doomed(Interrupt):
     steps: Sequence[str] = ()
 
 
+@dataclass
+class Diverged(Interrupt):
+    """A replay did not do what the first run did. Like `Doomed`, but what a retry forgets is known only at the end."""
+
+    error: Error
+
+
 class Abandoned(Interrupt):
     """Nobody waits for this thread any more."""

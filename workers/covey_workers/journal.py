@@ -1,7 +1,7 @@
 """Steps: run once, stored, and given back on every replay."""
 
-import hashlib
 import logging
+import math
 import time
 import traceback
 from collections.abc import Callable
@@ -10,21 +10,28 @@ from typing import Any, NoReturn
 
 from sqlalchemy import Connection
 
-from covey_core import errors
 from covey_core.errors import CoveyError, Interrupt, TaskFailure, ToolError
-from covey_core.storable import as_stored, to_json
-from covey_core.tasks import Error, Usage
-from covey_store import lifecycle, queries
+from covey_core.storable import as_stored
+from covey_core.tasks import Error, Route, Usage, Wait
+from covey_store import effects, lifecycle, queries
+from covey_store.columns import Record
+from covey_store.effects import STARTED
 from covey_store.lifecycle import Recording
 from covey_store.outbox import Step
-from covey_workers.interrupts import Doomed, HandedBack
+from covey_workers import digests
+from covey_workers.interrupts import Diverged, Doomed, HandedBack, HandedOff, Parked
 from covey_workers.leases import Lease
+from covey_workers.replay import Recorded, Replay
 from covey_workers.scopes import Scope, current_scope
 
 log = logging.getLogger(__name__)
 
-_STARTED = ":started"
-_WORTH_ASKING_AGAIN = ("model_call", "child_finished")
+_POLL_SECONDS = 0.1
+_SECONDS_TO_RETURN = 0.5
+"""What a tool that waits in its slot keeps of its time, so that it is refused before it times out."""
+_MAY_HAVE_ACTED = ("cannot_wait", "command_timeout", "result_too_large", "timeout", "unreachable", "too_large")
+"""The codes of the errors that Covey raises in a tool, which say nothing of what the tool had done by then."""
+_FROM_A_STEP = "This is the stored error of a finished step."
 
 
 @dataclass
@@ -38,26 +45,35 @@ class Entry:
     also: list[Callable[[Connection], object]] = field(default_factory=list)
     """Further writes for the step's commit, made even if the lease is lost."""
 
+    @property
+    def name(self) -> str:
+        return str(self.data.get("tool") or self.data.get("name") or self.type)
+
 
 Action = Callable[[Entry], Any]
 
 
-@dataclass(frozen=True)
-class _Finished:
-    seq: float
-    type: str
-    input_hash: str | None
-    outcome: dict[str, Any] | None
-
-
 class Journal:
-    def __init__(self, lease: Lease, leg: int, retried_at_seq: int) -> None:
-        self.root = Scope(str(leg))
+    """The journal of one run of a task."""
+
+    def __init__(self, lease: Lease, task: Record) -> None:
+        self.root = Scope(str(task.leg))
         self._lease = lease
-        self._retried_at_seq = retried_at_seq
-        stored = lease.read(queries.get_steps, lease.hold.task_id) if lease.hold.attempt > 1 else ()
-        self._finished = {row.step: _Finished(row.seq, row.type, row.input_hash, row.outcome) for row in stored}
-        self._visited: list[str] = []
+        self._retried_at_seq = task.retried_at_seq
+        leg = f"{task.leg}/"
+        rows = lease.read(queries.get_steps, task.id) if task.attempt > 1 else ()
+        self._recorded = {
+            row.step: Recorded(row.seq, row.type, row.input_hash, row.outcome)
+            for row in rows
+            if row.step.startswith(leg)
+        }
+        children = lease.read(effects.children, task.id) if task.has_children else ()
+        steps_with_children = [child.parent_step for child in children if child.parent_step.startswith(leg)]
+        self.replay = Replay(self._recorded, steps_with_children, retried=task.retried_at_seq > 0)
+        self.may_have_effects = task.has_children or any(row.step.endswith(STARTED) for row in rows)
+        """False if neither this task nor a child of it can have started an unsafe step."""
+        self._acting: dict[str, str] = {}
+        """The names of the unsafe steps that this run has started and not finished, by key."""
 
     @property
     def scope(self) -> Scope:
@@ -66,6 +82,11 @@ class Journal:
         self._lease.check()
         scope.check()
         return scope
+
+    @property
+    def began_unversioned(self) -> bool:
+        """Whether release 0.1.0 ran part of this leg."""
+        return any(digests.is_unversioned(step.digest) for step in self._recorded.copy().values())
 
     def interrupt(self, interrupt: Interrupt) -> NoReturn:
         """Unwind the caller's scope, for good."""
@@ -82,97 +103,137 @@ class Journal:
         *,
         safe: bool = True,
         gate: Action | None = None,
+        same_as_unversioned: Callable[[str], bool] | None = None,
     ) -> Any:
         """The stored result of the next step, running `action` first if there is none. It is traced as `type`.
 
         `gate` runs before a step that is not safe to repeat counts as started, and may park the task or fail the step.
+        `same_as_unversioned` is given the step's key, and stands in for a digest that release 0.1.0 stored.
         """
         scope = self.scope
-        key, digest = scope.next_key(), _digest([type, input])
-        finished = self._finished.get(key) or self._run(scope, Entry(key, type, data), digest, action, safe, gate)
-        if finished.input_hash != digest:
-            self._diverge(key, finished)
-        self._visited.append(key)
-        scope.fresh = finished.seq > self._retried_at_seq
-        assert finished.outcome is not None
-        if "error" in finished.outcome:
-            raise _revive(finished.outcome["error"])
-        return finished.outcome["value"]
+        key = scope.next_key()
+        recorded = self._recorded.get(key)
+        if recorded is None:
+            recorded = self._run(scope, Entry(key, type, data), digests.digest([type, input]), action, safe, gate)
+        elif same_as_unversioned and recorded.type == type and digests.is_unversioned(recorded.digest):
+            if not same_as_unversioned(key):
+                self.diverge(f"step {key} ({recorded.type}) was asked with other input than before")
+        elif not digests.matches(recorded.digest, [type, input]):
+            self.diverge(f"step {key} ({recorded.type}) was asked with other input than before")
+        self.replay.pass_by(key)
+        scope.fresh = recorded.seq > self._retried_at_seq
+        outcome = recorded.outcome or {}
+        if "error" in outcome:
+            raise _revive(outcome["error"])
+        if "handoff" in outcome:
+            self.interrupt(HandedOff(Route.model_validate(outcome["handoff"])))
+        return outcome["value"]
 
     def note(self, type: str, data: dict[str, Any], key: str | None = None) -> None:
         """Add an event to the trace, unless an earlier run did."""
         scope = self.scope
-        key = key or scope.note_key(_digest([type, data.get("message")]))
-        if key not in self._finished:
+        key = key or scope.note_key(digests.unversioned_digest([type, data.get("message")]))
+        if key not in self._recorded:
             self._commit(Entry(key, type, data), None, None)
 
     def count_notes(self, prefix: str) -> int:
         """How many notes since the task's latest retry have keys that start so."""
-        steps = self._finished.copy().items()
+        steps = self._recorded.copy().items()
         return sum(key.startswith(prefix) and step.seq > self._retried_at_seq for key, step in steps)
 
     def free_key(self, prefix: str) -> str:
-        return f"{prefix}{sum(key.startswith(prefix) for key in self._finished.copy())}"
+        return f"{prefix}{sum(key.startswith(prefix) for key in self._recorded.copy())}"
 
-    def failed_steps(self, error: Error) -> list[str]:
-        """What a retry should run again: the steps that gave this error, or else those that failed last of all.
+    def finished_since_retry(self) -> dict[str, Recorded]:
+        steps = self._recorded.copy().items()
+        return {key: step for key, step in steps if step.outcome is not None and step.seq > self._retried_at_seq}
 
-        If none failed, the agent itself objected to the last answer that it got, so that is asked for again. A tool
-        call that succeeded is never among them.
+    def has_finished(self, key: str) -> bool:
+        return key in self._recorded
+
+    def wait(self, wait: Wait, seconds: float | None = None) -> None:
+        """Park the task until it is woken, or for `seconds` at most.
+
+        A parked task is replayed from the top, which would repeat whatever an unsafe step did before it waited. So
+        inside such a step this keeps the slot, and returns after `seconds` or a moment for the caller to look again.
+        It raises `ToolError` if the step has too little time left for that.
         """
-        failures = {key: (self._finished[key].outcome or {}).get("error") for key in self._visited}
-        keys = {key for key, failure in failures.items() if failure and failure["message"] == error.message}
-        for key in () if keys else reversed(self._visited):
-            if not failures[key]:
-                if not keys and self._finished[key].type in _WORTH_ASKING_AGAIN:
-                    keys.add(key)
-                break
-            keys.add(key)
-        return [name for key in sorted(keys) for name in (key, key + _STARTED)]
+        scope = self.scope
+        if not scope.unsafe:
+            self.interrupt(Parked(wait, seconds))
+        until = time.monotonic() + (_POLL_SECONDS if seconds is None else seconds)
+        if until + _SECONDS_TO_RETURN > min(scope.deadline, time.monotonic() + self._lease.remaining()):
+            raise ToolError(
+                f"{scope.unsafe} is not safe to repeat, so it cannot wait beyond its timeout ({wait.message}) "
+                "Raise the timeout, or wait before the call.",
+                code="cannot_wait",
+            )
+        while (left := until - time.monotonic()) > 0:
+            time.sleep(min(left, _POLL_SECONDS))
+            self.scope.check()
+
+    def before_effect(self, key: str, name: str) -> None:
+        """Let a new unsafe step or child start only when those of the earlier runs have been replayed."""
+        if skipped := self.replay.skipped_effect(key, lambda: self.scope.check()):
+            self.diverge(f"{name} was about to start at step {key}, but the earlier step {skipped} was left out")
+        self.may_have_effects = True
+
+    def acting_within(self, key: str) -> str | None:
+        """The name of an unsafe step that is under way at this key or inside it."""
+        return next((name for inner, name in self._acting.copy().items() if f"{inner}/".startswith(f"{key}/")), None)
+
+    def give_up_as_unknown(self, name: str, what_happened: str) -> NoReturn:
+        self.interrupt(Doomed(effects.unknown_outcome(name, what_happened)))
+
+    def diverge(self, what_happened: str) -> NoReturn:
+        message = (
+            f"On replay, {what_happened}. The agent's code has changed, or it reads the clock, chance or the network "
+            "outside ctx.step. Retrying the task runs it again from there."
+        )
+        self.interrupt(Diverged(Error(code="replay_diverged", message=message)))
 
     def _run(
         self, scope: Scope, entry: Entry, digest: str, action: Action, safe: bool, gate: Action | None
-    ) -> _Finished:
+    ) -> Recorded:
+        if marker := self._recorded.get(entry.key + STARTED):
+            self.give_up_as_unknown(entry.name if marker.digest in (None, digest) else "A step", "was cut off")
+        if entry.key in self.replay.children and entry.type != "child_finished":
+            self.diverge(f"step {entry.key} had asked another specialist, and now does not")
         if self._lease.stopping.is_set() and not scope.unsafe:
             self.interrupt(HandedBack())
         self._lease.confirm()
         started = time.monotonic()
         try:
             if not safe:
-                self._mark_started(entry, gate)
-            outcome = {"value": as_stored(scope.inside(entry.key, unsafe=not safe).run(lambda: action(entry)))}
+                self._mark_started(entry, digest, gate)
+            inside = scope.inside(entry.key, unsafe=None if safe else entry.name)
+            outcome = {"value": as_stored(inside.run(lambda: action(entry)))}
         except Interrupt as interrupt:
-            self.interrupt(interrupt)
+            if safe or not isinstance(interrupt, HandedOff):
+                self.interrupt(interrupt)
+            outcome = {"handoff": as_stored(interrupt.route)}  # The step ended as it meant to, so its outcome is known.
         except BaseException as error:
+            if not safe and getattr(error, "code", None) == effects.UNKNOWN:
+                self.give_up_as_unknown(entry.name, f"could not tell how it ended ({str(error).rstrip('.')})")
             outcome = {"error": as_stored(_preserve(error))}
             entry.data["error"] = {name: outcome["error"][name] for name in ("code", "message")}
+            if not safe and _is_refusal(error):
+                entry.data["declined"] = True
         entry.data["seconds"] = round(time.monotonic() - started, 4)
-        return self._commit(entry, digest, outcome)
+        recorded = self._commit(entry, digest, outcome)
+        self._acting.pop(entry.key, None)
+        return recorded
 
-    def _mark_started(self, entry: Entry, gate: Action | None) -> None:
-        if entry.key + _STARTED in self._finished:
-            self.give_up_as_unknown(entry, "was cut off")
+    def _mark_started(self, entry: Entry, digest: str, gate: Action | None) -> None:
+        self.before_effect(entry.key, entry.name)
         if gate:
             gate(entry)
-        self._commit(Entry(entry.key + _STARTED, "started", dict(entry.data), also=entry.also), None, None)
+        # In this order, a tool around this step that times out either sees it under way, or stops it from starting.
+        self._acting[entry.key] = entry.name
+        self.scope.check()
+        self._commit(Entry(entry.key + STARTED, "started", dict(entry.data), also=entry.also), digest, None)
 
-    def give_up_as_unknown(self, entry: Entry, what_happened: str) -> NoReturn:
-        name = entry.data.get("tool") or entry.data.get("name")
-        message = (
-            f"{name} {what_happened}, and is not safe to repeat. Check whether it took effect; "
-            "retrying the task runs it again."
-        )
-        self.interrupt(Doomed(Error(code="outcome_unknown", message=message), [entry.key + _STARTED]))
-
-    def _diverge(self, key: str, finished: _Finished) -> NoReturn:
-        message = (
-            f"On replay, step {key} ({finished.type}) was asked with other input than before. Read the clock, chance "
-            "and the network inside ctx.step. Retrying the task runs it again from there."
-        )
-        later = [name for name, step in self._finished.copy().items() if step.seq >= finished.seq]
-        self.interrupt(Doomed(Error(code="replay_diverged", message=message), [key + _STARTED, *later]))
-
-    def _commit(self, entry: Entry, digest: str | None, outcome: dict[str, Any] | None) -> _Finished:
+    def _commit(self, entry: Entry, digest: str | None, outcome: dict[str, Any] | None) -> Recorded:
         lease = self._lease
         recording = Recording(lease.hold, entry.type, entry.data, Step(entry.key, digest, outcome), entry.usage)
 
@@ -188,12 +249,15 @@ class Journal:
         lease.fenced(
             lease.write(write_once) if entry.also else lease.write_among(lifecycle.record, recording, write_once)
         )
-        finished = self._finished[entry.key] = _Finished(float("inf"), entry.type, digest, outcome)
-        return finished
+        recorded = self._recorded[entry.key] = Recorded(math.inf, entry.type, digest, outcome)
+        return recorded
 
 
-def _digest(value: Any) -> str:
-    return hashlib.blake2b(to_json(value).encode(), digest_size=12).hexdigest()
+def _is_refusal(error: BaseException) -> bool:
+    """Whether a step itself said that it could not do what was asked. After any other error it may have acted."""
+    if not isinstance(error, ToolError) or error.code in _MAY_HAVE_ACTED:
+        return False
+    return _FROM_A_STEP not in getattr(error, "__notes__", ())
 
 
 def _preserve(error: BaseException) -> dict[str, str]:
@@ -204,9 +268,11 @@ def _preserve(error: BaseException) -> dict[str, str]:
     return {"kind": "ToolError", "code": "step_failed", "message": describe(error)}
 
 
-def _revive(stored: dict[str, str]) -> ToolError | TaskFailure:
+def _revive(stored: dict[str, str]) -> CoveyError:
     """The first run raises this too, never the original, so that the agent takes the same path on every replay."""
-    error: ToolError | TaskFailure = getattr(errors, stored["kind"])(stored["message"], code=stored["code"])
+    kind = ToolError if stored["kind"] == "ToolError" else TaskFailure
+    error = kind(stored["message"], code=stored["code"])
+    error.add_note(_FROM_A_STEP)
     return error
 
 

@@ -106,12 +106,13 @@ class Lease:
     def outlasting(self, action: Callable[[], T]) -> T:
         """Wait out a store outage: a finished step is worth keeping, and no lease is taken away during one."""
         while True:
+            began = time.monotonic()
             try:
                 return action()
             except Unavailable:
                 if self.stopping.is_set():
                     self.stop(LeaseLost())
-                self._deadline += _OUTAGE_PAUSE
+                self._deadline += time.monotonic() - began + _OUTAGE_PAUSE
                 time.sleep(_OUTAGE_PAUSE)
 
 

@@ -14,7 +14,7 @@ from covey_core.queues import News
 from covey_core.settings import ModelProfile
 from covey_core.tasks import Usage, Wait
 from covey_store import budgets, reply_cache
-from covey_workers.interrupts import HandedBack, Parked
+from covey_workers.interrupts import HandedBack
 from covey_workers.journal import Entry
 from covey_workers.limiter import MustWait
 from covey_workers.run import Run
@@ -152,14 +152,16 @@ class ModelCall:
         return self.run.journal.count_notes(f"{entry.key}:{model}:{kind}:")
 
     def _wait(self, wait: MustWait, model: str) -> None:
-        if self.run.lease.stopping.is_set():
-            self.run.journal.interrupt(HandedBack())
-        if wait.seconds <= _LONGEST_WAIT_IN_SLOT and wait.reason != "rate_limit":
-            self.run.lease.sleep(wait.seconds)
-            return
+        journal = self.run.journal
+        if not journal.scope.unsafe:
+            if self.run.lease.stopping.is_set():
+                journal.interrupt(HandedBack())
+            if wait.seconds <= _LONGEST_WAIT_IN_SLOT and wait.reason != "rate_limit":
+                self.run.lease.sleep(wait.seconds)
+                return
         message = _WAIT_MESSAGES[wait.reason].format(model=model)
         until = datetime.now(UTC) + timedelta(seconds=wait.seconds)
-        self.run.journal.interrupt(Parked(Wait(reason=wait.reason, message=message, until=until), wait.seconds))
+        journal.wait(Wait(reason=wait.reason, message=message, until=until), wait.seconds)
 
     def _listener(self, call_id: str) -> Callable[[str], None] | None:
         if not self.streamed:

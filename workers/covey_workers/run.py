@@ -1,5 +1,6 @@
 """One attempt at one task."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from covey_agents.definition import Definition
@@ -22,6 +23,8 @@ class Run:
     definition: Definition
     lease: Lease
     journal: Journal
+    run_task: Callable[[str, str], str]
+    """Runs another task in this process, given its id and its queue."""
     warnings: list[str] = field(default_factory=list)
     """For the result."""
 

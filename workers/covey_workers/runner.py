@@ -11,12 +11,12 @@ from covey_core import logs
 from covey_core.errors import CoveyError, Interrupt, TaskFailure, ToolError, Unavailable
 from covey_core.storable import as_stored
 from covey_core.tasks import Error, Request, Result
-from covey_store import lifecycle, queries
+from covey_store import effects, lifecycle, queries
 from covey_store.columns import Record
 from covey_store.lifecycle import Claim, Ending, Hold
 from covey_workers import delegation, experiments
 from covey_workers.context import TaskContext
-from covey_workers.interrupts import Doomed, HandedBack, HandedOff, Parked
+from covey_workers.interrupts import Diverged, Doomed, HandedBack, HandedOff, Parked
 from covey_workers.journal import Journal, describe, log_surprise
 from covey_workers.run import Run
 from covey_workers.worker import Worker
@@ -24,8 +24,6 @@ from covey_workers.worker import Worker
 log = logging.getLogger(__name__)
 
 _SUSPECT_WAIT = 2.0
-_FINAL = ("outcome_unknown", "budget_exceeded")
-"""Failures that another agent's answer must not hide."""
 
 
 class TaskFailed(Exception):
@@ -41,8 +39,7 @@ def run_task(worker: Worker, task_id: str, queue: str) -> str:
     except (Unavailable, Interrupt):
         return "interrupted"  # The task is still queued, or its lease will run out: either way the sweeper has it.
     log.info("The run ended: %s", ending.code if isinstance(ending, Error) else ending)
-    if task and task.batch_id:
-        worker.batch_row_ended.set()
+    worker.batch_row_ended.set()
     if isinstance(ending, Error):
         raise TaskFailed(ending.code)
     return ending
@@ -75,22 +72,25 @@ def _attempt(worker: Worker, task: Record) -> str | Error:
     definition = roster.agents[task.specialist]
     hold = Hold(task.id, task.attempt, task.ancestors or (), task.specialist)
     with worker.leases.keeping(hold, definition.limits.timeout, task.running_seconds) as lease:
-        journal = Journal(lease, task.leg, task.retried_at_seq)
-        run = Run(worker, task, Request.model_validate(task.request), roster, definition, lease, journal)
+        journal = Journal(lease, task)
+        request = Request.model_validate(task.request, extra="ignore")
+        run = Run(worker, task, request, roster, definition, lease, journal, partial(run_task, worker))
         try:
             ending: Result | Interrupt = lease.supervise(partial(journal.root.run, partial(_answer, run)))
+        except Diverged as diverged:
+            ending = Doomed(diverged.error, journal.replay.not_replayed())
         except Interrupt as interrupt:
             ending = interrupt
         except BaseException as error:
             ending = _failure(run, error)
-        return _record(run, _or_fallback(run, ending))
+        return _record(run, _in_view_of_effects(run, ending))
 
 
 def _answer(run: Run) -> Result:
-    ctx = TaskContext(run)
+    agent, allowlist = run.lease.outlasting(partial(run.worker.load_agent, run.task.roster, run.task.specialist))
+    ctx = TaskContext(run, allowlist)
     if ctx.engine == "model" and ctx.model_name is None:
         raise TaskFailure("The model engine was asked for, but no model is configured.", code="no_model")
-    agent = run.lease.outlasting(partial(run.worker.agent, run.task.roster, run.task.specialist))
     result = conduct(ctx, agent, run.roster)
     warnings = list(dict.fromkeys([*result.warnings, *run.warnings]))
     # Through JSON here, so that data which cannot be stored fails as the agent's error and not in the final write.
@@ -103,7 +103,7 @@ def _failure(run: Run, raised: BaseException) -> Doomed:
     else:
         log_surprise(f"The {run.definition.name} agent, on {run.task.id},", raised)
         error = Error(code="agent_error", message=describe(raised))
-    steps = run.journal.failed_steps(error)
+    steps = run.journal.replay.failed_steps(error)
     if error.code == "no_model":
         error.message += _what_works_without_a_model(run) + " " + no_model_advice(run.worker.settings)
     return Doomed(error, steps)
@@ -114,10 +114,24 @@ def _what_works_without_a_model(run: Run) -> str:
     return f" These answer without one: {', '.join(names)}." if names else ""
 
 
+def _in_view_of_effects(run: Run, ending: Result | Interrupt) -> Result | Interrupt:
+    """A task neither succeeds nor moves on past an unknown outcome, and one that has had effects does not fall back."""
+    if not isinstance(ending, Result | Doomed | HandedOff):
+        return ending
+    started = run.lease.read(effects.of_family, run.task.id) if run.journal.may_have_effects else []
+    failure = ending if isinstance(ending, Doomed) else None
+    error = effects.disclose(started, failure and failure.error)
+    if error and error.code == effects.UNKNOWN:
+        return Doomed(error, failure.steps if failure else ())
+    if any(effect.outcome == "finished" for effect in started):
+        return ending
+    return _or_fallback(run, ending)
+
+
 def _or_fallback(run: Run, ending: Result | Interrupt) -> Result | Interrupt:
     """In a mode with a fallback, a failed request goes there. A child's failure is its parent's to deal with."""
     fallback = run.roster.mode.fallback
-    if fallback and isinstance(ending, Doomed) and ending.error.code not in _FINAL:
+    if fallback and isinstance(ending, Doomed) and ending.error.code != "budget_exceeded":
         is_own = not run.task.ancestors and not experiments.is_scoring(run.task.arm)
         if is_own and run.request.engine != "direct":
             with suppress(ToolError):

@@ -1,10 +1,15 @@
-"""Where in a run a step is, which gives it the same key on every replay."""
+"""Where in a run a step is, which gives it the same key on every replay.
 
+A key is a path. `0/3` is the third step of the first leg, `0/3/1` the first step inside that one, and `0/3.2/1` the
+first step of branch 2 of the parallel group that stands third.
+"""
+
+import math
 from collections import Counter
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from covey_core.errors import Interrupt
 
@@ -22,24 +27,38 @@ class Scope:
 
     path: str
     parent: "Scope | None" = None
-    unsafe: bool = False
-    """Whether this is, or is inside, a step that must not be repeated."""
+    unsafe: str | None = None
+    """The name of the step that must not be repeated, if this scope is inside one."""
     fresh: bool = True
+    deadline: float = math.inf
+    """When the nearest tool around this scope times out, by `time.monotonic`."""
     latched: Interrupt | None = None
+    tool_results: list[tuple[str, Any]] = field(default_factory=list)
+    """Of the calls made in this scope itself, and in the branches that it has joined."""
     _steps: int = 0
     _notes: Counter[str] = field(default_factory=Counter)
 
+    @property
+    def position(self) -> str:
+        """The key that the next step will get."""
+        return f"{self.path}/{self._steps + 1}"
+
     def next_key(self) -> str:
+        key = self.position
         self._steps += 1
-        return f"{self.path}/{self._steps}"
+        return key
 
     def note_key(self, digest: str) -> str:
         """Notes are keyed by what they say, so adding or rewording one never shifts the keys of real steps."""
         self._notes[digest] += 1
         return f"{self.path}/{digest}-{self._notes[digest]}"
 
-    def inside(self, path: str, *, unsafe: bool = False) -> "Scope":
-        return Scope(path, self, self.unsafe or unsafe, self.fresh)
+    def inside(self, path: str, *, unsafe: str | None = None, deadline: float = math.inf) -> "Scope":
+        return Scope(path, self, self.unsafe or unsafe, self.fresh, min(self.deadline, deadline))
+
+    def earlier_tool_results(self) -> list[tuple[str, Any]]:
+        """Those that come before this point in the agent's code, so that a replay sees the very same."""
+        return [*(self.parent.earlier_tool_results() if self.parent else ()), *self.tool_results]
 
     def check(self) -> None:
         if self.latched:
@@ -56,3 +75,33 @@ class Scope:
             current_scope.reset(token)
             if self.latched:
                 raise self.latched
+
+
+def precedes(first: str, second: str) -> bool:
+    """Whether one step always ends before the other starts. Not so in sibling branches, or if one holds the other."""
+    fork = _fork(first, second)
+    return fork is not None and int(fork[1].partition(".")[0]) < int(fork[2].partition(".")[0])
+
+
+def sibling_branch(of: str, holding: str) -> str | None:
+    """The path of the branch that runs beside the step `of` and holds the other step, if there is one."""
+    fork = _fork(of, holding)
+    if fork is None or fork[1].partition(".")[0] != fork[2].partition(".")[0]:
+        return None
+    return f"{fork[0]}/{fork[2]}"
+
+
+def enclosing(key: str) -> list[str]:
+    """The key, and the path of each step or branch around it."""
+    parts = key.split("/")
+    return ["/".join(parts[:length]) for length in range(len(parts), 1, -1)]
+
+
+def _fork(first: str, second: str) -> tuple[str, str, str] | None:
+    """The path that two keys share, and the next part of each. None if one key holds the other."""
+    shared = []
+    for one, other in zip(first.split("/"), second.split("/"), strict=False):
+        if one != other:
+            return "/".join(shared), one, other
+        shared.append(one)
+    return None

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from redis import Redis
 
 from covey_agents.agent import Agent, build_agent
+from covey_agents.files import python
 from covey_agents.roster import Roster
 from covey_agents.toolbox import Allowlist
 from covey_core.context import Attachment
@@ -35,8 +36,7 @@ class Worker:
         """Held while a task that has been in two crashes runs, so that a third blames the right one."""
         self.batch_row_ended = threading.Event()
         self.roster = lru_cache(maxsize=32)(self._read_roster)
-        self.agent = lru_cache(maxsize=256)(self._build_agent)
-        self.allowlist = lru_cache(maxsize=256)(self._build_allowlist)
+        self._built = lru_cache(maxsize=256)(self._build_agent)
         self.dataset = lru_cache(maxsize=4)(self._read_dataset)
 
     @cached_property
@@ -45,15 +45,17 @@ class Worker:
 
         return DocumentIndex(self.store)
 
-    def _read_roster(self, hash: str) -> Roster:
-        return Roster.model_validate(self.store.read(fleet.get_roster, hash))
-
-    def _build_agent(self, roster_hash: str, name: str) -> Agent:
-        return build_agent(self.roster(roster_hash).agents[name])
-
-    def _build_allowlist(self, roster_hash: str, name: str) -> Allowlist:
+    def load_agent(self, roster_hash: str, name: str) -> tuple[Agent, Allowlist]:
+        """An agent and its tools: declared as in that roster, and with the code that is on disk now."""
         roster = self.roster(roster_hash)
-        return Allowlist(roster.agents[name], roster, self.settings)
+        return self._built(roster_hash, name, python.version(roster.code_of(name)))
+
+    def _read_roster(self, hash: str) -> Roster:
+        return Roster.from_stored(self.store.read(fleet.get_roster, hash))
+
+    def _build_agent(self, roster_hash: str, name: str, code_version: object) -> tuple[Agent, Allowlist]:
+        roster = self.roster(roster_hash)
+        return build_agent(roster.agents[name]), Allowlist(roster.agents[name], roster, self.settings)
 
     def _read_dataset(self, attachment_id: str) -> Attachment:
         return self.store.read(attachments.get_unchecked, attachment_id)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from covey_agents.agent import build_agent
+from covey_agents.agent import agent_class, build_agent, declared_attributes
 from covey_agents.definition import Definition
 from covey_agents.files import python, sources
 from covey_agents.files.checking import Checker, Problem
@@ -14,6 +14,7 @@ from covey_agents.teams import internal
 from covey_agents.teams.plans import plan
 from covey_agents.toolbox import builtin_tools
 from covey_core.errors import CoveyError, SetupError
+from covey_core.queues import GENERAL
 from covey_core.settings import Settings
 from covey_core.spelling import suggestion
 
@@ -58,28 +59,31 @@ def load(settings: Settings, overlays: Mapping[str, str] | None = None) -> Loade
     chosen = {name: family for name, family in families.items() if not settings.agents or name in settings.agents}
     agents = {each.name: each for name, family in chosen.items() if name not in settings.agents_off for each in family}
     agents = {name: _finished(agent, agents, families, checker, overlays or {}) for name, agent in agents.items()}
+    agents = {name: _with_code_recorded(agent, modules, checker) for name, agent in agents.items()}
     off = {name: family[0] for name, family in chosen.items() if name in settings.agents_off}
     if settings.model:
         agents |= internal.definitions(Roster(agents=agents))
-    roster = Roster(agents=agents, off=off, modules=modules)
+    roster = Roster(agents=agents, off=off, modules=list(modules))
     _check_plans(roster, checker)
     return Loaded(roster, checker.errors, checker.warnings)
 
 
-def _read_all(settings: Settings, checker: Checker, tools: set[str]) -> tuple[list[tuple[Any, str, Path]], list[str]]:
-    """Every agent as written, with its source and folder; and the Python modules, whose tools are added to `tools`."""
+def _read_all(
+    settings: Settings, checker: Checker, tools: set[str]
+) -> tuple[list[tuple[Any, str, Path]], dict[str, list[str]]]:
+    """Every agent as written, with its source and folder; and each Python module's tools, also added to `tools`."""
     built_in = sorted(sources.BUILT_IN.glob("*/agent.yaml"))
     own = [path for place in sources.user_places(settings) for path in sources.agent_files(place)]
     written: list[tuple[Any, str, Path]] = []
-    modules = []
+    modules: dict[str, list[str]] = {}
     places: list[Path | str] = [*built_in, *python.installed(), *own]
     for place in places:
         source, path = "built-in" if place in built_in else str(place), Path(place)
         try:
             if isinstance(place, str) or path.suffix == ".py":
                 reference = place if isinstance(place, str) else python.reference_to(path)
-                tools.update(python.tools_in(reference))
-                modules.append(reference)
+                modules[reference] = list(python.tools_in(reference))
+                tools.update(modules[reference])
                 found = python.written_agents(reference)
             else:
                 found = sources.written_agents(path)
@@ -106,11 +110,30 @@ def _finished(
             elif key == "subagents" and name in agents and agents[name].subagents:
                 checker.error(agent.source, key, f"{name} has subagents of its own, and teams are one level deep.")
         changes[key] = [name for name in getattr(agent, key) if name in agents]
+    if agent.dedicated and agent.queue == GENERAL:
+        fix = "Give this agent a queue of its own, such as `queue: sandbox`."
+        checker.error(agent.source, "dedicated", f"The general pool serves the general queue. {fix}")
+    return agent.model_copy(update=changes)
+
+
+def _with_code_recorded(agent: Definition, modules: Mapping[str, list[str]], checker: Checker) -> Definition:
+    """With where its tools are and what its class declares, so that a task keeps those."""
+    own_module = (agent.code or "").partition("::")[0]
+    # The later module wins, but an agent's own file comes before all others.
+    in_order = sorted(modules, key=lambda reference: reference == own_module)
+    where = {tool: reference for reference in in_order for tool in modules[reference] if tool in agent.tools}
+    changes: dict[str, Any] = {"tool_modules": where}
     if agent.code and agent.source != "built-in":
         try:
-            build_agent(agent)
+            kind = agent_class(agent)
+            if not agent.dedicated:  # Its constructor may need what only its own worker has.
+                build_agent(agent)
         except SetupError as error:
             checker.error(agent.source, "code", error.message)
+        else:
+            if agent.has_own_code:
+                changes["declared"] = declared_attributes(kind)
+                changes["stated_limits"] = sorted(agent.limits.model_fields_set)
     return agent.model_copy(update=changes)
 
 

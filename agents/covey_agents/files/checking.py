@@ -81,7 +81,7 @@ class Checker:
         members: list[Definition] = []
         for each in team:
             for member in () if isinstance(each, str) else self.definitions(each, parent.source, folder, parent):
-                unset = {"queue", "model", "blocked_commands", "allow_script_execution", "command_timeout"}
+                unset = {"queue", "dedicated", "model", "blocked_commands", "allow_script_execution", "command_timeout"}
                 inherited = {key: getattr(parent, key) for key in unset if getattr(member, key) == _default(key)}
                 own = {"name": f"{parent.name}.{member.name}", "internal": True, "role": None}
                 members.append(member.model_copy(update=inherited | own))

@@ -6,7 +6,7 @@ from covey_agents.definition import Definition
 from covey_agents.roster import Roster
 from covey_agents.tools import Tool
 from covey_core.context import RunContext
-from covey_core.errors import ToolError
+from covey_core.errors import TaskFailure, ToolError
 from covey_core.tasks import Task
 
 
@@ -19,6 +19,10 @@ def team_tools(agent: Definition, roster: Roster) -> dict[str, Tool]:
 
     def delegate(ctx: RunContext, subagent: str, task: str) -> dict[str, Any]:
         ended = ctx.child(_chosen(subagent, subagents), task, context=ctx.request.context)
+        if ended.result is None and (done := ctx.effects(ended)):
+            # A model that heard of this could delegate again. A retry goes on from where the subagent stopped.
+            message = f"{why_unanswered(ended)} It had already run {', '.join(dict.fromkeys(done))}."
+            raise TaskFailure(message, code="subagent_failed")
         if ended.result is None:
             raise ToolError(why_unanswered(ended), code="subagent_failed")
         return ended.result.model_dump(include={"text", "data", "citations"}, exclude_defaults=True)

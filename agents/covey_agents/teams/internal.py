@@ -30,7 +30,7 @@ def definitions(roster: Roster) -> dict[str, Definition]:
         name=ARBITER,
         description="Asks a language model where a request should go.",
         system_prompt=_CHOOSE,
-        code=f"{__name__}:Arbiter",
+        code="builtin:router",
         options={"fallback": fallback and fallback.name},
         source="built-in",
         internal=True,

@@ -18,11 +18,12 @@ def reviewed(ctx: RunContext, agent: Agent, review: Review) -> Result:
     request = ctx.request.model_copy(update={"stream": False})
     judged: list[tuple[Result, Reviewed]] = []
     problems = []
+    effects_before = ctx.effects()
     for number in range(1, review.rounds + 1):
         try:
             draft = agent.run(ctx.asked(request))
         except TaskFailure as failure:
-            if not judged:
+            if not judged or len(ctx.effects()) > len(effects_before):
                 raise
             problems.append(f"The revision failed: {failure.message}")
             break
@@ -33,6 +34,9 @@ def reviewed(ctx: RunContext, agent: Agent, review: Review) -> Result:
         ctx.progress(f"Round {number}: {verdict.verdict}", type="review", round=number, **verdict.model_dump())
         judged.append((draft, verdict))
         if verdict.verdict != "rejected":
+            break
+        if done := ctx.effects()[len(effects_before) :]:
+            problems.append(f"It was not revised, since that could run {', '.join(dict.fromkeys(done))} again.")
             break
         request = request.model_copy(update={"revision": Revision(draft=draft.text, feedback=verdict.feedback)})
 

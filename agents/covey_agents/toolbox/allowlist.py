@@ -1,6 +1,7 @@
 """From the names in an agent's file to its tools."""
 
 import importlib
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -10,6 +11,7 @@ from covey_agents.roster import Roster
 from covey_agents.teams.delegation import team_tools
 from covey_agents.toolbox.workspace import workspace_tools
 from covey_agents.tools import Tool, tool
+from covey_core.errors import SetupError
 from covey_core.settings import Settings
 
 MCP_PREFIX = "mcp:"
@@ -31,17 +33,41 @@ def builtin_tools() -> dict[str, Tool]:
     return found
 
 
+def _users_tools(definition: Definition, roster: Roster, builtin: Collection[str]) -> dict[str, Tool]:
+    """Loads only the modules that have this agent's tools, so that a broken file fails no other agent."""
+    from covey_agents.files import python
+
+    modules = definition.tool_modules
+    found: dict[str, Tool] = {}
+    if modules is None:  # Release 0.1.0 did not record where a tool is.
+        problems = []
+        for reference in roster.modules if definition.tools else ():
+            try:
+                found |= python.tools_in(reference)
+            except SetupError as error:
+                problems.append(f"Cannot load {reference}: {error}")
+        local = {name for name in definition.tools if not name.startswith(MCP_PREFIX)} - set(WORKSPACE_TOOLS)
+        if problems and local - {*found, *builtin}:
+            raise SetupError(" ".join(problems))
+        return found
+    for name, reference in modules.items():
+        try:
+            found[name] = python.tools_in(reference)[name]
+        except SetupError as error:
+            raise SetupError(f"Cannot load {reference}: {error}") from None
+        except KeyError:
+            raise SetupError(f"{reference} no longer has the tool {name}, which this task may use.") from None
+    return found
+
+
 class Allowlist:
     """One agent's tools. An MCP server's are asked for at each use, since it may have restarted with others."""
 
     def __init__(self, definition: Definition, roster: Roster, settings: Settings) -> None:
-        from covey_agents.files import python
-
         self._definition = definition
         self._settings = settings
         known = builtin_tools() | (workspace_tools(settings.workspace, definition) if settings.workspace else {})
-        for reference in roster.modules if definition.tools else ():
-            known |= python.tools_in(reference)
+        known |= _users_tools(definition, roster, known)
         self._local = {name: self._gated(known[name], name) for name in definition.tools if name in known}
         self._local |= team_tools(definition, roster)
         self._remote = [name for name in definition.tools if name.startswith(MCP_PREFIX)]

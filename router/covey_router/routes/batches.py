@@ -1,15 +1,18 @@
 """OpenAI's Batches, and Covey's additions: a dry run, results in the file's order, and retrying."""
 
 import asyncio
+from collections.abc import Callable
 from typing import Annotated
 
 from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
+from sqlalchemy import Connection
 
 from covey_core.batches import Batch, NewBatch, Preview, ResultFormat
 from covey_core.errors import BadRequest
 from covey_core.rows.objects import ENDPOINT, is_served
 from covey_core.sheets import MEDIA_TYPES
+from covey_core.tasks import RetryOptions
 from covey_router import choosing, pressure
 from covey_router.access import Asker, Caller, Serving
 from covey_router.batches import results
@@ -29,17 +32,19 @@ async def create_batch(new: NewBatch, service: Serving, caller: Asker) -> Batch:
     """The file may be in OpenAI's form or any of Covey's own."""
     await _check(service, caller, new)
     await pressure.check_rate(service, caller)
-    batch_id = await service.store.awrite(batches.create, caller.owner, new, caller.allowed, caller.budget_ids)
-    batch = await get_batch(batch_id, service, caller)
-    service.batches_changed.set()
-    return batch
+
+    def create(connection: Connection) -> Batch:
+        batch_id = batches.create(connection, caller.owner, new, caller.allowed, caller.budget_ids)
+        return batches.describe(connection, caller.owner, batch_id)
+
+    return await _change(service, create)
 
 
 @router.post("/batches/preview")
 async def preview_batch(new: NewBatch, service: Serving, caller: Asker) -> Preview:
     """How the rows would route, on which engine, and roughly at what cost. Nothing is queued."""
     await _check(service, caller, new)
-    return await asyncio.to_thread(preview, service, caller, new)
+    return await service.preview_threads.run(preview, service, caller, new)
 
 
 @router.get("/batches")
@@ -63,7 +68,7 @@ async def get_results(
     headers = {"Content-Disposition": f'attachment; filename="{batch.id}.{format}"'}
     if format == "jsonl":
         return StreamingResponse(results.as_jsonl(service.store, batch), 200, headers, "application/x-ndjson")
-    sheet = await asyncio.to_thread(results.as_sheet, service.store, batch, format)
+    sheet = await service.export_threads.run(results.as_sheet, service.store, batch, format)
     return StreamingResponse(sheet, 200, headers, MEDIA_TYPES[format])
 
 
@@ -76,11 +81,21 @@ async def cancel_batch(batch_id: str, service: Serving, caller: Asker) -> Batch:
 
 
 @router.post("/batches/{batch_id}/retry")
-async def retry_batch(batch_id: str, service: Serving, caller: Asker) -> Batch:
-    """Run the failed rows again, each from the step that failed it."""
-    await service.store.awrite(batches.start_retrying, caller.owner, batch_id)
+async def retry_batch(batch_id: str, service: Serving, caller: Asker, options: RetryOptions | None = None) -> Batch:
+    """Run the failed rows again, each from the step that failed it. A row that could repeat an effect needs `force`."""
+
+    def retry(connection: Connection) -> Batch:
+        batches.start_retrying(connection, caller.owner, batch_id, force=bool(options and options.force))
+        return batches.describe(connection, caller.owner, batch_id)
+
+    return await _change(service, retry)
+
+
+async def _change(service: Service, write: Callable[[Connection], Batch]) -> Batch:
+    """The batch is read in the same transaction: if a later read failed, the caller would send the change again."""
+    batch = await service.store.awrite(write)
     service.batches_changed.set()
-    return await get_batch(batch_id, service, caller)
+    return batch
 
 
 async def _check(service: Service, caller: Caller, new: NewBatch) -> None:

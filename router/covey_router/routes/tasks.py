@@ -12,7 +12,7 @@ from sse_starlette import EventSourceResponse
 
 from covey_core.errors import Conflict, Unavailable
 from covey_core.submissions import Submission
-from covey_core.tasks import Event, Priority, Request, Route, State, Task, TaskPage, new_id
+from covey_core.tasks import Event, Priority, Request, RetryOptions, Route, State, Task, TaskPage, new_id
 from covey_router import following, intake
 from covey_router.access import Asker, Serving
 from covey_router.following import Reset, Text
@@ -130,8 +130,8 @@ async def cancel_task(task_id: str, service: Serving, caller: Asker) -> Task:
 
 
 @router.post("/tasks/{task_id}/retry")
-async def retry_task(task_id: str, service: Serving, caller: Asker) -> Task:
-    """Open a failed task again, from the step that failed it."""
+async def retry_task(task_id: str, service: Serving, caller: Asker, options: RetryOptions | None = None) -> Task:
+    """Open a failed task again, from the step that failed it. 409 if that could repeat a finished unsafe step."""
     task = await service.store.aread(queries.get_task, caller.owner, task_id)
     if task.parent_id:
         raise Conflict(f"This task was started by {task.parent_id}. Retry that one.")
@@ -139,8 +139,11 @@ async def retry_task(task_id: str, service: Serving, caller: Asker) -> Task:
         raise Conflict(f"This is a row of a batch. Retry its failed rows: covey batch retry {task.batch_id}")
     if task.state != "failed":
         raise Conflict(f"Only a failed task can be retried, and this one's state is {task.state}.")
-    await service.store.awrite(lifecycle.retry, task_id)
-    return await following.look(service, caller.owner, task_id)
+    await service.store.awrite(lifecycle.retry, task_id, force=bool(options and options.force))
+    try:
+        return await following.look(service, caller.owner, task_id)
+    except Unavailable:  # The task is open again, and its caller must hear that.
+        return task.model_copy(update={"state": State.QUEUED, "error": None, "finished_at": None})
 
 
 async def _waited_for(service: Service, owner: str, task_id: str, seconds: float) -> Task:

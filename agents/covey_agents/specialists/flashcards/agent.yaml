@@ -2,7 +2,7 @@ name: flashcards
 description: Writes flashcards on a topic, has the judges check each one, and revises those that they reject.
 role: card_maker
 queue: general
-code: covey_agents.specialists.flashcards.agent:FlashcardAgent
+code: builtin:flashcards
 tools: [list_species, get_bird_info]
 system_prompt: |
   You are an expert in {subject}, and you write flashcards. Each card asks one thing, which has one right answer. The

@@ -1,7 +1,7 @@
 name: image
 description: Identifies the bird in an uploaded or linked photo, with its family and Red List status.
 queue: image
-code: covey_agents.specialists.image.agent:ImageAgent
+code: builtin:image
 tools: [classify_from_base64, classify_from_url, get_bird_info]
 limits:
   timeout: 900

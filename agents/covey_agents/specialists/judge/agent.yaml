@@ -2,7 +2,7 @@ name: judge
 description: Judges an answer, a claim or a flashcard with a panel, and gives a consensus verdict with reasons.
 role: reviewer
 queue: judge
-code: covey_agents.specialists.judge.agent:PanelAgent
+code: builtin:judge
 rules:
   context: [answer, answers]
   patterns:

@@ -1,7 +1,7 @@
 name: research
 description: Searches the web and your own documents, reads the best sources, and answers with numbered citations.
 queue: research
-code: covey_agents.specialists.research.agent:ResearchAgent
+code: builtin:research
 tools: [search_documents, internet_search, web_crawler]
 stream: false # Its citations are checked and numbered after the model has written them.
 rules:

@@ -1,7 +1,7 @@
 name: taxonomy
 description: Looks birds up in the world checklist, with their names, families, Red List status, photos and recordings.
 queue: taxonomy
-code: covey_agents.specialists.taxonomy.agent:TaxonomyAgent
+code: builtin:taxonomy
 tools: [get_bird_info, list_species, count_species, get_bird_images, get_bird_recordings]
 rules:
   vocabulary: birds

@@ -1,0 +1,44 @@
+"""The limits that a Python agent states, held against its own `ctx.model` and `ctx.tool` calls."""
+
+import threading
+from typing import Any
+
+from covey_agents.definition import Definition
+from covey_core.tasks import Error
+from covey_workers import digests
+from covey_workers.interrupts import Doomed
+from covey_workers.journal import Journal
+
+_LIMIT_OF = {"model_call": "model_calls", "tool_call": "tool_calls"}
+
+
+class CallLimits:
+    """Counts the calls of one leg since its latest retry. A replayed call counts once, as it did when it was made."""
+
+    def __init__(self, definition: Definition, journal: Journal) -> None:
+        self._definition = definition
+        self._journal = journal
+        self._lock = threading.Lock()
+        finished = journal.finished_since_retry() if definition.stated_limits else {}
+        self._calls = {key: (step.type, step.digest) for key, step in finished.items()}
+
+    def count(self, type: str, input: Any) -> None:
+        """Count the caller's next step, and fail the task instead if that would be one too many."""
+        if not self._definition.stated_limits:
+            return
+        key = self._journal.scope.position
+        if self._journal.has_finished(key):
+            return
+        call = (type, digests.digest([type, input]))
+        with self._lock:
+            earlier = list(self._calls.values())
+            self._check(_LIMIT_OF[type], sum(kind == type for kind, _ in earlier), "limit_exceeded")
+            if type == "tool_call":
+                self._check("identical_calls", earlier.count(call), "loop_detected")
+            self._calls[key] = call
+
+    def _check(self, limit: str, used: int, code: str) -> None:
+        most = getattr(self._definition.limits, limit)
+        if limit in self._definition.stated_limits and used >= most:
+            message = f"The {self._definition.name} agent asked for one call too many (limits.{limit} is {most})."
+            self._journal.interrupt(Doomed(Error(code=code, message=message)))

@@ -1,0 +1,136 @@
+"""What the earlier runs of a task's leg recorded, and how much of that this run has come past."""
+
+import threading
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from covey_core.tasks import Error
+from covey_store.effects import RELEASED, STARTED
+from covey_workers.scopes import enclosing, precedes, sibling_branch
+
+_WORTH_ASKING_AGAIN = ("model_call", "child_finished")
+_CHECK_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """An entry of the journal: a finished step, or else a marker or a note, which has no `outcome`."""
+
+    seq: float
+    type: str
+    digest: str | None
+    outcome: dict[str, Any] | None
+
+    @property
+    def failure(self) -> str | None:
+        """The message of the step's error, or of the error of the child that it waited for."""
+        outcome = self.outcome or {}
+        if "error" in outcome:
+            return str(outcome["error"]["message"])
+        child = outcome.get("value") if self.type == "child_finished" else None
+        if child and child["state"] != "succeeded":
+            return str(child["error"]["message"]) if child["error"] else "was cancelled"
+        return None
+
+
+class Replay:
+    """Shared by all the threads of one run."""
+
+    def __init__(self, recorded: dict[str, Recorded], children: Iterable[str], *, retried: bool) -> None:
+        """`children` are the keys of the steps that have made a child, whether or not that has ended."""
+        self.recorded = recorded
+        self.children = frozenset(children)
+        self._retried = retried
+        self._passed: set[str] = set()
+        """The finished steps whose results this run has been given."""
+        self._entered: set[str] = set()
+        """The steps that this run has come to, and found to be what they were."""
+        started = {key.removesuffix(STARTED) for key in recorded if key.endswith(STARTED)}
+        self._effects_ahead = started | self.children
+        self._running_branches: set[str] = set()
+        self._progress = threading.Condition()
+
+    def enter(self, key: str) -> None:
+        with self._progress:
+            self._entered.add(key)
+            self._effects_ahead.discard(key)
+            self._progress.notify_all()
+
+    def pass_by(self, key: str) -> None:
+        """A finished step is not run again, so the steps inside it are passed with it."""
+        with self._progress:
+            self._passed.add(key)
+            self._entered.add(key)
+            self._effects_ahead = {ahead for ahead in self._effects_ahead if not f"{ahead}/".startswith(f"{key}/")}
+            self._progress.notify_all()
+
+    def start_branches(self, paths: Iterable[str]) -> None:
+        with self._progress:
+            self._running_branches.update(paths)
+
+    def end_branch(self, path: str) -> None:
+        with self._progress:
+            self._running_branches.discard(path)
+            self._progress.notify_all()
+
+    def skipped_effect(self, key: str, check: Callable[[], None]) -> str | None:
+        """An earlier run's unsafe step or child that this run, now at `key`, has gone past without replaying.
+
+        Changed code may have moved it to `key`, where it would happen again. One in a sibling branch may still be
+        replayed, so this waits for that branch, calling `check` meanwhile: the answer does not depend on timing.
+        """
+        with self._progress:
+            while True:
+                # After a retry, the step that is run again may stand before effects that are kept.
+                ahead = [each for each in self._effects_ahead if not (self._retried and precedes(key, each))]
+                if not ahead:
+                    return None
+                if skipped := [each for each in ahead if sibling_branch(key, each) not in self._running_branches]:
+                    return min(skipped)
+                self._progress.wait(_CHECK_SECONDS)
+                check()
+
+    def not_replayed(self) -> list[str]:
+        """What a retry after a divergence forgets: all that this run could not replay, and the children made there."""
+
+        def is_kept(key: str) -> bool:
+            return any(path in self._passed for path in enclosing(key))
+
+        steps = [key for key, step in self.recorded.copy().items() if step.outcome is not None and not is_kept(key)]
+        children = [key + RELEASED for key in self.children if key not in self._entered and not is_kept(key)]
+        return sorted(steps + children)
+
+    def failed_steps(self, error: Error) -> list[str]:
+        """What a retry should run again: the steps that gave this error, or else those that failed last of all.
+
+        If none failed, the agent itself objected to the last answer that it got, so that is asked for again. A tool
+        call that succeeded is never among them.
+        """
+        passed = self._passed.copy()
+        failures = {key: failure for key in passed if (failure := self.recorded[key].failure)}
+        successes = passed - set(failures)
+        last_failures = {key for key in failures if not any(precedes(key, other) for other in successes)}
+        if causes := {key for key, failure in failures.items() if failure in error.message}:
+            # Branches that failed beside the cause would fail the retry next.
+            keys = causes | {key for key in last_failures if all(sibling_branch(cause, key) for cause in causes)}
+        elif last_failures:
+            keys = last_failures
+        else:
+            answers = [key for key in successes if self.recorded[key].type in _WORTH_ASKING_AGAIN]
+            keys = {key for key in answers if not any(_ends_before(key, other) for other in successes)}
+        return sorted(keys | self._causes_inside(keys))
+
+    def _causes_inside(self, keys: set[str]) -> set[str]:
+        """The steps inside these whose errors these passed on. An earlier run may have been the one to see them."""
+        return {
+            inner
+            for inner, step in self.recorded.copy().items()
+            if step.failure
+            for outer in keys.intersection(enclosing(inner))
+            if step.failure in (self.recorded[outer].failure or "")
+        }
+
+
+def _ends_before(first: str, second: str) -> bool:
+    return precedes(first, second) or first.startswith(f"{second}/")
