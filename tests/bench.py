@@ -80,10 +80,11 @@ class Bench:
         thread.start()
         return thread
 
-    def crash(self, task_id):
+    def crash(self, task_id, *, if_running=False):
         """As if its worker had gone silent for a whole lease."""
-        self.store.write(lambda c: c.execute(tasks.update().where(tasks.c.id == task_id).values(lease_until=0)))
-        assert self.store.write(lifecycle.rescue_expired) == 1
+        expiring = tasks.update().where(tasks.c.id == task_id, tasks.c.state == "running").values(lease_until=0)
+        self.store.write(lambda connection: connection.execute(expiring))
+        assert self.store.write(lifecycle.rescue_expired) == 1 or if_running
 
     def drain(self):
         while self.messages:

@@ -13,7 +13,7 @@ from covey_core.errors import SetupError
 from covey_store import batches, corrections, documents, figures, fleet, keys, memories, overlays, queries, schema
 from covey_store.database import Store
 
-FIXTURES = sorted(Path(__file__).with_name("released").glob("*.sql.gz"))
+FIXTURES = sorted(Path(__file__).with_name("released").glob("*[0-9].sql.gz"))
 
 
 def test_the_migrations_build_the_declared_schema(store):
