@@ -21,6 +21,18 @@ class Sleeper(covey.Agent):
         return "Awake."
 
 
+class Payer(covey.Agent):
+    purpose = "Pays, and then cannot read the receipt."
+
+    def respond(self, ctx):
+        def pay():
+            with open(ctx.request.text, "a") as ledger:
+                print("paid", file=ledger)
+            raise ValueError("No receipt.")
+
+        ctx.step("pay", pay, safe_to_repeat=False)
+
+
 @covey.tool(needs_approval=True)
 def launch(target: str) -> str:
     """Launch something."""

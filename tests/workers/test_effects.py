@@ -264,9 +264,8 @@ def test_tool_results_are_the_same_on_every_replay(bench, deploy):
     slow = "ctx.tool('safely', code=f'time.sleep(0.03 * (3 - {n})) or {n}')"
     nested = """ctx.step('outer', lambda: ctx.tool('safely', code='9'))"""
     seen = "ctx.step('seen', int, input=ctx.tool_results())"
-    deploy(
-        a=f"ctx.parallel([lambda ctx, n=n: {slow} for n in range(4)]); {nested}; {seen}; {WAIT}; return ctx.tool_results()"
-    )
+    together = f"ctx.parallel([lambda ctx, n=n: {slow} for n in range(4)])"
+    deploy(a=f"{together}; {nested}; {seen}; {WAIT}; return ctx.tool_results()")
     assert [result for _, result in bench.run("a", "Go.")[0].result.data] == [0, 1, 2, 3]
 
 

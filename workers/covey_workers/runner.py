@@ -120,7 +120,7 @@ def _in_view_of_effects(run: Run, ending: Result | Interrupt) -> Result | Interr
         return ending
     started = run.lease.read(effects.of_family, run.task.id) if run.journal.may_have_effects else []
     failure = ending if isinstance(ending, Doomed) else None
-    error = effects.disclose(started, failure and failure.error)
+    error = effects.disclose(started, failure.error if failure else None)
     if error and error.code == effects.UNKNOWN:
         return Doomed(error, failure.steps if failure else ())
     if any(effect.outcome == "finished" for effect in started):

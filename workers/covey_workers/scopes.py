@@ -99,7 +99,7 @@ def enclosing(key: str) -> list[str]:
 
 def _fork(first: str, second: str) -> tuple[str, str, str] | None:
     """The path that two keys share, and the next part of each. None if one key holds the other."""
-    shared = []
+    shared: list[str] = []
     for one, other in zip(first.split("/"), second.split("/"), strict=False):
         if one != other:
             return "/".join(shared), one, other
