@@ -32,6 +32,14 @@ def clean(value: Any) -> Any:
             return value
 
 
+def is_storable(value: Any) -> bool:
+    """True only if `clean` would change no string in `value`. It is many times quicker than cleaning."""
+    try:
+        return b"\\u0000" not in pydantic_core.to_json(value)
+    except ValueError:
+        return False
+
+
 def to_json(value: Any) -> str:
     """Storable JSON, with NaN and infinities as null. Raises `ValueError` for what JSON cannot hold."""
     try:

@@ -4,11 +4,13 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from covey_core.json_limits import nests_deeper
 from covey_core.messages import Message
-from covey_core.storable import clean
+from covey_core.storable import clean, is_storable
 from covey_core.tasks import Budget, Engine, Priority, Request, ReviewAsked
 
 MAX_NESTING = 50
+MAX_FIELDS = 1000
 
 Label = Annotated[str, Field(min_length=1, max_length=200)]
 
@@ -21,16 +23,11 @@ class Body(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _storable(cls, value: Any) -> Any:
-        level = [value]
-        for _ in range(MAX_NESTING):
-            level = [item for each in level if isinstance(each, dict | list) for item in _items(each)]
-            if not level:
-                return clean(value)
-        raise ValueError(f"it is nested more than {MAX_NESTING} deep")
-
-
-def _items(container: dict[Any, Any] | list[Any]) -> Any:
-    return container.values() if isinstance(container, dict) else container
+        if isinstance(value, dict) and len(value) > MAX_FIELDS:
+            raise ValueError(f"it has more than {MAX_FIELDS:,} fields")
+        if nests_deeper(value, MAX_NESTING):
+            raise ValueError(f"it is nested more than {MAX_NESTING} deep")
+        return value if is_storable(value) else clean(value)
 
 
 class Terms(Body):
@@ -47,7 +44,9 @@ class Terms(Body):
 
 class Submission(Terms):
     input: str = Field("", description="The request's text. It may be empty if there is a photo or a context.")
-    images: list[str] | None = Field(None, description="Data URLs, http(s) URLs, or ids from `POST /v1/attachments`.")
+    images: Annotated[list[str], Field(fail_fast=True)] | None = Field(
+        None, description="Data URLs, http(s) URLs, or ids from `POST /v1/attachments`."
+    )
     context: dict[str, Any] | None = Field(None, description="Structured input, which each specialist documents.")
     engine: Engine | None = None
     stream: bool = Field(False, description="Send the answer's text to the task's event stream as it is written.")

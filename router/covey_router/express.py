@@ -15,6 +15,8 @@ from covey_router.failures import error_response
 from covey_router.routes.tasks import submit_task
 from covey_router.service import Service
 
+_LARGEST_BODY = 2**20
+"""Too small to pass a limit on JSON, whose refusal only the stock way can send."""
 _QUERY = re.compile(rb"(?:wait=(\d{1,6}(?:\.\d{1,20})?))?")
 
 
@@ -28,6 +30,8 @@ class Express:
             return await self._app(scope, receive, send)
         headers, query = Headers(scope=scope), _QUERY.fullmatch(scope["query_string"])
         if not (query and headers.get("content-type") == "application/json" and "content-length" in headers):
+            return await self._app(scope, receive, send)
+        if int(headers["content-length"]) > _LARGEST_BODY:
             return await self._app(scope, receive, send)
         unread = [await receive()]
 

@@ -7,6 +7,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from covey_core.errors import BadRequest, CoveyError
+from covey_core.json_limits import JsonMeter
 from covey_router.access import identify
 from covey_router.failures import error_response
 from covey_router.service import Service
@@ -15,6 +16,7 @@ MAX_BODY_MEGABYTES = 150
 
 _NEEDS_A_KEY = ("/v1/", "/metrics")
 _BATCH_FILES = "/v1/files"
+_NOT_JSON = (_BATCH_FILES, "/v1/attachments", "/v1/documents", "/v1/datasets/")
 _FORM_OVERHEAD = 10_000
 
 
@@ -32,6 +34,8 @@ class Gate:
                 if scope["path"].startswith(_NEEDS_A_KEY):
                     scope["caller"] = await identify(self._service, headers)
                 receive = _bounded(receive, headers, self._check_file if scope["path"] == _BATCH_FILES else _check_body)
+                if not scope["path"].startswith(_NOT_JSON):
+                    receive = _bounded_json(receive)
             except CoveyError as error:
                 return await error_response(error)(scope, receive, send)
         return await self._app(scope, receive, send)
@@ -61,3 +65,21 @@ def _bounded(receive: Receive, headers: Headers, check: Callable[[int], None]) -
         return message
 
     return counting
+
+
+def _bounded_json(receive: Receive) -> Receive:
+    """Refuses JSON that is past a limit as it arrives, before any of it is parsed."""
+    meter = JsonMeter()
+
+    async def measuring() -> Message:
+        message = await receive()
+        meter.add(message.get("body", b""))
+        if excess := meter.excess():
+            # A client that is cut off while it sends sees a broken pipe, and not the answer.
+            while message.get("more_body"):
+                message = await receive()
+            advice = "A request may hold 1 MB of text and context. Add long texts as documents"
+            raise HTTPException(413, f"The body has {excess}. {advice}")
+        return message
+
+    return measuring

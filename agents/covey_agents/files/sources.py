@@ -12,7 +12,9 @@ import yaml
 
 from covey_agents.toolbox.mcp_config import FILE_NAMES as MCP_FILES
 from covey_core.errors import SetupError
+from covey_core.json_limits import nests_deeper
 from covey_core.settings import Settings
+from covey_core.yaml_limits import MAX_CHARACTERS, MAX_DEPTH, YamlTooLarge, load_yaml
 
 BUILT_IN = Path(__file__).parents[1] / "specialists"
 PROJECT_FILE = Path(".covey/agents.config.json")
@@ -20,7 +22,6 @@ PROJECT_FOLDER = Path(".covey/agents")
 
 _SUFFIXES = (".yaml", ".yml", ".json", ".md", ".py")
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)(.*)", re.DOTALL)
-_FAST_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 def user_places(settings: Settings) -> list[Path]:
@@ -78,21 +79,38 @@ def written_agents(path: Path) -> list[Any]:
             if path.stem == "agent" or text.lstrip().startswith("---"):
                 raise SetupError("its front matter must stand between two lines of ---, at the top.")
             return []
-        front = _parsed("\n" + parts[1], as_json=False)
+        front = _parse_yaml("\n" + parts[1])
         has_prompt = isinstance(front, dict) and parts[2].strip()
         return [{**front, "system_prompt": parts[2].strip()} if has_prompt else front]
-    written = _parsed(text, as_json=path.suffix.lower() == ".json")
+    written = _parse_json(text) if path.suffix.lower() == ".json" else _parse_yaml(text)
     agents = written["agents"] if isinstance(written, dict) and "agents" in written else written
     if agents is not written and isinstance(agents, dict):
         return [{"name": name, **each} if isinstance(each, dict) else each for name, each in agents.items()]
     return agents if isinstance(agents, list) else [agents]
 
 
-def _parsed(text: str, *, as_json: bool) -> Any:
+def _parse_json(text: str) -> Any:
+    if len(text) > MAX_CHARACTERS:
+        raise SetupError(f"it is over the limit of {MAX_CHARACTERS:,} characters.")
+    too_deep = SetupError(f"it is nested more than {MAX_DEPTH} deep.")
     try:
-        return json.loads(text) if as_json else yaml.load(text, _FAST_LOADER)
+        written = json.loads(text)
     except json.JSONDecodeError as error:
         raise SetupError(f"line {error.lineno}: not valid JSON: {error.msg}.") from None
+    except ValueError as error:  # A number of thousands of digits.
+        raise SetupError(f"not valid JSON: {error}.") from None
+    except RecursionError:
+        raise too_deep from None
+    if nests_deeper(written, MAX_DEPTH):
+        raise too_deep
+    return written
+
+
+def _parse_yaml(text: str) -> Any:
+    try:
+        return load_yaml(text)
+    except YamlTooLarge as error:
+        raise SetupError(f"{error}.") from None
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or error

@@ -1,7 +1,7 @@
 """A Chat Completions request, as an order for the fleet."""
 
 import re
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -13,6 +13,8 @@ from covey_core.tasks import Engine, Request, ReviewAsked
 from covey_router.intake import Order
 
 AUTO = "auto"
+MAX_MESSAGES = 10_000
+MAX_PARTS = 1000
 _ATTACHED_FILES = re.compile(r"\A\s*<attached_files>.*?</attached_files>\s*", re.DOTALL)
 
 
@@ -28,7 +30,7 @@ class ContentPart(BaseModel):
 
 class ChatMessage(BaseModel):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
-    content: str | list[ContentPart] | None = None
+    content: str | Annotated[list[ContentPart], Field(max_length=MAX_PARTS, fail_fast=True)] | None = None
 
 
 class ChatRequest(Body):
@@ -37,7 +39,7 @@ class ChatRequest(Body):
     model_config = ConfigDict(extra="ignore")
 
     model: str | None = Field(AUTO, description="`auto`, or a specialist's name.")
-    messages: list[ChatMessage] = Field(min_length=1)
+    messages: list[ChatMessage] = Field(min_length=1, max_length=MAX_MESSAGES, fail_fast=True)
     stream: bool | None = False
     stream_options: dict[str, Any] | None = None
     user: str | None = None

@@ -13,6 +13,7 @@ from covey_agents.specialists.judge.checks import CHECKS
 from covey_agents.specialists.judge.checks.code import has_code
 from covey_core.errors import BadRequest, SetupError
 from covey_core.settings import CommaList, Section
+from covey_core.yaml_limits import load_yaml
 
 BUILT_IN = Path(__file__).with_name("judges")
 
@@ -107,7 +108,7 @@ def load_judges(settings: JudgeSettings) -> dict[str, Judge]:
 
 @lru_cache(maxsize=128)
 def _parse(content: bytes) -> dict[str, object]:
-    written = yaml.safe_load(content)
+    written = load_yaml(content)
     if not isinstance(written, dict):
         raise yaml.YAMLError("write it as keys and values, such as `rubric: Is the answer polite?`")
     return written
