@@ -1,6 +1,7 @@
 """From a request to a task that is ready to store: checked, routed, and put under its caller's terms."""
 
 import asyncio
+import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,7 +11,7 @@ from sqlalchemy import Connection
 
 from covey_agents.roster import Roster
 from covey_core.context import Attachment
-from covey_core.errors import BadRequest, CoveyError, Forbidden
+from covey_core.errors import BadRequest, CoveyError, Forbidden, Unavailable
 from covey_core.storable import to_json
 from covey_core.submissions import Terms
 from covey_core.tasks import Budget, Request, Review, Route, new_id
@@ -25,10 +26,12 @@ from covey_router.webhooks import check_webhook
 from covey_store import attachments, budgets, lifecycle, threads
 from covey_store.lifecycle import NewTask
 
+log = logging.getLogger(__name__)
+
 MAX_TEXT_BYTES = 2**20
 MAX_METADATA_BYTES = 2**16
-
-Refusal = BadRequest | Forbidden
+_SHORT_TEXT = 20_000
+"""Characters that an agent's `refusal` may read on the event loop."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,11 @@ class _Checked:
 async def admit(service: Service, caller: Caller, order: Order) -> Admitted:
     """Raises what the caller should be told. Nothing is stored yet."""
     terms = order.terms
-    if terms.specialist and not terms.webhook and not any(message.images for message in order.request.messages):
+    if not terms.specialist and not service.desk.trained.done():
+        # Waiting here holds no thread. The shield keeps a client's hang-up from cancelling the shared future.
+        await asyncio.shield(asyncio.wrap_future(service.desk.trained))
+    is_light = len(order.request.text) <= _SHORT_TEXT and not any(message.images for message in order.request.messages)
+    if terms.specialist and not terms.webhook and is_light:
         [outcome] = admit_many(service, caller, [order])  # Nothing in it is slow enough to be worth a thread.
     else:
         [outcome] = await asyncio.to_thread(admit_many, service, caller, [order])
@@ -70,23 +77,37 @@ async def admit(service: Service, caller: Caller, order: Order) -> Admitted:
     return outcome
 
 
-def admit_many(service: Service, caller: Caller, orders: Sequence[Order]) -> list[Admitted | Refusal]:
-    """Each order's task, or why it is refused. It blocks, and classifies the orders together."""
+def admit_many(service: Service, caller: Caller, orders: Sequence[Order]) -> list[Admitted | CoveyError]:
+    """Each order's task, or why it has none. It blocks, and classifies the orders together.
+
+    Whatever one order raises is that order's outcome. Only an outage of the store is raised.
+    """
     desk = service.desk
-    outcomes: dict[int, Admitted | Refusal] = {}
+    outcomes: dict[int, Admitted | CoveyError] = {}
     checked: dict[int, _Checked] = {}
     for at, order in enumerate(orders):
         try:
             checked[at] = _check(service, desk, caller, order)
-        except (BadRequest, Forbidden) as error:
-            outcomes[at] = error
+        except Exception as error:
+            outcomes[at] = as_failure(error)
     _route_together(desk, caller, list(checked.values()))
     for at, each in checked.items():
         try:
             outcomes[at] = _admitted(desk, caller, each, _choose(service, desk, caller, each))
-        except (BadRequest, Forbidden) as error:
-            outcomes[at] = error
+        except Exception as error:
+            outcomes[at] = as_failure(error)
     return [outcomes[at] for at in range(len(orders))]
+
+
+def as_failure(error: Exception) -> CoveyError:
+    """The error of the one request that raised `error`. An outage is no request's fault, and is raised again."""
+    if isinstance(error, Unavailable):
+        raise error
+    if isinstance(error, CoveyError):
+        return error
+    log.error("A request failed unexpectedly.", exc_info=error)
+    message = f"Covey failed unexpectedly ({type(error).__name__}). The router's log has more."
+    return CoveyError(message, code="internal")
 
 
 def keep(connection: Connection, admitted: Sequence[Admitted]) -> list[NewTask]:
@@ -133,7 +154,9 @@ def _route_together(desk: Desk, caller: Caller, checked: list[_Checked]) -> None
         if is_alone and not each.order.terms.specialist and each.roster.mode.route:
             lots[choosing.choices(each.roster, caller)].append(each)
     for allowed, lot in lots.items():
-        with suppress(NoRoute):  # One of them fits nobody. Routed one by one, it fails alone.
+        with suppress(
+            Exception
+        ):  # One of them fits nobody, or cannot be classified. Routed one by one, it fails alone.
             for each, route in zip(
                 lot, desk.routing.route_many([x.request for x in lot], allowed=allowed), strict=True
             ):
@@ -156,9 +179,22 @@ def _earlier_question(request: Request) -> Request | None:
     return Request(messages=asked[-2:-1]) if len(asked) > 1 else None
 
 
+def _refusal(desk: Desk, specialist: str, request: Request) -> str | None:
+    """The agent's own code, which may raise anything."""
+    try:
+        refusal = desk.agents[specialist].refusal(request)
+    except (BadRequest, Forbidden, KeyboardInterrupt):
+        raise
+    except BaseException as error:
+        log.exception("The `refusal` of %s failed.", specialist)
+        cause = f"The {specialist} agent raised {type(error).__name__} as it checked the request."
+        raise CoveyError(f"{cause} The router's log has more.", code="internal") from None
+    return str(refusal) if refusal else None
+
+
 def _admitted(desk: Desk, caller: Caller, each: _Checked, choice: Choice) -> Admitted:
     request, terms, route = each.request, each.order.terms, choice.route
-    if not choice.first_stop and (refusal := desk.agents[route.specialist].refusal(request)):
+    if not choice.first_stop and (refusal := _refusal(desk, route.specialist, request)):
         raise BadRequest(refusal, code="refused")
     if choice.parts or (each.roster.mode.review and not request.review):
         review = request.review or (Review() if each.roster.mode.review else None)

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import TextIO
 
-from covey_core.rows.row import Problem, ReadOptions, Rows
-from covey_core.rows.table import HEAD, Record, filled_records, find_header, known_headings, read_table
+from covey_core.rows.row import ROW_TOO_LARGE, Problem, ReadOptions, Rows
+from covey_core.rows.table import HEAD, MAX_COLUMNS, Record, filled_records, find_header, known_headings, read_table
 from covey_core.rows.text import LONGEST_ROW, lines
 
 DELIMITERS = ",;\t|"
@@ -51,12 +51,19 @@ def _within(records: Iterator[Record], header: Record, delimiter: str) -> Iterat
     """Marks the rows that overflow the header: their cells have shifted, and would ask half a question."""
     width = len(header.cells)
     for record in records:
-        if record.line > header.line and not record.problem and any(cell.strip() for cell in record.cells[width:]):
+        overflows = any(cell.strip() for cell in islice(record.cells.values(), width, None))
+        if record.line > header.line and not record.problem and overflows:
             message = (
                 f"It has {len(record.cells)} cells under {width} headings. Quote any cell that holds {delimiter!r}."
             )
             record = record._replace(problem=Problem("invalid_row", message))
         yield record
+
+
+def _record(line: int, cells: list[str], problem: Problem | None = None) -> Record:
+    if any(islice(cells, MAX_COLUMNS, None)):
+        problem = Problem(ROW_TOO_LARGE, f"It has more than {MAX_COLUMNS:,} columns.")
+    return Record(line, dict(enumerate(cells[:MAX_COLUMNS])), problem)
 
 
 def _records(file: TextIO, delimiter: str) -> Iterator[Record]:
@@ -75,7 +82,7 @@ def _records(file: TextIO, delimiter: str) -> Iterator[Record]:
     while True:
         try:
             for cells in csv.reader(feed(), delimiter=delimiter, skipinitialspace=True, strict=True):
-                yield Record(number, cells)
+                yield _record(number, cells)
                 number += len(taken)
                 taken.clear()
             return
@@ -85,9 +92,9 @@ def _records(file: TextIO, delimiter: str) -> Iterator[Record]:
             taken.clear()
             if first.count('"') % 2:
                 problem = Problem("invalid_row", 'It opens a quote (") that is not closed.')
-                yield Record(number, first.split(delimiter), problem)
+                yield _record(number, first.split(delimiter), problem)
             elif delimiter == NO_DELIMITER:
-                yield Record(number, [first])
+                yield _record(number, [first])
             else:
-                yield Record(number, next(csv.reader([first], delimiter=delimiter, skipinitialspace=True)))
+                yield _record(number, next(csv.reader([first], delimiter=delimiter, skipinitialspace=True)))
             number += 1

@@ -36,8 +36,7 @@ def read_rows(path: Path, options: ReadOptions | None = None, *, name: str | Non
     with path.open("rb") as raw:
         start = raw.read(8)
         if start.startswith(SIGNATURES):
-            with read_workbook(raw, options) as rows:
-                yield rows
+            yield read_workbook(raw, options)
             return
     if kind := next((kind for mark, kind in OTHER_KINDS.items() if start.startswith(mark)), None):
         raise BadFile(f"This is {kind}. A batch is JSONL, JSON, CSV, TSV, XLSX, plain text or a folder of photos.")
@@ -69,7 +68,7 @@ def _read_text(file: TextIO, suffix: str, options: ReadOptions) -> Rows:
         if delimiter == "\t" or asks or named_columns(options):
             return read_delimited(file, options)
     file.seek(0)
-    records = (Record(number, [line.strip()]) for number, line in enumerate(lines(file), 1))
+    records = (Record(number, {0: line.strip()}) for number, line in enumerate(lines(file), 1))
     if header and delimiter == NO_DELIMITER and (header.line == 1 or named_columns(options)):
         return read_table(records, options)
     layout = Layout.of(["input"], options)

@@ -2,10 +2,12 @@
 
 import json
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from typing import Any, NamedTuple, TextIO
 
-from covey_core.rows.row import BadFile, Problem
+from covey_core.json_limits import MAX_JSON_VALUES, JsonMeter
+from covey_core.rows.row import MAX_ROW_NESTING, ROW_TOO_LARGE, TOO_DEEP, BadFile, Problem
 from covey_core.rows.text import BLOCK, LONGEST_ROW, lines, too_long
 
 # Between values there may be comments, and the fence that comes along from a chat window.
@@ -37,11 +39,17 @@ def json_values(file: TextIO) -> Iterator[Value]:
 
 def _decode(line: int, text: str) -> list[Value]:
     """Usually one value; two where files were joined with no line end between them."""
-    values, at, text = [], _past_gap(text, 0), LAST_COMMA.sub("}", text)
+    if problem := size_problem(text):
+        return [Value(line, text[:1000], problem)]
+    text, cuts = cut_deep_parts(LAST_COMMA.sub("}", text))
+    values = []
+    at = _past_gap(text, 0)
     try:
         while at < len(text):
-            value, at = DECODER.raw_decode(text, at)
-            values.append(Value(line, value))
+            start = at
+            value, at = DECODER.raw_decode(text, start)
+            was_cut = bisect_left(cuts, start) < bisect_left(cuts, at)
+            values.append(Value(line, value, TOO_DEEP if was_cut else None))
             at = _past_gap(text, at)
             if at < len(text) and not (isinstance(value, dict) and text[at] == "{"):
                 raise json.JSONDecodeError("Unexpected text", text, at)
@@ -51,6 +59,42 @@ def _decode(line: int, text: str) -> list[Value]:
             cause = f"{error.msg.removesuffix(' at')} at character {error.pos + 1}"
         return [Value(line, text[:1000], Problem("invalid_json_line", f"It is not valid JSON: {cause}."))]
     return values
+
+
+def size_problem(text: str) -> Problem | None:
+    """A row's JSON has the limits of a request's body."""
+    if len(text) <= MAX_JSON_VALUES:  # Too short to pass either.
+        return None
+    meter = JsonMeter()
+    meter.add(text.encode(errors="replace"))
+    excess = meter.excess()
+    return Problem(ROW_TOO_LARGE, f"It has {excess}.") if excess else None
+
+
+def cut_deep_parts(text: str) -> tuple[str, list[int]]:
+    """`text` with null in place of what nests too deep, and the position of each such null.
+
+    What is left is safe to parse and to write out, so the row keeps its id and its other columns.
+    """
+    if text.count("[") + text.count("{") <= MAX_ROW_NESTING:
+        return text, []
+    kept: list[str] = []
+    cuts: list[int] = []
+    depth = length = resume = 0
+    for token in TOKEN.finditer(text):
+        mark = text[token.start()]
+        if mark in "[{":
+            depth += 1
+            if depth == MAX_ROW_NESTING + 1:
+                kept.append(text[resume : token.start()] + "null")
+                length += len(kept[-1])
+                cuts.append(length - len("null"))
+                resume = len(text)
+        elif mark in "]}":
+            depth -= 1
+            if depth == MAX_ROW_NESTING:
+                resume = token.end()
+    return "".join(kept) + text[resume:], cuts
 
 
 def _past_gap(text: str, at: int) -> int:

@@ -8,7 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from covey_core.rows.row import BadFile, Problem, ReadOptions, Row
+from covey_core.rows.json_values import cut_deep_parts, size_problem
+from covey_core.rows.row import TOO_DEEP, BadFile, Problem, ReadOptions, Row
 
 # Headings by rank: a later rank is looked at only when no heading of an earlier one is there.
 ASKING = (("input",), ("question", "prompt", "query", "request"))
@@ -87,7 +88,7 @@ class Layout:
         )
         row = Row(line, id=as_text(id_) or None, specialist=as_text(specialist) or None, columns=cells)
         row.images = [text for one in (image if isinstance(image, list) else [image]) if (text := as_text(one))]
-        row.context = _as_object(context)
+        row.context, context_problem = _as_object(context)
         values = {name: as_text(cells[heading]) for name, heading in self.inputs.items()}
         empty = [self.inputs[name] for name, value in values.items() if not value]
         if self.template is not None:
@@ -98,15 +99,21 @@ class Layout:
             row.text = next(iter(values.values()), "")
         if (empty and self.template is not None) or not (row.text or row.images or row.problem):
             row.problem = Problem("empty_row", f"'{empty[0] if empty else self.image}' is empty.")
+        row.problem = context_problem or row.problem
         return row
 
 
-def _as_object(value: Any) -> dict[str, Any]:
+def _as_object(value: Any) -> tuple[dict[str, Any], Problem | None]:
     """A `context` column of plain prose is the user's own, and is only carried along."""
     if isinstance(value, str) and value.lstrip().startswith("{"):
-        with suppress(ValueError, RecursionError):
-            value = json.loads(value)
-    return value if isinstance(value, dict) else {}
+        if problem := size_problem(value):
+            return {}, problem
+        text, cuts = cut_deep_parts(value)
+        if cuts:
+            return {}, TOO_DEEP
+        with suppress(ValueError):
+            value = json.loads(text)
+    return (value if isinstance(value, dict) else {}), None
 
 
 def _find(name: str, headings: Sequence[str]) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from covey_core.rows.json_values import Value
 from covey_core.rows.layout import Layout, as_text
-from covey_core.rows.row import BadFile, Problem, ReadOptions, Row, Rows
+from covey_core.rows.row import BadFile, Problem, ReadOptions, Row, Rows, read_alone
 
 ENDPOINT = "/v1/chat/completions"
 HEAD = 20
@@ -29,7 +29,7 @@ def read_objects(values: Iterator[Value], options: ReadOptions) -> Rows:
     layouts = [layout_of(tuple(one)) for one in objects if not _is_conversation(one)]
     if layouts and len(layouts) == len(objects) and not any(isinstance(layout, Layout) for layout in layouts):
         raise next(layout for layout in layouts if isinstance(layout, BadFile))
-    return Rows("json", (_own_row(value, layout_of) for value in chain(head, values)))
+    return Rows("json", (read_alone(value.line, _own_row, value, layout_of) for value in chain(head, values)))
 
 
 def _is_envelope(value: dict[str, Any]) -> bool:
@@ -45,11 +45,12 @@ def _is_conversation(value: dict[str, Any]) -> bool:
 def _own_row(one: Value, layout_of: Callable[[tuple[str, ...]], Layout | BadFile]) -> Row:
     line, value, problem = one
     if problem:
-        return Row(line, problem=problem)
+        columns = value if isinstance(value, dict) else {}
+        return Row(line, id=_id_of(columns), columns=columns, problem=problem)
     cells = {"input": value} if isinstance(value, str) else value
     if not isinstance(cells, dict):
         return Row(line, problem=Problem("invalid_row", 'It must be an object, such as {"input": "..."}.'))
-    id_ = as_text(cells.get("custom_id", cells.get("id"))) or None
+    id_ = _id_of(cells)
     if _is_conversation(cells):
         body = {"model": cells.get("specialist") or cells.get("model") or "auto", "messages": cells["messages"]}
         return Row(line, id=id_, body=body, columns=cells)
@@ -57,6 +58,10 @@ def _own_row(one: Value, layout_of: Callable[[tuple[str, ...]], Layout | BadFile
     if isinstance(layout, BadFile):
         return Row(line, id=id_, columns=cells, problem=Problem("invalid_row", layout.message))
     return layout.row(line, cells)
+
+
+def _id_of(cells: dict[str, Any]) -> str | None:
+    return as_text(cells.get("custom_id", cells.get("id"))) or None
 
 
 def _openai_rows(values: Iterator[Value]) -> Iterator[Row]:

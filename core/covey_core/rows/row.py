@@ -1,16 +1,22 @@
 """What a file's rows are, whatever its format."""
 
+import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
 from covey_core.errors import BadRequest
 from covey_core.settings import Section
 
+log = logging.getLogger(__name__)
+
 Format = Literal["openai", "json", "table", "text"]
+
+MAX_ROW_NESTING = 100
+"""Well inside the 200 levels that can be read back from the store."""
 
 _NO_PATH = re.compile(r"https?://|data:|att_[0-9a-f]{64}$", re.I)
 
@@ -23,6 +29,10 @@ class BadFile(BadRequest):
     def __init__(self, message: str, *, code: str | None = None, line: int | None = None) -> None:
         super().__init__(message, code=code)
         self.line = line
+
+
+def too_large_unpacked(cause: str) -> BadFile:
+    return BadFile(f"The workbook is too large once unpacked: {cause}. Save the sheet as CSV.", code="file_too_large")
 
 
 class BatchLimits(Section):
@@ -69,6 +79,20 @@ class Problem:
     message: str
 
 
+ROW_TOO_LARGE = "row_too_large"
+TOO_DEEP = Problem(ROW_TOO_LARGE, f"It is nested more than {MAX_ROW_NESTING} deep.")
+
+
+class Cell(NamedTuple):
+    """A workbook's cell that holds something."""
+
+    column: int
+    """From 0."""
+    value: object
+    """An exception if the cell is damaged."""
+    number_format: str | None = None
+
+
 @dataclass
 class Row:
     line: int
@@ -89,6 +113,15 @@ class Row:
     def paths(self) -> list[str]:
         """Those of `images` that only the machine which has the file can open."""
         return [image for image in self.images if not _NO_PATH.match(image)]
+
+
+def read_alone(line: int, read: Callable[..., Row], *args: Any) -> Row:
+    """The row that `read` makes. If it raises, a row with that problem, so that the rest of the file is still read."""
+    try:
+        return read(*args)
+    except Exception as error:
+        log.exception("The row on line %d cannot be read.", line)
+        return Row(line, problem=Problem("invalid_row", f"It cannot be read ({type(error).__name__})."))
 
 
 @dataclass

@@ -6,21 +6,25 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from covey_core.rows.layout import ASKING, IDS, IMAGES, KNOWN, Layout, fold, matching, named_columns
-from covey_core.rows.row import BadFile, Problem, ReadOptions, Row, Rows
+from covey_core.rows.row import ROW_TOO_LARGE, BadFile, Problem, ReadOptions, Row, Rows, read_alone
 
 HEAD = 60
 """How many records are looked at to find the header."""
 TITLE_LINES = 5
+MAX_COLUMNS = 16_384
+MAX_CELLS = 50_000_000
+"""Rows times headings: each row gets a cell under every heading, however few the file gives it."""
 
 
 class Record(NamedTuple):
     line: int
-    cells: list[str]
+    cells: dict[int, str]
+    """By the index of their column, in order. A workbook leaves out its empty cells."""
     problem: Problem | None = None
 
     @property
     def filled(self) -> list[str]:
-        return [cell for cell in self.cells if cell.strip()]
+        return [cell for cell in self.cells.values() if cell.strip()]
 
 
 def filled_records(records: Iterator[Record]) -> Iterator[Record]:
@@ -68,9 +72,9 @@ def read_table(records: Iterator[Record], options: ReadOptions) -> Rows:
     if not head:
         return Rows("table", iter(()))
     at = find_header(head, options)
-    used = sorted({index for record in head for index, cell in enumerate(record.cells) if cell.strip()})
+    used = sorted({index for record in head for index, cell in record.cells.items() if cell.strip()})
     notes = []
-    header: list[str] = []
+    header: dict[int, str] = {}
     if at is None and options.column and options.column.isdecimal():
         headings = {index: f"column {index + 1}" for index in range(used[-1] + 1)}
         options = ReadOptions(column=f"column {int(options.column)}")
@@ -81,6 +85,8 @@ def read_table(records: Iterator[Record], options: ReadOptions) -> Rows:
         )
     else:
         at = _first_full(head) if at is None else at
+        if (problem := head[at].problem) and problem.code == ROW_TOO_LARGE:
+            raise BadFile(f"Line {head[at].line}: {problem.message}", code=problem.code, line=head[at].line)
         header = head[at].cells
         headings = _headings(header, head[at:])
         _refuse_twins(head[at], options)
@@ -89,25 +95,36 @@ def read_table(records: Iterator[Record], options: ReadOptions) -> Rows:
         head = head[at + 1 :]
     layout = Layout.of(list(headings.values()), options)
     # Exports that were joined end to end repeat their header.
-    rows = (_row(record, headings, layout) for record in chain(head, records) if record.cells != header)
-    return Rows("table", rows, notes)
+    body = (record for record in chain(head, records) if record.cells != header)
+    return Rows("table", _rows(body, headings, layout), notes)
 
 
-def _headings(header: list[str], head: Sequence[Record]) -> dict[int, str]:
-    """A distinct heading for every column that has a heading or a value."""
+def _rows(records: Iterator[Record], headings: dict[int, str], layout: Layout) -> Iterator[Row]:
+    for count, record in enumerate(records, 1):
+        if count * len(headings) > MAX_CELLS:
+            message = f"The table has over {MAX_CELLS:,} cells. Split it, or leave out some columns."
+            raise BadFile(message, code="file_too_large", line=record.line)
+        yield read_alone(record.line, _row, record, headings, layout)
+
+
+def _headings(header: dict[int, str], head: Sequence[Record]) -> dict[int, str]:
+    """A distinct heading for every column, up to the header's last, that has a heading or a value."""
+    used = {index for record in head for index, cell in record.cells.items() if cell.strip()}
     headings: dict[int, str] = {}
-    for index, cell in enumerate(header):
-        name = " ".join(cell.replace("\ufeff", "").split())
-        if name or any(index < len(record.cells) and record.cells[index].strip() for record in head):
+    taken: set[str] = set()
+    for index in range(max(header) + 1):
+        name = " ".join(header.get(index, "").replace("\ufeff", "").split())
+        if name or index in used:
             name = name or f"column {index + 1}"
-            headings[index] = f"{name} ({index + 1})" if name in headings.values() else name
+            headings[index] = f"{name} ({index + 1})" if name in taken else name
+            taken.add(headings[index])
     return headings
 
 
 def _refuse_twins(header: Record, options: ReadOptions) -> None:
-    names = [cell.strip() for cell in header.filled]
+    names = Counter(cell.strip() for cell in header.filled)
     for name in named_columns(options) or matching(names, ASKING + IMAGES + IDS):
-        if names.count(name) > 1:
+        if names[name] > 1:
             raise BadFile(
                 f"Line {header.line} has two columns called '{name}'. Rename one.",
                 code="ambiguous_file",
@@ -117,8 +134,8 @@ def _refuse_twins(header: Record, options: ReadOptions) -> None:
 
 def _row(record: Record, headings: dict[int, str], layout: Layout) -> Row:
     cells = record.cells
-    columns = {name: cells[index] if index < len(cells) else "" for index, name in headings.items()}
-    columns |= {f"column {at + 1}": cell for at, cell in enumerate(cells) if at not in headings and cell.strip()}
+    columns = {name: cells.get(index, "") for index, name in headings.items()}
+    columns |= {f"column {at + 1}": cell for at, cell in cells.items() if at not in headings and cell.strip()}
     row = layout.row(record.line, columns)
     row.problem = record.problem or row.problem
     return row

@@ -1,39 +1,37 @@
 """Spreadsheets: XLSX row by row, and the older and rarer kinds, which are small, whole."""
 
 import re
-import warnings
 import zipfile
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from datetime import datetime, time
 from functools import partial
 from itertools import islice
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
+from covey_core.rows import calamine
 from covey_core.rows.layout import fold, listed
-from covey_core.rows.row import BadFile, ReadOptions, Rows
-from covey_core.rows.table import HEAD, Record, filled_records, find_header, read_table
+from covey_core.rows.row import BadFile, Cell, Problem, ReadOptions, Rows, too_large_unpacked
+from covey_core.rows.table import HEAD, MAX_COLUMNS, Record, filled_records, find_header, read_table
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 LARGEST_IN_MEMORY = 200 * 2**20
+MAX_CHARACTERS = 200_000_000
+"""In one sheet. A workbook stores a string once, however many cells show it."""
 ESCAPED = re.compile(r"_x(00[01][0-9A-Fa-f])_")
 
 Sheets = dict[str, Callable[[], Iterator[Record]]]
 
-# It warns of every style and extension that it would lose on saving, and nothing is saved here.
-warnings.filterwarnings("ignore", module="openpyxl")
 
-
-@contextmanager
-def read_workbook(file: BinaryIO, options: ReadOptions) -> Iterator[Rows]:
+def read_workbook(file: BinaryIO, options: ReadOptions) -> Rows:
+    """`file` must stay open while the rows are read."""
     with _damage_explained():
-        book, sheets, hidden = _open(file)
-    with closing(book):
-        name = _named(sheets, options.sheet) if options.sheet else _only_table(sheets, hidden, options)
-        rows = read_table(sheets[name](), options)
-        if len(sheets) > 1 and not options.sheet:
-            rows.notes.insert(0, f"Read the sheet '{name}'. Pick another with --sheet.")
-        yield rows
+        sheets, hidden = _open(file)
+    name = _named(sheets, options.sheet) if options.sheet else _only_table(sheets, hidden, options)
+    rows = read_table(sheets[name](), options)
+    if len(sheets) > 1 and not options.sheet:
+        rows.notes.insert(0, f"Read the sheet '{name}'. Pick another with --sheet.")
+    return rows
 
 
 @contextmanager
@@ -48,25 +46,39 @@ def _damage_explained() -> Iterator[None]:
         ) from None
 
 
-def _open(file: BinaryIO) -> tuple[Any, Sheets, set[str]]:
+def _open(file: BinaryIO) -> tuple[Sheets, set[str]]:
+    """The sheets by name, and the names of those that are hidden."""
     parts = {part.filename: part.file_size for part in zipfile.ZipFile(file).infolist()} if _zipped(file) else {}
     streamed = "xl/workbook.xml" in parts
     held = (size for name, size in parts.items() if not (streamed and name.startswith(("xl/worksheets/", "xl/media/"))))
     if sum(held) > LARGEST_IN_MEMORY:
-        raise BadFile("The workbook is too large once unpacked. Save the sheet as CSV.", code="file_too_large")
+        raise too_large_unpacked(f"it is over {LARGEST_IN_MEMORY // 2**20} MB")
     file.seek(0)
-    if streamed:
-        from openpyxl import load_workbook
+    return _open_xlsx(file) if streamed else _open_other(file)
 
-        book = load_workbook(file, read_only=True, data_only=True, keep_links=False)
-        hidden = {sheet.title for sheet in book.worksheets if sheet.sheet_state != "visible"}
-        return book, {sheet.title: partial(_streamed, sheet) for sheet in book.worksheets}, hidden
 
-    from python_calamine import CalamineWorkbook, SheetVisibleEnum
+def _open_xlsx(file: BinaryIO) -> tuple[Sheets, set[str]]:
+    from covey_core.rows.xlsx import filled_cells, open_xlsx
 
-    whole = CalamineWorkbook.from_filelike(file)
-    hidden = {sheet.name for sheet in whole.sheets_metadata if sheet.visible != SheetVisibleEnum.Visible}
-    return whole, {name: partial(_whole, whole, name) for name in whole.sheet_names}, hidden
+    def records(sheet: object) -> Iterator[Record]:
+        return _records(filled_cells(sheet))
+
+    sheets = open_xlsx(file).worksheets
+    hidden = {sheet.title for sheet in sheets if sheet.sheet_state != "visible"}
+    return {sheet.title: partial(records, sheet) for sheet in sheets}, hidden
+
+
+def _open_other(file: BinaryIO) -> tuple[Sheets, set[str]]:
+    def records(rows: calamine.SheetRows) -> Iterator[Record]:
+        return _records((line, [Cell(*each) for each in values.items()]) for line, values in rows)
+
+    try:
+        sheets = calamine.read_sheets(file)
+    except MemoryError:
+        limit = f"{calamine.MAX_MEGABYTES} MB or {calamine.MAX_SECONDS} s"
+        raise too_large_unpacked(f"it cannot be read within {limit}") from None
+    hidden = {name for name, is_visible, _ in sheets if not is_visible}
+    return {name: partial(records, rows) for name, _, rows in sheets}, hidden
 
 
 def _zipped(file: BinaryIO) -> bool:
@@ -74,27 +86,34 @@ def _zipped(file: BinaryIO) -> bool:
     return file.read(4) == SIGNATURES[0]
 
 
-def _streamed(sheet: Any) -> Iterator[Record]:
+def _records(rows: Iterable[tuple[int, list[Cell]]]) -> Iterator[Record]:
+    characters = 0
     with _damage_explained():
-        sheet.reset_dimensions()  # Some programs state a size that leaves rows out.
-        for line, cells in enumerate(sheet.iter_rows(), 1):
-            yield Record(line, [_shown(cell.value, cell.number_format) for cell in cells])
+        for line, cells in rows:
+            characters += sum(len(cell.value) for cell in cells if isinstance(cell.value, str))
+            if characters > MAX_CHARACTERS:
+                raise too_large_unpacked(f"its cells hold over {MAX_CHARACTERS:,} characters")
+            yield _record(line, cells)
 
 
-def _whole(book: Any, name: str) -> Iterator[Record]:
-    with _damage_explained():
-        for line, values in enumerate(book.get_sheet_by_name(name).to_python(skip_empty_area=False), 1):
-            yield Record(line, [_shown(value) for value in values])
+def _record(line: int, cells: list[Cell]) -> Record:
+    shown: dict[int, str] = {}
+    problem = None
+    for column, value, number_format in sorted(cells, key=lambda cell: cell.column):
+        if isinstance(value, Exception) or not 0 <= column < MAX_COLUMNS:
+            problem = Problem("invalid_row", f"Its cell in column {column + 1} is damaged.")
+            shown[min(max(column, 0), MAX_COLUMNS - 1)] = "#VALUE!"
+        else:
+            shown[column] = _shown(value, number_format)
+    return Record(line, shown, problem)
 
 
-def _shown(value: object, number_format: str | None = None) -> str:
+def _shown(value: object, number_format: str | None) -> str:
     """A cell as its owner sees it: 7 under the format 000 is the id 007, and no whole number ends in .0."""
     match value:
-        case None:
-            return ""
         case bool():
             return str(value).upper()
-        case int() | float() if float(value).is_integer():
+        case int() | float() if value % 1 == 0:
             padded = number_format and not number_format.strip("0")
             return str(int(value)).zfill(len(number_format or "") if padded else 0)
         case float():

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from covey_agents.roster import Roster
 from covey_core.batches import BatchOptions, Photo
-from covey_core.errors import BadRequest
+from covey_core.errors import BadRequest, CoveyError
 from covey_core.messages import Message
 from covey_core.rows import BadFile, Row, Rows, read_rows
 from covey_core.storable import clean
@@ -17,7 +17,7 @@ from covey_core.submissions import Terms
 from covey_core.tasks import Request
 from covey_router.chat.requests import ChatRequest
 from covey_router.failures import describe_problems
-from covey_router.intake import Order
+from covey_router.intake import Order, as_failure
 from covey_store import files
 from covey_store.database import Store
 
@@ -53,7 +53,7 @@ def custom_id(row: Row, place: int) -> str:
     return row.id or str(place)
 
 
-def as_order(row: Row, options: BatchOptions, photos: Mapping[str, Photo], roster: Roster) -> Order | BadRequest:
+def as_order(row: Row, options: BatchOptions, photos: Mapping[str, Photo], roster: Roster) -> Order | CoveyError:
     if row.problem:
         return BadRequest(row.problem.message, code=row.problem.code)
     terms = {"priority": "batch", "specialist": options.specialist}
@@ -67,8 +67,8 @@ def as_order(row: Row, options: BatchOptions, photos: Mapping[str, Photo], roste
         return Order(request, Terms.model_validate(terms | {"specialist": row.specialist or options.specialist}))
     except ValidationError as error:
         return describe_problems(error.errors())
-    except BadRequest as error:
-        return error
+    except Exception as error:
+        return as_failure(error)
 
 
 def _photo(path: str, photos: Mapping[str, Photo]) -> str:

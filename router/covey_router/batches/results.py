@@ -1,14 +1,16 @@
 """A batch's results, one for each row of its file and in that order. They are written as they are read."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+import logging
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 from covey_core.batches import BatchOptions
+from covey_core.errors import Unavailable
 from covey_core.rows import Row
 from covey_core.sheets import SheetFormat, write_sheet
 from covey_core.storable import to_json
-from covey_core.tasks import Task
+from covey_core.tasks import Error, Task
 from covey_router.batches import reading
 from covey_router.chat import replies
 from covey_router.failures import error_body
@@ -16,6 +18,11 @@ from covey_store import batches, fleet, queries
 from covey_store.columns import Record
 from covey_store.database import Store
 
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_UNWRITABLE = Error(code="internal", message="The row's result cannot be written out. The router's log has more.")
 _PAGE = 500
 _BLOCK = 2**16
 
@@ -26,18 +33,23 @@ class _Line:
     row: Row
     task: Task | None
     """None if the row has not become a task: intake has not reached it, or was cancelled."""
+    error: Error | None = None
+    """Why the task is left out, though there is one."""
 
 
 def as_jsonl(store: Store, batch: Record) -> Iterator[bytes]:
-    return _in_blocks(
-        {"custom_id": each.custom_id, "task": each.task, "columns": each.row.columns} for each in _lines(store, batch)
-    )
+    def write(line: _Line) -> str:
+        fields = {"custom_id": line.custom_id, "task": line.task, "columns": line.row.columns}
+        return to_json(fields | {"error": line.error} if line.error else fields)
+
+    return _in_blocks(_write_each(_lines(store, batch), write))
 
 
 def as_openai_file(store: Store, batch: Record, *, answered: bool) -> Iterator[bytes]:
     """The output file, or the error file."""
-    lines = (each for each in _lines(store, batch) if bool(each.task and each.task.result) is answered)
-    return _in_blocks(_openai_line(batch, each) for each in lines)
+    # A batch with no failed row has no error file, so a result that cannot be read is reported in both.
+    lines = (each for each in _lines(store, batch) if each.error or bool(each.task and each.task.result) is answered)
+    return _in_blocks(_write_each(lines, lambda line: to_json(_openai_line(batch, line))))
 
 
 def as_sheet(store: Store, batch: Record, form: SheetFormat) -> Iterator[bytes]:
@@ -60,6 +72,8 @@ def as_sheet(store: Store, batch: Record, form: SheetFormat) -> Iterator[bytes]:
     def cells(line: _Line) -> list[object]:
         task = line.task
         told: dict[str, object] = {"custom_id": line.custom_id, "input": line.row.text, "state": "not run"}
+        if line.error:
+            told |= {"state": "unreadable", "error": line.error.message}
         if task:
             told |= {"specialist": task.specialist, "state": task.state, "error": task.error and task.error.message}
             told["input"] = line.row.text or task.summary
@@ -74,24 +88,53 @@ def as_sheet(store: Store, batch: Record, form: SheetFormat) -> Iterator[bytes]:
 
     taken = {heading.lower() for heading in own}
     headings = own + [f"{heading} (Covey)" if heading.lower() in taken else heading for heading in added]
-    return write_sheet(form, headings, map(cells, _lines(store, batch)))
+    return write_sheet(form, headings, _write_each(_lines(store, batch), cells))
+
+
+def _write_each(lines: Iterator[_Line], write: Callable[[_Line], T]) -> Iterator[T]:
+    """A line that cannot be written is replaced by one that says so."""
+    for line in lines:
+        try:
+            written = write(line)
+        except Exception:
+            log.exception("The result of line %d cannot be written.", line.row.line)
+            written = write(replace(line, row=Row(line.row.line), task=None, error=_UNWRITABLE))
+        yield written
 
 
 def _lines(store: Store, batch: Record) -> Iterator[_Line]:
     if batch.total is None:  # The file has not been checked, or failed the check.
         return
-    tasks: dict[int, Record] = {}
+    tasks: dict[int, Task | Error] = {}
     with reading.stored_rows(store, batch.input_file_id, batch.filename, BatchOptions(**batch.options)) as rows:
         for at, row in enumerate(rows):
             if at % _PAGE == 0:
-                tasks = {each.line: each for each in store.read(batches.rows_after, batch.id, at, _PAGE)}
-            stored = tasks.get(at + 1)
-            yield _Line(reading.custom_id(row, at + 1), row, queries.as_task(stored) if stored else None)
+                tasks = _tasks_after(store, batch.id, at, _PAGE)
+            found, custom_id = tasks.get(at + 1), reading.custom_id(row, at + 1)
+            yield _Line(custom_id, row, None, found) if isinstance(found, Error) else _Line(custom_id, row, found)
+
+
+def _tasks_after(store: Store, batch_id: str, place: int, count: int) -> dict[int, Task | Error]:
+    """By their place in the batch. If they cannot be read together they are read one by one."""
+    try:
+        return {each.line: queries.as_task(each) for each in store.read(batches.rows_after, batch_id, place, count)}
+    except Unavailable:
+        raise
+    except Exception:
+        if count == 1:
+            log.exception("Row %d of %s cannot be read from the store.", place + 1, batch_id)
+            return {place + 1: _UNWRITABLE}
+    tasks: dict[int, Task | Error] = {}
+    for before in range(place, place + count):
+        tasks |= _tasks_after(store, batch_id, before, 1)
+    return tasks
 
 
 def _openai_line(batch: Record, line: _Line) -> dict[str, Any]:
     task = line.task
     head = {"id": task.id if task else f"{batch.id}_{line.row.line}", "custom_id": line.custom_id}
+    if line.error:
+        return head | {"response": None, "error": line.error}
     if task is None or task.state == "cancelled":
         return head | {"response": None, "error": {"code": "batch_cancelled", "message": "The row was cancelled."}}
     failure = None if task.result else replies.failure(task)
@@ -109,10 +152,10 @@ def _at(data: Any, path: str) -> Any:
     return data
 
 
-def _in_blocks(values: Iterator[Any]) -> Iterator[bytes]:
+def _in_blocks(lines: Iterator[str]) -> Iterator[bytes]:
     block = bytearray()
-    for value in values:
-        block += to_json(value).encode() + b"\n"
+    for line in lines:
+        block += line.encode() + b"\n"
         if len(block) >= _BLOCK:
             yield bytes(block)
             block.clear()

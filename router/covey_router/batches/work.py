@@ -16,6 +16,7 @@ from covey_core.batches import BatchOptions, LineError
 from covey_core.errors import CoveyError, Unavailable
 from covey_core.messages import Message
 from covey_core.rows import BadFile, Row
+from covey_core.rows.row import ROW_TOO_LARGE
 from covey_core.storable import clean_text
 from covey_core.tasks import Error, Request, Route, new_id
 from covey_router import intake
@@ -90,15 +91,24 @@ class _Job:
             raise _LetGo
 
     def _check(self) -> None:
-        """OpenAI's format fails whole on a bad line, as OpenAI's API does. In Covey's own, a bad row fails alone."""
+        """OpenAI's format fails whole on a bad line, as OpenAI's API does. In Covey's own, a bad row fails alone.
+
+        So does, in either, a well-formed row that is past a limit.
+        """
         store, batch = self.service.store, self.batch
         try:
             reading.read_photos(store, batch.photos_file_id)
             with reading.stored_rows(store, batch.input_file_id, batch.filename, BatchOptions(**batch.options)) as rows:
                 found = survey(rows, self.service.batch_limits, self._hold)
-            errors = found.errors if rows.format == "openai" else []
+            errors = [each for each in found.errors if rows.format == "openai" and each.code != ROW_TOO_LARGE]
         except BadFile as error:
             errors = [LineError(code=error.code, message=error.message, line=error.line)]
+        except (_LetGo, Unavailable, OSError):
+            raise  # No fault of the file's, so it is worth another try.
+        except Exception as error:
+            log.exception("The file of %s cannot be read.", batch.id)
+            message = f"The file cannot be read ({type(error).__name__}). The router's log has more."
+            errors = [LineError(code="invalid_file", message=message, line=None)]
         if errors:
             store.write(batches.end, batch.id, "failed", errors)
         else:
@@ -113,14 +123,28 @@ class _Job:
                 orders = [reading.as_order(row, options, photos, service.desk.roster) for row in chunk]
                 answers = iter(intake.admit_many(service, caller, [each for each in orders if isinstance(each, Order)]))
                 outcomes = [next(answers) if isinstance(each, Order) else each for each in orders]
-                placed = [
-                    self._placed(*pair, place)
-                    for place, pair in enumerate(zip(chunk, outcomes, strict=True), cursor + 1)
-                ]
                 self._hold()
-                if not service.store.write(_add_rows, batch.id, cursor, placed):
+                if not self._store(cursor, list(zip(chunk, outcomes, strict=True))):
                     return
                 cursor += len(chunk)
+
+    def _store(self, cursor: int, rows: list[tuple[Row, Admitted | CoveyError]]) -> bool:
+        """Store the rows after `cursor` as tasks. False if the batch has moved on without this router.
+
+        If they cannot be stored together they are stored one by one, and a row that cannot be is stored as failed.
+        """
+        store = self.service.store
+        try:
+            placed = [self._placed(row, outcome, place) for place, (row, outcome) in enumerate(rows, cursor + 1)]
+            return store.write(_add_rows, self.batch.id, cursor, placed)
+        except Unavailable:
+            raise
+        except Exception as error:
+            if len(rows) > 1:
+                return all(self._store(before, [each]) for before, each in enumerate(rows, cursor))
+            # Nothing of the row but its line is kept, since any of it may be the cause.
+            failed = self._placed(Row(rows[0][0].line), intake.as_failure(error), cursor + 1)
+            return store.write(_add_rows, self.batch.id, cursor, [failed])
 
     def _placed(self, row: Row, outcome: Admitted | CoveyError, place: int) -> Admitted:
         if isinstance(outcome, CoveyError):
