@@ -5,6 +5,7 @@ from typing import Any
 
 from covey_agents.agent import Agent
 from covey_agents.specialists.judge.asking import ask_opinion, ask_preference
+from covey_agents.specialists.judge.cancellation import cancellable
 from covey_agents.specialists.judge.case import Case
 from covey_agents.specialists.judge.checks import CHECKS
 from covey_agents.specialists.judge.consensus import Decision, Tally
@@ -71,7 +72,12 @@ def _check(ctx: RunContext, judge: Judge, case: Case) -> Opinion:
     if judge.check is None:
         return Opinion.abstain("It needs a language model.")
     check = CHECKS[judge.check]
-    return Opinion.model_validate(ctx.step(f"check {judge.check}", lambda: check(case).model_dump()))
+
+    def run() -> dict[str, Any]:
+        with cancellable(ctx.remaining):
+            return check(case).model_dump()
+
+    return Opinion.model_validate(ctx.step(f"check {judge.check}", run))
 
 
 def _preference(first: Opinion, second: Opinion) -> Opinion:

@@ -5,7 +5,9 @@ import unicodedata
 from decimal import Decimal
 from functools import lru_cache
 
-FENCE = re.compile(r"^[ \t]*```+[ \t]*([\w+#-]*)[^\n]*\n(.*?)(?:^[ \t]*```+|\Z)", re.M | re.S)
+from covey_agents.specialists.judge.cancellation import checkpoint
+
+FENCE = re.compile(r"^[ \t]*+```++[ \t]*+([\w+#-]*+)[^\n]*+\n(.*?)(?:^[ \t]*+```+|\Z)", re.M | re.S)
 NEGATION = re.compile(r"\b(?:not(?! only| just)|no|never|cannot|neither|nor|none|without|unable)\b|n't\b", re.I)
 
 _LIST_MARK = re.compile(r"^\s*(?:[-*•#>+]+\s+|\(?\d{1,2}[.)]\s+)+")
@@ -18,6 +20,8 @@ _POINTER = re.compile(
     re.I,
 )
 _WORD = re.compile(r"[^\W\d_]+(?:'[^\W\d_]+)?")
+_LONGEST_WORD = 100
+"""A longer one is not stemmed."""
 _NUMBER = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+(?:\.\d+)?")
 
 # "One" is left out: it is a pronoun more often than a count.
@@ -51,24 +55,42 @@ _DISCOURSE = """
 
 def plain(text: str) -> str:
     """`text` without accents and typographic apostrophes."""
-    split = unicodedata.normalize("NFKD", text.replace("’", "'"))
-    return text if text.isascii() else "".join(each for each in split if not unicodedata.combining(each))
+    if text.isascii():
+        return text
+    # Letter by letter, since normalizing a long run of accents takes quadratic time.
+    return text.translate({ord(letter): _plain_letter(letter) for letter in set(text)})
+
+
+@lru_cache(maxsize=10_000)
+def _plain_letter(letter: str) -> str:
+    split = unicodedata.normalize("NFKD", letter.replace("’", "'"))
+    return "".join(each for each in split if not unicodedata.combining(each))
 
 
 def sentences(text: str) -> list[str]:
     """The sentences and list items of `text`, without their bullets."""
-    lines = (_LIST_MARK.sub("", line).strip() for line in text.splitlines())
-    return [part for line in lines for part in _SENTENCE_END.split(line) if any(map(str.isalnum, part))]
+    found = []
+    for line in text.splitlines():
+        checkpoint()
+        parts = _SENTENCE_END.split(_LIST_MARK.sub("", line).strip())
+        found += [part for part in parts if any(map(str.isalnum, part))]
+    return found
 
 
 def words(text: str) -> list[str]:
+    checkpoint()
     return [word.removesuffix("'s") for word in _WORD.findall(plain(text))]
 
 
-@lru_cache(maxsize=50_000)
 def stem(word: str) -> str:
+    return _stem(word) if len(word) <= _LONGEST_WORD else word.lower()
+
+
+@lru_cache(maxsize=50_000)
+def _stem(word: str) -> str:
     import snowballstemmer
 
+    checkpoint()
     return str(snowballstemmer.stemmer("english").stemWord(word.lower()))  # A stemmer is not safe to share.
 
 
@@ -111,5 +133,6 @@ def names(sentence: str) -> dict[str, str]:
 
 def measures(text: str) -> set[tuple[Decimal, str]]:
     """Each number in figures, with the stem of the term that follows it: "4 eggs" gives (4, "egg")."""
-    found = re.findall(rf"({_NUMBER.pattern}) ?([^\W\d_]+)", _POINTER.sub(" ", plain(text)))
+    # The word is optional, so that a long number without one is passed over once, and not again from each digit.
+    found = re.findall(rf"({_NUMBER.pattern})(?: ?([^\W\d_]+))?", _POINTER.sub(" ", plain(text)))
     return {(Decimal(figure.replace(",", "")), unit) for figure, word in found for unit in terms(word)}

@@ -14,7 +14,8 @@ _KEYS = {
 }
 _KEY_OF = {word: key for key, words in _KEYS.items() for word in words}
 _LABEL = re.compile(
-    rf"(?<![\w/-])\**(?P<word>{'|'.join(_KEY_OF)})s?(?: text)?(?: ?(?P<n>\d+)| (?P<letter>[AB]))?\**:(?!//)\**", re.I
+    rf"(?<![\w/-])\*{{0,8}}(?P<word>{'|'.join(_KEY_OF)})s?(?: text)?(?: ?(?P<n>\d+)| (?P<letter>[AB]))?\**:(?!//)\**",
+    re.I,
 )
 _ASKING = (
     r"(?:fact[- ]?check|check|verify|judge|grade|review|evaluate|assess|rate|score|mark|critique)"
@@ -59,11 +60,13 @@ def _labels(text: str) -> list[re.Match[str]]:
     found = list(_LABEL.finditer(outside_code))
     if text.islower():
         return found
-    return [
-        label
-        for label in found
-        if label["word"][0].isupper() or outside_code[: label.start()].rstrip(" \t\"'”")[-1:] in ("", *"\n.?!")
-    ]
+    return [label for label in found if label["word"][0].isupper() or _starts_sentence(outside_code, label.start())]
+
+
+def _starts_sentence(text: str, at: int) -> bool:
+    while at and text[at - 1] in " \t\"'”":
+        at -= 1
+    return at == 0 or text[at - 1] in "\n.?!"
 
 
 def _trim(part: str) -> str:

@@ -3,13 +3,21 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from decimal import Decimal
+from functools import cache, cached_property
 
 from covey_agents.checklist import Match, get_checklist
 from covey_agents.checklist.species import CATEGORIES
 from covey_agents.specialists.judge import prose
+from covey_agents.specialists.judge.cancellation import checkpoint
 from covey_agents.specialists.judge.case import Case
-from covey_agents.specialists.judge.checks.conflicts import unknown_numbers
+from covey_agents.specialists.judge.checks.conflicts import Sentence, unknown_numbers
 from covey_agents.specialists.judge.opinion import Opinion
+
+# Every bird of a clause is set against every fact in it, so their length is bounded. What is longer is left unchecked.
+LONGEST_CLAUSE = 1000
+LONGEST_QUESTION = 20_000
+MOST_SUBJECTS = 100
 
 _CODE_OF = {words.lower(): code for code, words in CATEGORIES.items()}
 _FACT = re.compile(
@@ -38,12 +46,38 @@ class _Findings:
     """Each false sentence, and what the checklist says."""
 
 
+class _Question:
+    """What the clauses of an answer need to know of its question, worked out once."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._is_read = len(text) <= LONGEST_QUESTION
+        self.birds = _birds(text) if self._is_read else []
+        self.asks_genus = re.search(r"\bgenus\b", text, re.I) is not None
+        self.asks_name = _NAMING.search(text) is not None
+        self.taxa = _taxa(text)
+
+    @cached_property
+    def asks_more(self) -> bool:
+        """Whether it asks something that the checklist cannot answer."""
+        rest = self._text
+        for match in self.birds:
+            rest = rest.replace(match.text, " ")
+        return not self._is_read or _says_more(rest)
+
+
 def check_bird_facts(case: Case) -> Opinion:
     findings = _Findings()
-    subject = _birds(case.question)
+    question = _Question(case.question)
+    subject = question.birds if len(question.birds) <= MOST_SUBJECTS else []
     for sentence in prose.sentences(case.answer):
         for clause in _CLAUSE_END.split(sentence):
-            subject = _weigh(findings, sentence, clause, subject, case.question)
+            checkpoint()
+            if len(clause) <= LONGEST_CLAUSE:
+                subject = _weigh(findings, sentence, clause, subject, question)
+            else:
+                findings.unchecked += 1
+                subject = []
     if findings.wrong:
         feedback = " ".join(f'"{sentence}" is wrong: {truth}' for sentence, truth in findings.wrong.items())
         score = findings.confirmed / (findings.confirmed + len(findings.wrong))
@@ -55,15 +89,15 @@ def check_bird_facts(case: Case) -> Opinion:
     return Opinion.approve("The bird checklist confirms every statement.")
 
 
-def _weigh(findings: _Findings, sentence: str, clause: str, earlier: list[Match], question: str) -> list[Match]:
+def _weigh(findings: _Findings, sentence: str, clause: str, earlier: list[Match], question: _Question) -> list[Match]:
     """Add one clause to `findings`, and return the birds that the next clause may be about."""
     named = _birds(clause)
     masked = clause
     for match in named:
         masked = masked[: match.start] + " " * len(match.text) + masked[match.end :]
     # A question that the checklist cannot answer ("What hunts the Kea?") gives a bare reply another meaning.
-    is_reply = not named and not set(prose.terms(masked)) & set(prose.terms(_FRAME)) and clause == sentence
-    is_plain = not _says_more(masked) and not (is_reply and _asks_more(question))
+    is_reply = not named and not set(prose.terms(masked)) & _frame_terms() and clause == sentence
+    is_plain = not _says_more(masked) and not (is_reply and question.asks_more)
     facts = list(_facts(masked, named or earlier, question)) + list(_naming(clause, named, earlier, question))
     is_negated = prose.is_negated(re.sub(r"not evaluated|^no,", "", masked, flags=re.I))
     if not is_plain:
@@ -92,11 +126,11 @@ class _Fact:
     at: int = 0
 
 
-def _facts(masked: str, birds: list[Match], question: str) -> Iterator[_Fact]:
+def _facts(masked: str, birds: list[Match], question: _Question) -> Iterator[_Fact]:
     if not birds:
         yield from _about_a_taxon(masked, question)
         return
-    if re.search(r"\bgenus\b", question, re.I) and re.fullmatch(r"[A-Z][a-z]+\W*", masked):
+    if question.asks_genus and re.fullmatch(r"[A-Z][a-z]+\W*", masked):
         masked = f"genus {masked}"
     for said in _FACT.finditer(masked):
         rank = str(said.lastgroup)
@@ -117,17 +151,16 @@ def _facts(masked: str, birds: list[Match], question: str) -> Iterator[_Fact]:
                 yield _Fact(value.lower() == said[rank].lower(), truth, said.start())
 
 
-def _about_a_taxon(masked: str, question: str) -> Iterator[_Fact]:
-    said = [*_FACT.finditer(masked), *_FACT.finditer(question)]
-    if any(each["status"] for each in said):
+def _about_a_taxon(masked: str, question: _Question) -> Iterator[_Fact]:
+    taxa = question.taxa | _taxa(masked)
+    if "status" in taxa:
         return
-    taxa = {str(each.lastgroup): each[str(each.lastgroup)] for each in reversed(said)}
     smallest = taxa.get("genus") or taxa.get("family") or taxa.get("order") or ""
     members = get_checklist().members(smallest)
     if not members:
         return
     if count := _COUNT.search(masked):
-        holds = not unknown_numbers(masked, prose.numbers(str(len(members))))
+        holds = not unknown_numbers(Sentence(masked), [Decimal(len(members))])
         yield _Fact(holds, f"the checklist has {len(members)} species in {smallest}.", count.start())
     for rank in ("family", "order"):
         if taxa.get(rank, smallest) != smallest:
@@ -135,9 +168,9 @@ def _about_a_taxon(masked: str, question: str) -> Iterator[_Fact]:
             yield _Fact(actual.lower() == taxa[rank].lower(), f"{smallest} is in the {rank} {actual}.")
 
 
-def _naming(clause: str, named: list[Match], earlier: list[Match], question: str) -> Iterator[_Fact]:
+def _naming(clause: str, named: list[Match], earlier: list[Match], question: _Question) -> Iterator[_Fact]:
     """An English and a scientific name that are said to be of one bird."""
-    is_asked = _NAMING.search(question) and not _asks_more(question)
+    is_asked = question.asks_name and not question.asks_more
     pair = earlier + named if len(named) == 1 and (is_asked or _NAMING.search(clause)) else named
     english = {bird for each in pair if not _is_latin(each) for bird in each.species}
     latin = {each.species[0] for each in pair if _is_latin(each)}
@@ -165,11 +198,16 @@ def _is_latin(match: Match) -> bool:
 def _says_more(masked: str) -> bool:
     rest = re.sub(r"\b[a-z]+(?= family\b)", " ", _COUNT.sub(" ", _FACT.sub(" ", masked)))
     is_genus = bool(get_checklist().members(rest.strip(" .")))
-    extra = prose.terms(rest).keys() - prose.terms(_FRAME).keys()
+    extra = prose.terms(rest).keys() - _frame_terms()
     return bool((extra and not is_genus) or prose.numbers(rest) or _NOT_NOW.search(rest))
 
 
-def _asks_more(question: str) -> bool:
-    for match in _birds(question):
-        question = question.replace(match.text, " ")
-    return _says_more(question)
+def _taxa(text: str) -> dict[str, str]:
+    """The first genus, family, order and status that `text` names."""
+    said = list(_FACT.finditer(text))
+    return {str(each.lastgroup): each[str(each.lastgroup)] for each in reversed(said)}
+
+
+@cache
+def _frame_terms() -> frozenset[str]:
+    return frozenset(prose.terms(_FRAME))

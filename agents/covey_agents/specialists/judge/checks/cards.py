@@ -3,6 +3,7 @@
 import re
 
 from covey_agents.specialists.judge import prose
+from covey_agents.specialists.judge.cancellation import checkpoint
 from covey_agents.specialists.judge.case import Case
 from covey_agents.specialists.judge.opinion import Opinion
 
@@ -37,6 +38,7 @@ def _is_blank(value: object) -> bool:
 
 
 def _wording(text: str) -> list[str]:
+    checkpoint()
     text = re.sub(r"(?<=[^\W\d])-(?=[^\W\d])", " ", prose.plain(text).casefold())
     tokens = ["what" if token == "which" else token for token in _TOKEN.findall(text)]
     kept = [token for token in tokens if token not in _FILLER]

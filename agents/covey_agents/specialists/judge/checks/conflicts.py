@@ -1,19 +1,29 @@
 """Ways in which a sentence can contradict its sources while using nearly their words."""
 
 import re
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cache, cached_property
+from typing import TypeVar
 
 from covey_agents.specialists.judge import prose
+from covey_agents.specialists.judge.cancellation import checkpoint
+
+T = TypeVar("T")
 
 SAME_STATEMENT = 0.6
 """The share of a claim's terms that a source sentence must hold to be taken as its origin."""
 NEAR_COPY = 0.8
 """The share that each must hold of the other, where a claim is one of many and a chance likeness is likelier."""
+MOST_WORK = 50_000_000
+"""What one check may spend on comparing sentences. The unit is the time of one look-up in an index."""
 
 _CLAUSE_END = re.compile(r"[;:()]|,? \b(?:but|while|whereas|although|though|because|and|so|if|unless|which)\b|, ")
 _APPROXIMATE = re.compile(r"\b(?:about|around|roughly|approximately|nearly|almost|some|over|under|than)\b|~", re.I)
+_SLACK = Decimal("0.05")
 _IMPLIED_NO = re.compile(
     r"\b(?:\w{3,}less|non\w+|un[a-z]{4,}|in\w+ble|lack\w*|avoid\w*|fail\w*|rarely|only|rather|instead)\b", re.I
 )
@@ -51,6 +61,15 @@ class Sentence:
         return prose.terms(self.text)
 
     @cached_property
+    def numbers(self) -> list[Decimal]:
+        """In order."""
+        return sorted(prose.numbers(self.text))
+
+    @cached_property
+    def is_approximate(self) -> bool:
+        return _APPROXIMATE.search(self.text) is not None
+
+    @cached_property
     def clauses(self) -> list["Sentence"]:
         return [Sentence(part) for part in _CLAUSE_END.split(self.text)]
 
@@ -58,44 +77,86 @@ class Sentence:
         return len(self.terms.keys() & other.terms.keys()) / max(len(self.terms), 1)
 
 
-def origins(claim: Sentence, sources: list[Sentence]) -> list[Sentence]:
-    """The source sentences that `claim` most nearly restates. A conflict counts only if it is with all of them."""
-    shares = [claim.share_in(each) for each in sources]
-    best = max([SAME_STATEMENT, *shares])
-    return [each for each, share in zip(sources, shares, strict=True) if share == best]
+class TooMuchWork(Exception):
+    """So many sentences are alike, or they are so long, that comparing them would pass `MOST_WORK`."""
 
 
-def find_conflict(claim: Sentence, sources: list[Sentence], *, near_copies_only: bool) -> str | None:
-    found = origins(claim, sources)
+class SentenceIndex:
+    """Source sentences by their terms, so that a claim meets only those with which it shares one."""
+
+    def __init__(self, sentences: list[Sentence]) -> None:
+        self.sentences = sentences
+        self.texts = {each.text for each in sentences}
+        self._work = 0
+        self._places: dict[str, list[int]] = defaultdict(list)
+        for place, sentence in enumerate(sentences):
+            for root in sentence.terms:
+                self._places[root].append(place)
+
+    def origins(self, claim: Sentence) -> list[Sentence]:
+        """The sentences that `claim` most nearly restates. A conflict counts only if it is with all of them."""
+        places = [self._places.get(root, ()) for root in claim.terms]
+        self._spend(3 * (len(places) + sum(map(len, places))))
+        shared: Counter[int] = Counter()
+        for each in places:
+            shared.update(each)
+        most = max(shared.values(), default=0)
+        if most / max(len(claim.terms), 1) < SAME_STATEMENT:
+            return []
+        return [self.sentences[place] for place in sorted(place for place, count in shared.items() if count == most)]
+
+    def compare(self, how: Callable[[Sentence, Sentence], T], claim: Sentence, origin: Sentence) -> T:
+        """`how(claim, origin)`, charged as if it read both sentences and set the parts of each against the other's."""
+        ours, theirs = len(claim.text), len(origin.text)
+        self._spend(1000 + 10 * (ours + theirs) + ours * (theirs + len(origin.before) // 100) // 20)
+        return how(claim, origin)
+
+    def _spend(self, work: int) -> None:
+        checkpoint()
+        self._work += work
+        if self._work > MOST_WORK:
+            raise TooMuchWork
+
+
+def find_conflict(claim: Sentence, sources: SentenceIndex, *, near_copies_only: bool) -> str | None:
+    if claim.text in sources.texts:
+        return None
+    found = sources.origins(claim)
     if near_copies_only and any(min(claim.share_in(each), each.share_in(claim)) < NEAR_COPY for each in found):
         return None
+    # One origin that agrees settles the matter, and one with the claim's own numbers is the likeliest to.
+    likeliest_first = sorted(found, key=lambda origin: origin.numbers != claim.numbers)
     for conflict in (_moved_number, _swapped_name, _opposite_word, _flipped_negation):
-        reasons = [conflict(claim, origin) for origin in found]
-        if reasons and all(reasons):
-            return reasons[0]
+        if found and all(sources.compare(conflict, claim, origin) for origin in likeliest_first):
+            return conflict(claim, found[0])
     return None
 
 
-def unknown_numbers(claim: str, known: set[Decimal]) -> list[Decimal]:
-    """The claim's numbers that are not among `known`. "About 50" may stand for 48."""
-    slack = Decimal("0.05") if _APPROXIMATE.search(claim) else 0
+def unknown_numbers(claim: Sentence, known: Sequence[Decimal]) -> list[Decimal]:
+    """The claim's numbers that are not among `known`, which is in order."""
+    return [number for number in claim.numbers if not _is_known(number, known, claim)]
 
-    def is_known(number: Decimal) -> bool:
-        is_year = 1000 <= number <= 2100 and number % 100 != 0
-        return number in known or (not is_year and any(abs(number - each) <= each * slack for each in known))
 
-    return sorted(number for number in prose.numbers(claim) if not is_known(number))
+def _is_known(number: Decimal, known: Sequence[Decimal], claim: Sentence) -> bool:
+    """A claim's "about 50" may stand for 48."""
+    at = bisect_left(known, number)
+    nearest = known[max(at - 1, 0) : at + 1]
+    if number in nearest:
+        return True
+    is_year = 1000 <= number <= 2100 and number % 100 != 0
+    return claim.is_approximate and not is_year and any(abs(number - each) <= each * _SLACK for each in nearest)
 
 
 def _moved_number(claim: Sentence, origin: Sentence) -> str | None:
     """A unit that the origin counts differently, though the claim's number occurs somewhere in the sources."""
     ours, theirs = prose.measures(claim.text), prose.measures(origin.text)
     for number, unit in sorted(ours):
-        given = {other for other, each in theirs if each == unit}
-        is_elsewhere = number not in prose.numbers(origin.text) or any(other == number for other, _ in theirs)
+        checkpoint()
+        given = sorted(other for other, each in theirs if each == unit)
+        is_elsewhere = number not in origin.numbers or any(other == number for other, _ in theirs)
         is_replaced = given and not any((other, unit) in ours for other in given)
-        if is_replaced and is_elsewhere and number in unknown_numbers(claim.text, given):
-            return f"the source has {min(given)} where this has {number}"
+        if is_replaced and is_elsewhere and number in claim.numbers and not _is_known(number, given, claim):
+            return f"the source has {given[0]} where this has {number}"
     return None
 
 
@@ -123,8 +184,9 @@ def _opposite_word(claim: Sentence, origin: Sentence) -> str | None:
 
 
 def _flipped_negation(claim: Sentence, origin: Sentence) -> str | None:
+    clauses = SentenceIndex(origin.clauses)
     for ours in (clause for clause in claim.clauses if len(clause.terms) > 1 or len(claim.clauses) == 1):
-        alike = [each for each in origins(ours, origin.clauses) if ours.share_in(each) == 1 or len(ours.terms) > 3]
+        alike = [each for each in clauses.origins(ours) if ours.share_in(each) == 1 or len(ours.terms) > 3]
         if alike and all(_disagree(ours.text, theirs.text) for theirs in alike):
             return "the source says the opposite"
     return None

@@ -15,7 +15,13 @@ from functools import cached_property
 
 from covey_agents.specialists.judge import prose
 from covey_agents.specialists.judge.case import Case
-from covey_agents.specialists.judge.checks.conflicts import Sentence, find_conflict, origins, unknown_numbers
+from covey_agents.specialists.judge.checks.conflicts import (
+    Sentence,
+    SentenceIndex,
+    TooMuchWork,
+    find_conflict,
+    unknown_numbers,
+)
 from covey_agents.specialists.judge.opinion import Opinion
 
 MOST_NEW_WORDS = 4
@@ -40,6 +46,7 @@ _ABOUT_THE_SOURCES = re.compile(
 )
 # Enough for any answer that could pass, and a bound on the encoder's work for one that cannot.
 _MOST_ENCODED = 200
+_UNCOMPARED = "the answer and its sources have too many long or alike sentences to compare them all"
 
 
 @dataclass(frozen=True)
@@ -52,10 +59,16 @@ class _Sources:
         return [Sentence(each, " ".join(one[max(n - 3, 0) : n])) for one in split for n, each in enumerate(one)]
 
     @cached_property
-    def numbers(self) -> set[Decimal]:
+    def index(self) -> SentenceIndex:
+        return SentenceIndex(self.sentences)
+
+    @cached_property
+    def numbers(self) -> list[Decimal]:
+        """In order."""
         # In a source, the 2 of "step 2" counts too: an answer may call it "part 2".
         whole = "\n".join(self.texts)
-        return prose.numbers(whole) | set(map(Decimal, re.findall(r"(?<![\d,.])\d+(?![\d,]*\.?\d)", whole)))
+        figures = re.findall(r"(?<![\d,.])\d++(?![\d,]*\.?\d)", whole)
+        return sorted(prose.numbers(whole) | set(map(Decimal, figures)))
 
     @cached_property
     def _starts(self) -> set[str]:
@@ -70,7 +83,7 @@ def check_grounding(case: Case) -> Opinion:
         return Opinion.abstain("No sources were given.")
     said = [Sentence(each) for each in prose.sentences(case.answer) if not _ABOUT_THE_SOURCES.search(prose.plain(each))]
     claims = [each for each in said if not each.text.endswith((":", "?"))] or said
-    claims = [each for each in claims if each.terms or prose.numbers(each.text)]
+    claims = [each for each in claims if each.terms or each.numbers]
     if not claims:
         return Opinion.abstain("The answer states nothing that can be looked for in the sources.")
     if sum(len(claim.terms) for claim in claims) <= SHORT_ANSWER_TERMS:
@@ -79,7 +92,7 @@ def check_grounding(case: Case) -> Opinion:
 
 
 def _check_long(claims: list[Sentence], sources: _Sources) -> Opinion:
-    faults = _contradictions(claims, sources, near_copies_only=True)
+    faults, compared_all = _contradictions(claims, sources, near_copies_only=True)
     new = {claim.text: sources.lacks(claim) for claim in claims}
     general = _general(list(dict.fromkeys(word for each in new.values() for word in each.values())))
     new = {text: {k: word for k, word in each.items() if word not in (general or ())} for text, each in new.items()}
@@ -90,28 +103,35 @@ def _check_long(claims: list[Sentence], sources: _Sources) -> Opinion:
         faults = {text: _absent([*each.values()]) for text, each in new.items() if len(each) >= least} | faults
     if faults:
         return _rejection(faults, claims)
+    if not compared_all:
+        return Opinion.abstain(f"It cannot tell: {_UNCOMPARED}.")
     return Opinion.approve("Its numbers and nearly all its words are in the sources.", 1 - count / limit / 2.5)
 
 
 def _check_short(claims: list[Sentence], sources: _Sources, question: Sentence) -> Opinion:
-    faults = _contradictions(claims, sources, near_copies_only=False)
-    doubts = []
+    faults, compared_all = _contradictions(claims, sources, near_copies_only=False)
+    doubts = [] if compared_all else [_UNCOMPARED]
     for claim in (claim for claim in claims if claim.text not in faults):
         # What the question supplies is the topic, unless the answer only says it back.
         own = {root: word for root, word in claim.terms.items() if root not in question.terms} or claim.terms
         new = [word for root, word in sources.lacks(claim).items() if root in own]
         strangers = [word for word in prose.names(claim.text).values() if word in new]
         is_capital_by_place = strangers == prose.words(claim.text)[:1] and len(claim.terms) > 1
-        nearest = max(sources.sentences, key=claim.share_in, default=claim)
+        nearest = max(sources.sentences, key=claim.share_in, default=claim) if new else claim
         unexplained = _without_synonyms(new, [word for root, word in nearest.terms.items() if root not in claim.terms])
         if strangers and not is_capital_by_place:
             faults[claim.text] = _absent(strangers)
-        elif len(unexplained) > len(own) / 2 and not prose.numbers(claim.text):
+        elif len(unexplained) > len(own) / 2 and not claim.numbers:
             faults[claim.text] = _absent(unexplained)
         elif len(unexplained) > 1 or (unexplained and not _adds_no_fact(unexplained)):
             doubts.append(f"{_absent(unexplained)}, which may or may not be a rewording")
-        elif _is_elsewhere(claim, own, question, sources):
-            doubts.append(f'the sources have the words of "{claim.text}", but not about the same thing')
+        elif compared_all:
+            try:
+                if _is_elsewhere(claim, own, question, sources):
+                    doubts.append(f'the sources have the words of "{claim.text}", but not about the same thing')
+            except TooMuchWork:
+                compared_all = False
+                doubts.append(_UNCOMPARED)
     if faults:
         return _rejection(faults, claims)
     if doubts:
@@ -121,21 +141,34 @@ def _check_short(claims: list[Sentence], sources: _Sources, question: Sentence) 
 
 def _is_elsewhere(claim: Sentence, own: dict[str, str], question: Sentence, sources: _Sources) -> bool:
     """Whether a bare reply is missing from the source sentences that speak of what was asked."""
-    figures = prose.numbers(claim.text)
-    asked = origins(question, sources.sentences) if len(claim.terms) <= 2 else []
-    if figures:
-        return bool(asked) and all(unknown_numbers(claim.text, prose.numbers(each.text)) for each in asked)
-    return bool(asked) and not sources.lacks(claim) and not any(own.keys() & each.terms.keys() for each in asked)
+    asked = sources.index.origins(question) if len(claim.terms) <= 2 else []
+    if not asked:
+        return False
+    if not claim.numbers:
+        return not sources.lacks(claim) and not any(own.keys() & each.terms.keys() for each in asked)
+    return all(sources.index.compare(_has_other_numbers, claim, each) for each in asked)
 
 
-def _contradictions(claims: list[Sentence], sources: _Sources, *, near_copies_only: bool) -> dict[str, str]:
+def _has_other_numbers(claim: Sentence, origin: Sentence) -> bool:
+    return bool(unknown_numbers(claim, origin.numbers))
+
+
+def _contradictions(
+    claims: list[Sentence], sources: _Sources, *, near_copies_only: bool
+) -> tuple[dict[str, str], bool]:
+    """Each faulty claim with its fault, and whether all claims could be compared with the sources' sentences."""
     faults = {}
-    for claim in claims:
-        if numbers := unknown_numbers(claim.text, sources.numbers):
+    compared_all = True
+    for claim in dict.fromkeys(claims):
+        if numbers := unknown_numbers(claim, sources.numbers):
             faults[claim.text] = _absent([str(number) for number in numbers])
-        elif conflict := find_conflict(claim, sources.sentences, near_copies_only=near_copies_only):
-            faults[claim.text] = conflict
-    return faults
+        elif compared_all:
+            try:
+                if conflict := find_conflict(claim, sources.index, near_copies_only=near_copies_only):
+                    faults[claim.text] = conflict
+            except TooMuchWork:
+                compared_all = False
+    return faults, compared_all
 
 
 def _absent(words: list[str]) -> str:
