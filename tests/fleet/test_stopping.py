@@ -39,9 +39,9 @@ def states(home):
         return [tuple(row) for row in store.read(lambda connection: connection.execute(query).all())]
 
 
-def start_slow_calls(fleet, model):
+def start_slow_calls(fleet, model, specialist="chat"):
     for number in range(TASKS):
-        fleet.client.submit(f"Hello {number}", specialist="chat")
+        fleet.client.submit(f"Hello {number}", specialist=specialist)
     model.wait_for(TASKS)
 
 
@@ -60,6 +60,20 @@ def test_a_second_ctrl_c_hands_them_back_too(model):
         fleet.process.send_signal(signal.SIGINT)
         wait_until(lambda: "Warm shutdown" in fleet.logs(), what="the worker to begin stopping")
         assert fleet.stop(signal.SIGINT) == 0
+        assert states(fleet) == [("queued", 0)] * TASKS
+
+
+@pytest.mark.full
+def test_a_worker_run_by_hand_hands_them_back_on_a_second_ctrl_c(model, write_agent):
+    folder = write_agent("boxed", queue="sandbox", dedicated=True).parent
+    with Fleet(**model.env, COVEY_AGENTS_DIR=folder, COVEY_AGENTS="boxed") as fleet:
+        worker = fleet.spawn("worker", "--queues", "sandbox")
+        start_slow_calls(fleet, model, "boxed")
+        wait_until(lambda: fleet.client.specialists()[0].workers)
+        worker.send_signal(signal.SIGINT)
+        wait_until(lambda: not fleet.client.specialists()[0].workers, what="the worker to begin stopping")
+        worker.send_signal(signal.SIGINT)
+        worker.wait(30)
         assert states(fleet) == [("queued", 0)] * TASKS
 
 

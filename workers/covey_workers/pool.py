@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import signal
 import threading
 import time
 from collections.abc import Callable
@@ -62,13 +63,17 @@ def serve(settings: Settings, queues: list[str], *, name: str, prepare: bool = T
         presence.consuming = True
         report_now.set()
 
-    def on_stopping(sig: str, **_: Any) -> None:
+    def on_second_ctrl_c(*_: Any) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # A third ends the process.
+        cut_calls.set()
+
+    def on_stopping(**_: Any) -> None:
+        # In place of Celery's cold shutdown, which exits before the tasks are handed back.
+        signal.signal(signal.SIGINT, on_second_ctrl_c)
         if not worker.leases.stopping.is_set():
             worker.leases.stopping.set()
             threading.Thread(target=_hand_back, args=(worker, cut_calls), name="hand-back", daemon=True).start()
             threading.Thread(target=_leave, args=(presence,), name="leave", daemon=True).start()
-        elif sig == "SIGINT":  # A second Ctrl-C. A second SIGTERM may be only a wrapper passing on the first.
-            cut_calls.set()
 
     signals.worker_ready.connect(on_ready, weak=False)
     signals.worker_shutting_down.connect(on_stopping, weak=False)
