@@ -10,6 +10,10 @@ from typing import Any
 import pydantic_core
 from pydantic import BaseModel
 
+from covey_core.json_limits import nests_deeper
+
+_DEEPEST = 150
+"""The store's JSON parser reads 200 levels, and a value is stored inside others."""
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
@@ -52,5 +56,9 @@ def to_json(value: Any) -> str:
 
 
 def as_stored(value: Any) -> Any:
-    """`value` as it will read back from the store."""
-    return pydantic_core.from_json(to_json(value))
+    """`value` as it will read back from the store. Raises `ValueError` for what would not."""
+    text = to_json(value)
+    stored = pydantic_core.from_json(text)
+    if text.count("[") + text.count("{") > _DEEPEST and nests_deeper(stored, _DEEPEST):
+        raise ValueError(f"The value is nested more than {_DEEPEST} deep.")
+    return stored

@@ -15,7 +15,7 @@ from covey.client import wire
 from covey_core.batches import Batch, Preview, ResultFormat
 from covey_core.errors import BadRequest, NotFound
 from covey_core.storable import to_json
-from covey_core.tasks import Engine, Task
+from covey_core.tasks import Engine, Error, Task
 
 if TYPE_CHECKING:
     from covey.client.synchronous import Client
@@ -42,7 +42,9 @@ class BatchOptions(TypedDict, total=False):
 class BatchRow(BaseModel):
     custom_id: str
     task: Task | None
-    """None for a row that has not become a task."""
+    """None for a row that has not become a task, or whose task cannot be read."""
+    error: Error | None = None
+    """Why its task cannot be read."""
     columns: dict[str, Any]
 
 
