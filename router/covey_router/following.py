@@ -2,15 +2,16 @@
 
 import time
 from collections.abc import AsyncGenerator
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+
+from sqlalchemy import Connection
 
 from covey_core.errors import Unavailable
 from covey_core.tasks import Event, State, Task, Wait
 from covey_router.news import Watch
 from covey_router.service import Service
-from covey_store import queries
+from covey_store import backlogs, queries
 from covey_store.lifecycle import NewTask
 
 
@@ -36,22 +37,30 @@ async def explained(service: Service, tasks: list[Task]) -> list[Task]:
     """The tasks, with each queued one saying what it waits for."""
     if queued := [task for task in tasks if task.state == "queued"]:
         served = {queue for worker in await service.live_workers() for queue in worker.queues}
-        places = await service.store.aread(lambda connection: [queries.place_in_queue(connection, t) for t in queued])
+        survey = await service.recent(backlogs.survey)
+        places = await service.store.aread(lambda connection: [_place(connection, survey, task) for task in queued])
         for task, place in zip(queued, places, strict=True):
             task.waiting_for = _why_queued(task.queue, place, task.queue in served)
     return tasks
 
 
-async def just_queued(service: Service, new: NewTask) -> Task:
-    """A task as it was stored, without reading it back. Its place is by a count of a moment ago."""
+def _place(connection: Connection, survey: backlogs.Survey, task: Task) -> int | None:
+    """None for a batch's task that the feeder has not released."""
+    return queries.place_in_queue(connection, task) or backlogs.place_of_held(connection, survey, task.id)
+
+
+def just_queued(new: NewTask, survey: backlogs.Survey) -> Task:
+    """A task as it was stored, without reading it back. Its place is by a survey made just before."""
     shown = {name: getattr(new, name) for name in ("id", "specialist", "queue", "route", "metadata", "summary")}
     task = Task(
         state=State.QUEUED, created_at=datetime.now(UTC), priority=new.priority, thread_id=new.thread_id, **shown
     )
-    with suppress(Unavailable):  # The task is stored, and its caller must hear that.
-        depths, workers = await service.recent(queries.count_published), await service.live_workers()
-        ahead = sum(depths.get((new.queue, each), 0) for each in {"interactive", new.priority})
-        task.waiting_for = _why_queued(new.queue, ahead + 1, any(new.queue in each.queues for each in workers))
+    backlog = backlogs.backlog_of(new)
+    if new.held:
+        place = survey.place(backlog, rank=survey.sizes.get(backlog, 0) + 1)
+    else:
+        place = survey.messages_before(backlog) + 1
+    task.waiting_for = _why_queued(new.queue, place, served=new.queue in survey.windows)
     return task
 
 
@@ -60,7 +69,7 @@ def _why_queued(queue: str, place: int | None, served: bool) -> Wait:
         message = f"No worker serves the {queue} queue. Start one: covey worker --queues {queue}"
         return Wait(reason="no_worker", message=message, position=place)
     if place is None:
-        return Wait(reason="batch", message="It waits for earlier rows of its batch.")
+        return Wait(reason="batch", message="It waits for a place among the slots that batches may use.")
     return Wait(reason="queue", message=f"It is number {place} in the {queue} queue.", position=place)
 
 
@@ -79,32 +88,38 @@ async def until_ended(service: Service, owner: str, task_id: str, watch: Watch, 
 
 
 async def follow(service: Service, owner: str, task_id: str, after: int = 0) -> AsyncGenerator[Event | Text | Reset]:
-    """The task's events after `after` until it ends, or the router stops; among them, its text as it is written."""
-    writing = _Writing(service.listener.drafts(task_id))
+    """The task's events after `after` until it ends, or the router stops; among them, its text as it is written.
+
+    Events are read a page at a time, as the reader takes them, so a reader that stalls holds one page.
+    """
+    writing = _Writing(service.listener.drafts.of(task_id))
     with service.listener.watching(task_id, seen=after) as watch:
         watch.changed = True
         while not service.stopping:
-            calls, ended = list(writing.drafts), False
+            calls = list(writing.drafts)
+            page = queries.EventPage([], has_more=False, is_last=False)
             # A call's end is committed before the next one writes, so a read made now can tell a cut from a sequel.
             if watch.changed or (calls and calls[-1] != writing.call):
                 watch.changed = False
                 try:
-                    events, state = await service.store.aread(queries.get_events, owner, task_id, watch.seen or 0)
+                    page = await service.store.aread(queries.get_event_page, owner, task_id, watch.seen or 0)
                 except Unavailable:
+                    watch.changed = True
                     await watch.wait()
                     continue
-                ended = state.ended
-                writing.finished.update(str(getattr(event, "call", "")) for event in events)
-            else:
-                events = []
-            for piece in writing.catch_up(calls, ended=ended):
-                yield piece
-            for event in events:
+                writing.finished.update(str(getattr(event, "call", "")) for event in page.events)
+            if not page.has_more:  # Until then, a call whose end is on a later page would look cut.
+                for piece in writing.catch_up(calls, ended=page.is_last):
+                    yield piece
+            for event in page.events:
                 watch.seen = event.seq
                 yield event
-            if ended:
+            if page.is_last:
                 return
-            await watch.wait()
+            if page.has_more:
+                watch.changed = True
+            else:
+                await watch.wait()
 
 
 class _Writing:

@@ -2,9 +2,11 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from sqlalchemy import Connection
 from sqlalchemy.exc import IntegrityError
 
 from covey_core.errors import BadRequest, Overloaded
@@ -13,7 +15,8 @@ from covey_router import following, intake, pressure
 from covey_router.access import Caller
 from covey_router.intake import Order
 from covey_router.service import Service
-from covey_store import queries
+from covey_store import backlogs, queries
+from covey_store.lifecycle import NewTask
 
 LONGEST_KEY = 255
 
@@ -22,9 +25,13 @@ async def accept(service: Service, caller: Caller, order: Order, task_id: str, k
     """Store the order as `task_id`. Returns that task, or the one that already has this key."""
     key, fingerprint = (None, None) if key is None else (_unquoted(key), _fingerprint(order))
     try:
-        admitted = await _admit(service, caller, order)
+        await pressure.check_rate(service, caller)
+        admitted = await intake.admit(service, caller, order)
+        survey = await service.recent(backlogs.survey)
+        pressure.check_depth(service, survey, caller.owner, admitted.task.queue)
         task = replace(admitted.task, id=task_id, idempotency_key=key, fingerprint=fingerprint)
-        await service.store.awrite_among(intake.keep, replace(admitted, task=task))
+        share = _share_of(service, survey, task)
+        task = await service.store.awrite_among(_store, (replace(admitted, task=task), share))
     except (IntegrityError, BadRequest, Overloaded):
         # The unique index settles a race. A refusal may come of a roster that has changed since the first request.
         if (
@@ -36,14 +43,20 @@ async def accept(service: Service, caller: Caller, order: Order, task_id: str, k
             message = "This Idempotency-Key was used for a different request. Use a new key for each request."
             raise BadRequest(message, code="idempotency_key_reused") from None
         return await following.look(service, caller.owner, first.id)
-    return await following.just_queued(service, task)
+    return following.just_queued(task, survey)
 
 
-async def _admit(service: Service, caller: Caller, order: Order) -> intake.Admitted:
-    await pressure.check_rate(service, caller)
-    admitted = await intake.admit(service, caller, order)
-    await pressure.check_depth(service, admitted.task.queue)
-    return admitted
+def _share_of(service: Service, survey: backlogs.Survey, task: NewTask) -> int:
+    """How many of its owner's tasks the broker may hold. A queue with no worker yet is taken to have one."""
+    window = survey.windows.get(task.queue, service.settings.slots)
+    return backlogs.share(window, owners=1 + len(survey.rivals(backlogs.backlog_of(task))))
+
+
+def _store(connection: Connection, arrivals: Sequence[tuple[intake.Admitted, int]]) -> list[NewTask]:
+    """Store tasks, each given with its owner's share. Those past it are left to the feeder."""
+    placed = backlogs.hold_past_share(connection, [(admitted.task, share) for admitted, share in arrivals])
+    kept = [replace(admitted, task=task) for (admitted, _), task in zip(arrivals, placed, strict=True)]
+    return intake.keep(connection, kept)
 
 
 def _unquoted(key: str) -> str:

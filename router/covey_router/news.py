@@ -5,7 +5,7 @@ Redis tells at once, but may drop anything. So SQL is asked too, once a second, 
 
 import asyncio
 import json
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -21,6 +21,8 @@ from covey_store.database import Store
 _POLL_SECONDS = 1.0
 _IDS_A_QUERY = 5000
 _DRAFTS_KEPT = 5000
+CHARACTERS_A_TASK = 2**20
+CHARACTERS_KEPT = 2**25
 
 
 @dataclass(eq=False)
@@ -43,13 +45,52 @@ class Watch:
         self.stirred.set()
 
 
+class Drafts:
+    """What each task's model calls have written so far, kept for a reader who comes late.
+
+    It is bounded for one task and for all together. Text that is not kept reaches the reader in the stored answer.
+    """
+
+    def __init__(self) -> None:
+        self._by_task: OrderedDict[str, dict[str, str]] = OrderedDict()
+        self._sizes: Counter[str] = Counter()
+        self._total = 0
+
+    def of(self, task_id: str) -> dict[str, str]:
+        """The task's text by call. The dict is updated in place as more comes."""
+        if task_id not in self._by_task and len(self._by_task) >= _DRAFTS_KEPT:
+            self._drop_stalest()
+        return self._by_task.setdefault(task_id, {})
+
+    def add(self, task_id: str, call: str, offset: int, piece: str) -> bool:
+        """False if the piece is ignored, because one before it was lost or not kept."""
+        calls = self.of(task_id)
+        if offset != len(calls.get(call, "")):
+            return False
+        kept = piece[: CHARACTERS_A_TASK - self._sizes[task_id]]
+        calls[call] = calls.get(call, "") + kept
+        self._sizes[task_id] += len(kept)
+        self._total += len(kept)
+        self._by_task.move_to_end(task_id)
+        while self._total > CHARACTERS_KEPT:
+            self._drop_stalest()
+        return True
+
+    def drop(self, task_id: str) -> None:
+        self._by_task.pop(task_id, None)
+        self._total -= self._sizes.pop(task_id, 0)
+
+    def _drop_stalest(self) -> None:
+        self.drop(next(iter(self._by_task)))
+
+
 class Listener:
     def __init__(self, store: Store, broker_url: str) -> None:
         self.connected = False
         self._store = store
         self._broker_url = broker_url
         self._watches: dict[str, set[Watch]] = {}
-        self._drafts: OrderedDict[str, dict[str, str]] = OrderedDict()
+        self.drafts = Drafts()
 
     @contextmanager
     def watching(self, task_id: str, seen: int | None = None) -> Iterator[Watch]:
@@ -62,12 +103,6 @@ class Listener:
             self._watches[task_id].discard(watch)
             if not self._watches[task_id]:
                 del self._watches[task_id]
-
-    def drafts(self, task_id: str) -> dict[str, str]:
-        """What each of the task's model calls has written so far. It is kept for a reader who comes late."""
-        if task_id not in self._drafts and len(self._drafts) >= _DRAFTS_KEPT:
-            self._drafts.popitem(last=False)
-        return self._drafts.setdefault(task_id, {})
 
     def stir_all(self) -> None:
         for watches in self._watches.values():
@@ -102,14 +137,12 @@ class Listener:
 
     def _spread(self, news: dict[str, list[Any]]) -> None:
         for task_id, call, offset, piece in news["text"]:
-            drafts = self.drafts(task_id)
-            if offset == len(drafts.get(call, "")):  # After a lost piece the rest waits for the stored answer.
-                drafts[call] = drafts.get(call, "") + piece
+            if self.drafts.add(task_id, call, offset, piece):
                 self._stir_followers(task_id, changed=False)
         for task_id in news["changed"]:
             self._stir_followers(task_id, changed=True)
         for task_id in news["ended"]:
-            self._drafts.pop(task_id, None)
+            self.drafts.drop(task_id)
             for watch in self._watches.get(task_id, ()):
                 watch.stir()
 

@@ -1,4 +1,4 @@
-"""Turning requests away before they are queued: past a key's rate, or past a queue's depth."""
+"""Turning requests away before they are queued: past a key's rate, or past the depth of an owner's backlog."""
 
 import asyncio
 import time
@@ -9,7 +9,7 @@ from redis import RedisError
 from covey_core.errors import Overloaded
 from covey_router.access import Caller
 from covey_router.service import Service
-from covey_store import queries
+from covey_store import backlogs
 
 
 async def check_rate(service: Service, caller: Caller) -> None:
@@ -31,11 +31,11 @@ async def check_rate(service: Service, caller: Caller) -> None:
             raise Overloaded(message, code="rate_limited", retry_after=60 - second)
 
 
-async def check_depth(service: Service, queue: str) -> None:
-    depths = await service.recent(queries.count_published)
-    if depths.get((queue, "interactive"), 0) + depths.get((queue, "batch"), 0) >= service.settings.max_queued:
+def check_depth(service: Service, survey: backlogs.Survey, owner: str, queue: str) -> None:
+    """Only the owner's own tasks count, so nobody is refused for another's backlog."""
+    if survey.queued_by(owner, queue) >= service.settings.max_queued:
         raise Overloaded(
-            f"The {queue} queue holds {service.settings.max_queued:,} tasks, which is COVEY_MAX_QUEUED. "
+            f"The {queue} queue holds {service.settings.max_queued:,} tasks of yours, which is COVEY_MAX_QUEUED. "
             "Try again shortly, or send the work as a batch.",
             code="queue_full",
         )

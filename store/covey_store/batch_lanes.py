@@ -1,48 +1,70 @@
-"""What the feeder reads. No query here looks at more than a window of rows, however large the batch."""
+"""What the feeder reads about batches. No query here looks at more than a window of tasks, however large the batch."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy import Connection, bindparam
 
 from covey_store.batch_tables import batches
 from covey_store.columns import Record
-from covey_store.tables import tasks
+from covey_store.tables import THROTTLED, tasks
 
 b = batches.c
 t = tasks.c
 
 _FEEDING_LOCK = 0x636F7665_66656564
 
-_MINE = t.batch_id == bindparam("batch")
-_QUEUED = sa.and_(_MINE, t.state == "queued")
-_IN_LANE = sa.and_(_QUEUED, t.queue == bindparam("lane"))
 
-_RUNNING_BATCHES = sa.select(b.id, sa.and_(b.cursor == b.total, b.retry_cursor.is_(None)).label("all_in")).where(
-    b.status == "in_progress"
-)
-_CLAIMED = sa.select(t.queue, sa.func.count()).where(_MINE, t.state.in_(["running", "waiting"])).group_by(t.queue)
-_NEXT_QUEUE = sa.select(t.queue).where(_QUEUED, t.queue > bindparam("lane")).order_by(t.queue).limit(1)
-_PUBLISHED = sa.select(sa.func.count()).where(_IN_LANE, t.published_at.is_not(None))
-# Ordered by `published_at` too, though it is always NULL, or PostgreSQL would sort the whole batch.
-_NEXT_ROWS = (
-    sa.select(t.id).where(_IN_LANE, t.published_at.is_(None)).order_by(t.published_at, t.line).limit(bindparam("most"))
-)
+class Lane(NamedTuple):
+    """One batch's tasks on one queue: its rows, and their descendants."""
 
-
-@dataclass
-class Lane:
-    """One batch's rows on one queue."""
-
+    owner: str
     batch_id: str
     queue: str
-    released: int
-    """How many have been released and have not ended."""
+
+
+class _Members:
+    """The queued tasks that one column ties to a batch: either its rows, or their descendants."""
+
+    def __init__(self, link: sa.ColumnElement[str], order: sa.ColumnElement[str]) -> None:
+        queued = sa.select(t.id, t.attempt).where(link == bindparam("batch"), t.state == "queued")
+        later = queued.with_only_columns(t.queue).where(t.queue > bindparam("lane"))
+        held = queued.where(t.queue == bindparam("lane"), t.published_at.is_(None))
+        self._next_queue = later.order_by(t.queue).limit(1)
+        # Ordered by `published_at` too, though it is always NULL, or PostgreSQL would sort the whole batch.
+        self._first_held = held.order_by(t.published_at, order).limit(bindparam("most"))
+
+    def queues(self, connection: Connection, batch_id: str) -> list[str]:
+        found = [""]
+        while queue := connection.scalar(self._next_queue, {"batch": batch_id, "lane": found[-1]}):
+            found.append(queue)
+        return found[1:]
+
+    def first_held(self, connection: Connection, lane: Lane, most: int) -> Sequence[Record]:
+        """Each one's `id`, and its `attempt`, which is 0 if it has never run."""
+        return connection.execute(self._first_held, {"batch": lane.batch_id, "lane": lane.queue, "most": most}).all()
+
+
+ROWS = _Members(t.batch_id, t.line)
+DESCENDANTS = _Members(t.ancestor_batch_id, t.id)
+
+_RUNNING_BATCHES = sa.select(
+    b.id, b.owner, sa.and_(b.cursor == b.total, b.retry_cursor.is_(None)).label("all_in")
+).where(b.status == "in_progress")
+_BATCH = sa.func.coalesce(t.batch_id, t.ancestor_batch_id)
+_BY_LANE = sa.select(t.owner, _BATCH, t.queue, sa.func.count()).where(_BATCH.is_not(None))
+_BY_LANE = _BY_LANE.group_by(t.owner, _BATCH, t.queue)
+# One statement, so that a task which is claimed meanwhile is counted once.
+_ACTIVE = sa.union_all(
+    _BY_LANE.where(t.state == "queued", t.published_at.is_not(None)), _BY_LANE.where(t.state == "running")
+)
+_THROTTLED = {dialect: _BY_LANE.where(condition) for dialect, condition in THROTTLED.items()}
 
 
 def running_batches(connection: Connection) -> Sequence[Record]:
-    """Each one's `id`, and whether the router has put `all_in` its rows."""
+    """Each one's `id` and `owner`, and whether the router has put `all_in` its rows."""
     return connection.execute(_RUNNING_BATCHES).all()
 
 
@@ -52,17 +74,18 @@ def take_turn(connection: Connection) -> None:
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_FEEDING_LOCK)))
 
 
-def lanes(connection: Connection, batch_id: str) -> Iterator[Lane]:
-    """The batch's lanes that have unended rows."""
-    # Queued rows are counted first. One that is claimed meanwhile is then counted twice, and never missed.
-    released: dict[str, int] = {}
-    queue = ""
-    while queue := connection.scalar(_NEXT_QUEUE, {"batch": batch_id, "lane": queue}) or "":
-        released[queue] = connection.execute(_PUBLISHED, {"batch": batch_id, "lane": queue}).scalar_one()
-    for queue, count in connection.execute(_CLAIMED, {"batch": batch_id}):
-        released[queue] = released.get(queue, 0) + count
-    return (Lane(batch_id, queue, count) for queue, count in released.items())
+def count_active(connection: Connection) -> Counter[Lane]:
+    """The tasks that are in the broker or running."""
+    return _count(connection, _ACTIVE)
 
 
-def next_rows(connection: Connection, lane: Lane, most: int) -> list[str]:
-    return list(connection.scalars(_NEXT_ROWS, {"batch": lane.batch_id, "lane": lane.queue, "most": most}))
+def count_throttled(connection: Connection) -> Counter[Lane]:
+    """The tasks that are parked until a provider or a budget has room for them."""
+    return _count(connection, _THROTTLED[connection.dialect.name])
+
+
+def _count(connection: Connection, query: sa.Executable) -> Counter[Lane]:
+    counts: Counter[Lane] = Counter()
+    for owner, batch_id, queue, count in connection.execute(query):
+        counts[Lane(owner, batch_id, queue)] += count
+    return counts

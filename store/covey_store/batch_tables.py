@@ -52,6 +52,7 @@ batches = Table(
     # The router's work on it: how many rows have become tasks, and how far a retry has come.
     Column("cursor", sa.Integer, nullable=False, default=0),
     Column("retry_cursor", sa.Integer),
+    Column("retry_forced", sa.Boolean),  # Whether that retry may repeat unsafe steps. NULL is false.
     Column("holder", Text),
     Column("held_until", Time),
     # Its end.

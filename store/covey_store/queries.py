@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy import Connection, bindparam
@@ -15,8 +15,13 @@ from covey_store.sets import SetStatement
 from covey_store.tables import events, task_inputs, tasks
 
 SEARCHED_A_PAGE = 50_000
+EVENTS_A_PAGE = 50
+CHARACTERS_A_PAGE = 2**18
 
 t = tasks.c
+
+OUTSIDE_BATCHES = sa.and_(t.batch_id.is_(None), t.ancestor_batch_id.is_(None))
+_PUBLISHED = sa.and_(t.state == "queued", t.published_at.is_not(None))
 
 _SHOWN = ("id", "state", "specialist", "queue", "waiting_for", "result", "error", "priority")
 _PLACED = ("thread_id", "parent_id", "batch_id", "line", "custom_id", "created_at", "started_at", "finished_at")
@@ -75,17 +80,52 @@ def get_request(connection: Connection, task_id: str) -> Request:
     return Request.model_validate(stored)
 
 
+_LATER_EVENTS = (
+    sa.select(events.c.seq, events.c.type, events.c.at, events.c.data)
+    .where(events.c.task_id == bindparam("task"), events.c.seq > bindparam("after"))
+    .order_by(events.c.seq)
+)
+_NEXT_EVENTS = _LATER_EVENTS.limit(EVENTS_A_PAGE).subquery()
+_EVENT_SIZE = sa.func.length(sa.cast(_NEXT_EVENTS.c.data, sa.Text))
+_SIZE_BEFORE = sa.func.sum(_EVENT_SIZE).over(order_by=_NEXT_EVENTS.c.seq) - _EVENT_SIZE
+_SIZED_EVENTS = sa.select(_NEXT_EVENTS, _SIZE_BEFORE.label("size_before")).subquery()
+_EVENT_PAGE = (
+    sa.select(_SIZED_EVENTS).where(_SIZED_EVENTS.c.size_before < CHARACTERS_A_PAGE).order_by(_SIZED_EVENTS.c.seq)
+)
+
+
+class EventPage(NamedTuple):
+    events: list[Event]
+    has_more: bool
+    """Whether later events were already stored when the page was read."""
+    is_last: bool
+    """Whether the task has ended, and no event is still to come."""
+
+
 def get_events(connection: Connection, owner: str, task_id: str, after: int = 0) -> tuple[list[Event], State]:
     """The events after `after`, and the state read before them: if that has ended, no event is still to come."""
-    state = connection.scalar(sa.select(t.state).where(t.id == task_id, t.owner == owner))
-    if state is None:
+    state = _state_and_seq(connection, owner, task_id).state
+    rows = connection.execute(_LATER_EVENTS, {"task": task_id, "after": after})
+    return [_as_event(row) for row in rows], State(state)
+
+
+def get_event_page(connection: Connection, owner: str, task_id: str, after: int) -> EventPage:
+    """The events after `after`: `EVENTS_A_PAGE` at most, ending with any that passes `CHARACTERS_A_PAGE`."""
+    task = _state_and_seq(connection, owner, task_id)
+    found = [_as_event(row) for row in connection.execute(_EVENT_PAGE, {"task": task_id, "after": after})]
+    has_more = bool(found) and found[-1].seq < task.seq
+    return EventPage(found, has_more, is_last=State(task.state).ended and not has_more)
+
+
+def _state_and_seq(connection: Connection, owner: str, task_id: str) -> Record:
+    row = connection.execute(sa.select(t.state, t.seq).where(t.id == task_id, t.owner == owner)).first()
+    if row is None:
         raise NotFound(f"There is no task {task_id}.")
-    e = events.c
-    rows = connection.execute(
-        sa.select(e.seq, e.type, e.at, e.data).where(e.task_id == task_id, e.seq > after).order_by(e.seq)
-    )
-    found = [Event(**{**row.data, "seq": row.seq, "type": row.type, "at": _moment(row.at)}) for row in rows]
-    return found, State(state)
+    return row
+
+
+def _as_event(row: Record) -> Event:
+    return Event(**{**row.data, "seq": row.seq, "type": row.type, "at": _moment(row.at)})
 
 
 def get_progress(connection: Connection, task_ids: Collection[str]) -> Sequence[Record]:
@@ -105,7 +145,7 @@ def find_by_idempotency_key(connection: Connection, owner: str, key: str) -> Rec
 
 
 def place_in_queue(connection: Connection, task: Task) -> int | None:
-    """1 for the next to be claimed. None for a batch row that the feeder has not released."""
+    """1 for the next to be claimed. None for a task that is held for the feeder."""
     published = connection.scalar(sa.select(t.published_at).where(t.id == task.id))
     if published is None:
         return None
@@ -144,11 +184,10 @@ def still_held(connection: Connection, holds: Collection[Hold]) -> set[tuple[str
 
 
 def is_queued_suspect(connection: Connection, task_id: str) -> bool:
-    query = sa.select(t.id).where(t.id == task_id, t.state == "queued", t.crashes >= MAX_CRASHES - 1)
+    query = sa.select(t.id).where(t.id == task_id, _PUBLISHED, t.crashes >= MAX_CRASHES - 1)
     return connection.scalar(query) is not None
 
 
-_PUBLISHED = sa.and_(t.state == "queued", t.published_at.is_not(None))
 _CHORES = sa.select(
     sa.exists().where(t.due_at <= sa.select(now()).scalar_subquery()).label("due"),
     sa.exists().where(t.state == "running", t.lease_until < now()).label("expired"),
@@ -177,16 +216,19 @@ def oldest_published(connection: Connection, queue: str, priority: Priority, lim
 
 
 def queue_depths(connection: Connection) -> Sequence[Record]:
-    """For each `queue` and unended `state`: the `tasks` in it, and the age in seconds of the `oldest` message.
+    """For each `queue` and unended `state`: the `tasks` in it, and how many seconds the `oldest` has been queued.
 
-    A batch's rows that the feeder has not released have the state `held`.
+    A batch's tasks that the feeder has not released have the state `held`. An owner's backlog is all `queued`.
     """
-    held = t.published_at.is_(None)
+    held = sa.and_(t.published_at.is_(None), ~OUTSIDE_BATCHES)
+    since = sa.case(
+        (sa.and_(t.attempt == 0, OUTSIDE_BATCHES), t.created_at), else_=sa.func.coalesce(t.published_at, t.claimed_at)
+    )
     query = sa.select(
         t.queue,
         sa.case((sa.and_(held, t.state == "queued"), "held"), else_=t.state).label("state"),
         sa.func.count().label("tasks"),
-        (now() - sa.func.min(t.published_at)).label("oldest"),
+        (now() - sa.func.min(since)).label("oldest"),
     )
     return connection.execute(
         query.where(t.state.in_(["queued", "running", "waiting"])).group_by(sa.text("1, 2"))

@@ -10,7 +10,8 @@ from covey_store.columns import Json, Text, Time, metadata, now, partial_index
 _UNANSWERED = sa.text("result IS NULL")
 
 # A query uses a partial index only if it repeats the index's condition, with no parameters.
-QUEUED_OUTSIDE_BATCHES = sa.text("state = 'queued' AND batch_id IS NULL AND ancestor_batch_id IS NULL")
+QUEUED_OUTSIDE_BATCHES = sa.text("state || '' = 'queued' AND batch_id IS NULL AND ancestor_batch_id IS NULL")
+"""With `|| ''`, no planner is tempted to find one owner's tasks by walking all the queued ones in `tasks_by_state`."""
 THROTTLED = {
     dialect: sa.text(f"priority = 'batch' AND {reason} IN ('budget', 'cool_down', 'rate_limit', 'retry')")
     for dialect, reason in [
@@ -113,7 +114,7 @@ tasks = Table(
     partial_index("tasks_by_ancestor_batch", "ancestor_batch_id", "state", "queue", "published_at", "id"),
     sa.Index(
         "tasks_by_backlog",
-        *("state", "queue", "priority", "owner", "published_at", "id"),
+        *("queue", "priority", "owner", "published_at", "id"),
         sqlite_where=QUEUED_OUTSIDE_BATCHES,
         postgresql_where=QUEUED_OUTSIDE_BATCHES,
     ),

@@ -1,4 +1,4 @@
-"""Link the descendants of a batch's row to the batch, and index what the feeder reads."""
+"""Link the descendants of a batch's row to the batch, index what the feeder reads, and note a forced retry."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -8,6 +8,7 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
+    op.add_column("batches", sa.Column("retry_forced", sa.Boolean(), nullable=True))
     op.add_column("tasks", sa.Column("ancestor_batch_id", sa.Text(), nullable=True))
     is_sqlite = op.get_bind().dialect.name == "sqlite"
     root_id = "json_extract(tasks.ancestors, '$[0]')" if is_sqlite else "tasks.ancestors ->> 0"
@@ -25,11 +26,11 @@ def upgrade() -> None:
         sqlite_where=descends_from_a_row,
         postgresql_where=descends_from_a_row,
     )
-    queued_outside_batches = sa.text("state = 'queued' AND batch_id IS NULL AND ancestor_batch_id IS NULL")
+    queued_outside_batches = sa.text("state || '' = 'queued' AND batch_id IS NULL AND ancestor_batch_id IS NULL")
     op.create_index(
         "tasks_by_backlog",
         "tasks",
-        ["state", "queue", "priority", "owner", "published_at", "id"],
+        ["queue", "priority", "owner", "published_at", "id"],
         sqlite_where=queued_outside_batches,
         postgresql_where=queued_outside_batches,
     )
