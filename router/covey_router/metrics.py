@@ -13,7 +13,7 @@ from covey_store.figures import Totals
 _BUCKETS = [STEPS_A_DOUBLING * power for power in range(-6, 11)]
 _QUEUE_GAUGES = {
     "covey_queue_depth": ("queued", "Tasks that wait for a free slot."),
-    "covey_queue_held": ("held", "Batch rows that have not been released to the queue."),
+    "covey_queue_held": ("held", "Batch rows, and their children, that have not been released to the queue."),
     "covey_queue_running": ("running", "Tasks that hold a slot."),
     "covey_queue_waiting": ("waiting", "Tasks parked for a child, an approval or a provider."),
     "covey_queue_oldest_seconds": ("oldest_seconds", "How long the oldest queued task has waited."),

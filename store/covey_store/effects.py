@@ -21,20 +21,30 @@ RELEASED = ":child"
 """Ends a key in a task's `failed_steps` whose child a retry lets go, so that the step makes a new one."""
 UNKNOWN = "outcome_unknown"
 
+Outcome = Literal["succeeded", "failed", "declined", "unknown"]
+
 e = events.c
 t = tasks.c
 
 
 @dataclass(frozen=True)
 class Effect:
-    """An unsafe step that was started. One that `declined` raised a `ToolError` of its own, and so did nothing."""
+    """An unsafe step that was started.
+
+    One that `declined` raised a `ToolError` of its own, and so did nothing. One that `failed` may have acted first.
+    """
 
     name: str
-    outcome: Literal["finished", "declined", "unknown"]
+    outcome: Outcome
     task_id: str
     step: str
     via: str
     """The step of the task that was asked about: `step` itself, or the one that made the child that this is under."""
+
+    @property
+    def is_done(self) -> bool:
+        """Whether it has ended, and running it again could do its work twice."""
+        return self.outcome in ("succeeded", "failed")
 
 
 def of_family(connection: Connection, task_id: str) -> list[Effect]:
@@ -69,9 +79,11 @@ def _of_task(connection: Connection, task_id: str) -> list[Effect]:
     finished = dict(connection.execute(sa.select(e.step, e.data).where(own, e.step.in_(started))).all())
     found = []
     for key, data in started.items():
-        outcome: Literal["finished", "declined", "unknown"] = "unknown"
+        outcome: Outcome = "unknown"
         if key in finished:
-            outcome = "declined" if finished[key].get("declined") else "finished"
+            outcome = (
+                "declined" if finished[key].get("declined") else "failed" if "error" in finished[key] else "succeeded"
+            )
         found.append(Effect(data.get("tool") or data.get("name"), outcome, task_id, key, key))
     return found
 
@@ -82,8 +94,8 @@ def names(effects: Sequence[Effect]) -> str:
 
 def unknown_outcome(name: str, what_happened: str) -> Error:
     message = (
-        f"{name} {what_happened}, and is not safe to repeat. Check whether it took effect; "
-        "retrying the task runs it again."
+        f"{name} {what_happened}, and is not safe to repeat. Check whether it took effect "
+        "before you retry the task or send it anew: either runs it again."
     )
     return Error(code=UNKNOWN, message=message)
 
@@ -141,7 +153,7 @@ def _add_to_plan(connection: Connection, plan: RetryPlan, task_id: str, *, rerun
     for effect in _of_task(connection, task_id):
         if effect.step in forgotten or (effect.outcome == "unknown" and rerun_unknown):
             forgotten.add(effect.step + STARTED)
-        if effect.step in forgotten and effect.outcome == "finished":
+        if effect.step in forgotten and effect.is_done:
             plan.repeated.append(effect)
     plan.reopened.append(task_id)
     plan.forgotten[task_id] = sorted(forgotten)
@@ -152,7 +164,7 @@ def _add_to_plan(connection: Connection, plan: RetryPlan, task_id: str, *, rerun
     for child in family:
         if child.parent_step + RELEASED in listed:
             plan.released.append(child.id)
-            plan.repeated += [effect for effect in of_family(connection, child.id) if effect.outcome == "finished"]
+            plan.repeated += [effect for effect in of_family(connection, child.id) if effect.is_done]
         elif child.state != "succeeded" and child.parent_step not in kept:
             _add_to_plan(connection, plan, child.id, rerun_unknown=rerun_unknown)
         elif rerun_unknown:

@@ -79,11 +79,15 @@ def redeployed(bench, deploy, before, after, **others):
     deploy(a=before, **others)
     task_id = bench.submit("a", "Go.")
     assert bench.deliver() == "waiting"
+    if LONG_WAIT in before:
+        bench.drain()
     deploy(a=after, **others)
     return bench.finish(task_id)[0]
 
 
 WAIT = "ctx.wait(0.2, 'It sleeps.')"
+LONG_WAIT = "ctx.wait(1, 'It sleeps.')"
+ASK_B = "ctx.child('b', 'Pay.').state"
 
 
 def test_a_retry_that_would_repeat_a_payment_is_refused_until_it_is_forced(bench, store, deploy):
@@ -112,6 +116,8 @@ def test_a_divergence_after_the_payment_is_retried_without_it(bench, deploy):
         (f"ctx.step('all', lambda: (ctx.tool('pay'), {WAIT}))", "ctx.tool('pay')"),
         (f"ctx.parallel([lambda ctx: ctx.tool('pay')]); {WAIT}", "ctx.parallel([id, lambda ctx: ctx.tool('pay')])"),
         (f"ctx.parallel([lambda ctx: ctx.tool('pay')]); {WAIT}", "ctx.child('b', 'Pay.')"),
+        (f"ctx.step('all', lambda: ctx.tool('pay')); {WAIT}", f"ctx.step('all', int); {WAIT}; ctx.tool('pay')"),
+        (f"ctx.step('all', lambda: {ASK_B}); {LONG_WAIT}", f"ctx.step('all', int); {LONG_WAIT}; {ASK_B}"),
         ("ctx.child('b', 'Pay.')", "ctx.tool('pay')"),
         ("ctx.child('b', 'Pay.')", "ctx.child('b', 'Pay twice.')"),
         ("ctx.child('b', 'Pay.')", "ctx.child('c', 'Pay.')"),
@@ -160,7 +166,9 @@ def test_an_earlier_failures_steps_are_not_forgotten_again(bench, store, deploy)
     assert ledger() == ["paid"]
 
 
-@pytest.mark.parametrize("failing", ["1 / 0", "ask_model(ctx)", "ctx.tool('missing')", "'x' * 6_000_000"])
+@pytest.mark.parametrize(
+    "failing", ["1 / 0", "ask_model(ctx)", "ctx.tool('missing')", "ctx.attachment('missing')", "'x' * 6_000_000"]
+)
 def test_a_tool_that_fails_after_it_may_have_acted_is_not_retried_unforced(bench, deploy, scripted, failing):
     scripted.script(refuse(401))
     deploy(a=f"ctx.tool('unsafely', code={f'note() or {failing}'!r})")
@@ -224,6 +232,34 @@ def test_a_model_is_not_left_to_ask_again_a_subagent_that_paid_and_failed(bench,
     Path("mended").touch()
     assert retry(bench, task.id).result.text == "Paid."
     assert ledger() == ["paid"]
+
+
+def test_a_call_that_may_have_acted_is_not_made_again_and_the_answer_warns(bench, deploy, scripted, write_agent):
+    deploy(b="pass")
+    write_agent("a", tools=["unsafely"])
+    scripted.script(*[call("unsafely", code="note() or throw(TimeoutError())")] * 2, "Paid.")
+    task, _ = bench.run("a", "Go.")
+    assert ledger() == ["paid"]
+    assert task.result.warnings == ["unsafely failed after it had started, and may have taken effect."]
+
+
+def test_a_retry_does_not_renew_the_limit_on_identical_unsafe_calls(bench, deploy, scripted, write_agent):
+    deploy(b="pass")
+    write_agent("a", tools=["pay"], limits={"identical_calls": 1})
+    scripted.script(call("pay"), call("pay"), call("pay"), "Paid.")
+    task, _ = bench.run("a", "Go.")
+    assert retry(bench, task.id).error.code == "loop_detected"
+    assert retry(bench, task.id).result.text == "Paid."
+    assert ledger() == ["paid"]
+
+
+def test_a_model_that_is_handed_a_task_does_not_pay_for_it_again(bench, deploy, scripted, write_agent):
+    deploy(a="ctx.tool('pay'); ctx.handoff('b', 'Paid.')")
+    write_agent("b", tools=["pay"])
+    scripted.script(call("pay"), "Paid.")
+    bench.run("a", "Go.")
+    assert ledger() == ["paid"]
+    assert "already_run" in scripted.requests[-1]["messages"][-1]["content"]
 
 
 def test_a_rejected_draft_is_not_revised_by_paying_again(bench, deploy, scripted):

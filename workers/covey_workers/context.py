@@ -1,6 +1,7 @@
 """The run context: what an agent asks for, done over the journal and the store."""
 
 import copy
+import inspect
 import math
 import queue
 import re
@@ -69,6 +70,8 @@ class TaskContext:
         return {agent.name: agent.description for agent in agents if agent and roster.permits(agent.name, allowed)}
 
     def step(self, name: str, action: Callable[[], T], *, input: Any = None, safe_to_repeat: bool = True) -> T:
+        if inspect.iscoroutinefunction(action):
+            raise TypeError(f"The action of the step {name} must be a plain function. Make async work a tool.")
         result: T = self._journal.step("step", {"name": name}, [name, input], lambda _: action(), safe=safe_to_repeat)
         return result
 
@@ -114,7 +117,7 @@ class TaskContext:
         assert tool is not None
         self._limits.count("tool_call", [name, arguments])
         action = partial(self._call, tool, arguments)
-        gate = partial(approving.gate, self._run, tool, arguments) if tool.needs_approval else None
+        gate = partial(self._before_unsafe_call, tool, arguments)
         result = self._journal.step("tool_call", told, [name, arguments], action, safe=tool.safe_to_repeat, gate=gate)
         self._journal.scope.tool_results.append((name, result))
         return result
@@ -219,6 +222,11 @@ class TaskContext:
         message = f"The {self._run.definition.name} agent may not use a tool named {name[:200]}. {allowed}"
         raise ToolError(message, code="tool_denied")
 
+    def _before_unsafe_call(self, tool: Tool, arguments: dict[str, Any], entry: Entry) -> None:
+        self._limits.refuse_repeat(tool.name, arguments)
+        if tool.needs_approval:
+            approving.gate(self._run, tool, arguments, entry)
+
     def _run_branch(self, scope: Scope, branch: Callable[[RunContext], T]) -> T:
         try:
             return scope.run(partial(branch, self))
@@ -239,7 +247,7 @@ class TaskContext:
         # A text is measured before it is encoded, which would copy it.
         text = result if isinstance(result, str) and len(result) > LARGEST_TOOL_RESULT else to_json(result)
         if len(text) > LARGEST_TOOL_RESULT:
-            message = f"{tool.name} ran, but its result is over the limit of 5 MB and was not kept. Ask for less."
+            message = f"{tool.name} ran, but its result is over the limit of 5 MB and was not kept."
             raise ToolError(message, code="result_too_large")
         entry.data["result"] = _brief(result, text)
         return result

@@ -34,7 +34,12 @@ def _await_child(run: Run, specialist: str, request: Request, entry: Entry) -> T
     journal, lease = run.journal, run.lease
     new = _new_child(run, specialist, request, entry.key)
     if entry.key not in journal.replay.children:
-        journal.before_effect(entry.key, f"a request to {specialist}")
+        earlier = journal.replay.children
+        journal.before_effect(
+            entry.key,
+            f"a request to {specialist}",
+            lambda key: key in earlier and _was_asked(run, specialist, request, key),
+        )
     elif not _was_asked(run, specialist, request, entry.key):
         journal.diverge(f"step {entry.key} asked {specialist} something else than before")
     journal.replay.enter(entry.key)

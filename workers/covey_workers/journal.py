@@ -29,8 +29,8 @@ log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.1
 _SECONDS_TO_RETURN = 0.5
 """What a tool that waits in its slot keeps of its time, so that it is refused before it times out."""
-_MAY_HAVE_ACTED = ("cannot_wait", "command_timeout", "result_too_large", "timeout", "unreachable", "too_large")
-"""The codes of the errors that Covey raises in a tool, which say nothing of what the tool had done by then."""
+_REFUSALS = ("bad_arguments", "command_blocked", "mcp_error")
+"""The codes by which Covey's own tools, and its checks of a call, say that nothing was done."""
 _FROM_A_STEP = "This is the stored error of a finished step."
 
 
@@ -56,7 +56,8 @@ Action = Callable[[Entry], Any]
 class Journal:
     """The journal of one run of a task."""
 
-    def __init__(self, lease: Lease, task: Record) -> None:
+    def __init__(self, lease: Lease, task: Record, code_was_edited: Callable[[], bool]) -> None:
+        self._code_was_edited = code_was_edited
         self.root = Scope(str(task.leg))
         self._lease = lease
         self._retried_at_seq = task.retried_at_seq
@@ -67,6 +68,10 @@ class Journal:
             for row in rows
             if row.step.startswith(leg)
         }
+        self.effects_of_earlier_legs = {
+            row.input_hash for row in rows if row.step.endswith(STARTED) and not row.step.startswith(leg)
+        }
+        """The digests of the unsafe steps that other specialists started before they handed the task on."""
         children = lease.read(effects.children, task.id) if task.has_children else ()
         steps_with_children = [child.parent_step for child in children if child.parent_step.startswith(leg)]
         self.replay = Replay(self._recorded, steps_with_children, retried=task.retried_at_seq > 0)
@@ -117,9 +122,9 @@ class Journal:
             recorded = self._run(scope, Entry(key, type, data), digests.digest([type, input]), action, safe, gate)
         elif same_as_unversioned and recorded.type == type and digests.is_unversioned(recorded.digest):
             if not same_as_unversioned(key):
-                self.diverge(f"step {key} ({recorded.type}) was asked with other input than before")
+                self.diverge(f"step {key} asked another specialist something else than before")
         elif not digests.matches(recorded.digest, [type, input]):
-            self.diverge(f"step {key} ({recorded.type}) was asked with other input than before")
+            self.diverge(f"step {key} is now {Entry(key, type, data).name}, with other input than the step had before")
         self.replay.pass_by(key)
         scope.fresh = recorded.seq > self._retried_at_seq
         outcome = recorded.outcome or {}
@@ -148,6 +153,13 @@ class Journal:
         steps = self._recorded.copy().items()
         return {key: step for key, step in steps if step.outcome is not None and step.seq > self._retried_at_seq}
 
+    def started_with(self, digest: str) -> dict[str, Recorded | None]:
+        """The unsafe steps of this leg that were started with this input, each with its record if it has finished."""
+        markers = [
+            key for key, step in self._recorded.copy().items() if key.endswith(STARTED) and step.digest == digest
+        ]
+        return {key: self._recorded.get(key) for key in (marker.removesuffix(STARTED) for marker in markers)}
+
     def has_finished(self, key: str) -> bool:
         return key in self._recorded
 
@@ -172,9 +184,15 @@ class Journal:
             time.sleep(min(left, _POLL_SECONDS))
             self.scope.check()
 
-    def before_effect(self, key: str, name: str) -> None:
-        """Let a new unsafe step or child start only when those of the earlier runs have been replayed."""
-        if skipped := self.replay.skipped_effect(key, lambda: self.scope.check()):
+    def before_effect(self, key: str, name: str, is_same: Callable[[str], bool]) -> None:
+        """Let a new unsafe step or child start only when those of the earlier runs have been replayed.
+
+        `is_same` tells whether the effect at another key is just what this one would do.
+        """
+        skipped = self.replay.skipped_effect(key, lambda: self.scope.check())
+        if not skipped and self.replay.has_passed_unseen and self._code_was_edited():
+            skipped = self.replay.moved_effect(is_same)
+        if skipped:
             self.diverge(f"{name} was about to start at step {key}, but the earlier step {skipped} was left out")
         self.may_have_effects = True
 
@@ -188,7 +206,7 @@ class Journal:
     def diverge(self, what_happened: str) -> NoReturn:
         message = (
             f"On replay, {what_happened}. The agent's code has changed, or it reads the clock, chance or the network "
-            "outside ctx.step. Retrying the task runs it again from there."
+            "outside ctx.step. A retry runs it again from there, and needs --force if that repeats an unsafe step."
         )
         self.interrupt(Diverged(Error(code="replay_diverged", message=message)))
 
@@ -216,16 +234,19 @@ class Journal:
             if not safe and getattr(error, "code", None) == effects.UNKNOWN:
                 self.give_up_as_unknown(entry.name, f"could not tell how it ended ({str(error).rstrip('.')})")
             outcome = {"error": as_stored(_preserve(error))}
-            entry.data["error"] = {name: outcome["error"][name] for name in ("code", "message")}
-            if not safe and _is_refusal(error):
+            if entry.key in self._acting and _is_refusal(error):
                 entry.data["declined"] = True
+            elif entry.key in self._acting:
+                outcome["may_have_acted"] = True
+                outcome["error"]["message"] += f" ({entry.name} may have taken effect, and is not safe to repeat.)"
+            entry.data["error"] = {name: outcome["error"][name] for name in ("code", "message")}
         entry.data["seconds"] = round(time.monotonic() - started, 4)
         recorded = self._commit(entry, digest, outcome)
         self._acting.pop(entry.key, None)
         return recorded
 
     def _mark_started(self, entry: Entry, digest: str, gate: Action | None) -> None:
-        self.before_effect(entry.key, entry.name)
+        self.before_effect(entry.key, entry.name, lambda key: key in self.started_with(digest))
         if gate:
             gate(entry)
         # In this order, a tool around this step that times out either sees it under way, or stops it from starting.
@@ -254,10 +275,14 @@ class Journal:
 
 
 def _is_refusal(error: BaseException) -> bool:
-    """Whether a step itself said that it could not do what was asked. After any other error it may have acted."""
-    if not isinstance(error, ToolError) or error.code in _MAY_HAVE_ACTED:
+    """Whether a step itself said that it could not do what was asked.
+
+    An error that it only passed on, from `ctx` or from a step inside it, says nothing of what it had done by then.
+    """
+    if not isinstance(error, ToolError) or _FROM_A_STEP in getattr(error, "__notes__", ()):
         return False
-    return _FROM_A_STEP not in getattr(error, "__notes__", ())
+    *_, (raised_in, _) = traceback.walk_tb(error.__traceback__)
+    return error.code in _REFUSALS or not (raised_in.f_globals.get("__package__") or "").startswith("covey_")
 
 
 def _preserve(error: BaseException) -> dict[str, str]:

@@ -1,9 +1,10 @@
-"""The limits that a Python agent states, held against its own `ctx.model` and `ctx.tool` calls."""
+"""Limits on a task's calls: those that a Python agent states, and those on repeating an unsafe call."""
 
 import threading
 from typing import Any
 
 from covey_agents.definition import Definition
+from covey_core.errors import ToolError
 from covey_core.tasks import Error
 from covey_workers import digests
 from covey_workers.interrupts import Doomed
@@ -36,6 +37,24 @@ class CallLimits:
             if type == "tool_call":
                 self._check("identical_calls", earlier.count(call), "loop_detected")
             self._calls[key] = call
+
+    def refuse_repeat(self, name: str, arguments: dict[str, Any]) -> None:
+        """Stop an unsafe call that this task has made before, where making it again is nobody's decision."""
+        digest = digests.digest(["tool_call", [name, arguments]])
+        earlier = self._journal.started_with(digest).values()
+        if any(step and step.outcome and step.outcome.get("may_have_acted") for step in earlier):
+            message = f"{name} already failed with these arguments, and may have taken effect. It is not run again."
+            raise ToolError(message, code="already_run")
+        is_model_driven = not self._definition.has_own_code
+        if is_model_driven and digest in self._journal.effects_of_earlier_legs:
+            message = f"{name} already ran with these arguments, before the request was handed on. It is not run again."
+            raise ToolError(message, code="already_run")
+        # A retry renews the other limits, but these calls have had their effects.
+        most = self._definition.limits.identical_calls
+        if len(earlier) >= most and (is_model_driven or "identical_calls" in self._definition.stated_limits):
+            message = f"{name} is not safe to repeat, and was called so before (limits.identical_calls is {most})."
+            error = Error(code="loop_detected", message=message)
+            self._journal.interrupt(Doomed(error, self._journal.replay.failed_steps(error)))
 
     def _check(self, limit: str, used: int, code: str) -> None:
         most = getattr(self._definition.limits, limit)

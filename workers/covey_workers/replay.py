@@ -48,6 +48,8 @@ class Replay:
         """The steps that this run has come to, and found to be what they were."""
         started = {key.removesuffix(STARTED) for key in recorded if key.endswith(STARTED)}
         self._effects_ahead = started | self.children
+        self._passed_unseen: set[str] = set()
+        """The effects inside finished steps, which this run has passed without seeing them asked for."""
         self._running_branches: set[str] = set()
         self._progress = threading.Condition()
 
@@ -62,8 +64,25 @@ class Replay:
         with self._progress:
             self._passed.add(key)
             self._entered.add(key)
-            self._effects_ahead = {ahead for ahead in self._effects_ahead if not f"{ahead}/".startswith(f"{key}/")}
+            inside = {ahead for ahead in self._effects_ahead if ahead.startswith(f"{key}/")}
+            self._passed_unseen |= inside
+            self._effects_ahead -= {key, *inside}
             self._progress.notify_all()
+
+    @property
+    def has_passed_unseen(self) -> bool:
+        return bool(self._passed_unseen)
+
+    def moved_effect(self, is_same: Callable[[str], bool]) -> str | None:
+        """An effect inside a finished step that is the same as a new one: changed code may have moved it out.
+
+        That step then counts as not replayed, so that a forced retry runs it again as it is now written.
+        """
+        moved = next(filter(is_same, sorted(self._passed_unseen.copy())), None)
+        if moved:
+            with self._progress:
+                self._passed.difference_update(enclosing(moved))
+        return moved
 
     def start_branches(self, paths: Iterable[str]) -> None:
         with self._progress:

@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from covey_agents.engines import no_model_advice
+from covey_agents.files import python
 from covey_agents.teams.conduct import conduct
 from covey_core import logs
 from covey_core.errors import CoveyError, Interrupt, TaskFailure, ToolError, Unavailable
@@ -72,7 +73,7 @@ def _attempt(worker: Worker, task: Record) -> str | Error:
     definition = roster.agents[task.specialist]
     hold = Hold(task.id, task.attempt, task.ancestors or (), task.specialist)
     with worker.leases.keeping(hold, definition.limits.timeout, task.running_seconds) as lease:
-        journal = Journal(lease, task)
+        journal = Journal(lease, task, lambda: python.any_edited(roster.code_of(task.specialist)))
         request = Request.model_validate(task.request, extra="ignore")
         run = Run(worker, task, request, roster, definition, lease, journal, partial(run_task, worker))
         try:
@@ -123,7 +124,10 @@ def _in_view_of_effects(run: Run, ending: Result | Interrupt) -> Result | Interr
     error = effects.disclose(started, failure.error if failure else None)
     if error and error.code == effects.UNKNOWN:
         return Doomed(error, failure.steps if failure else ())
-    if any(effect.outcome == "finished" for effect in started):
+    if isinstance(ending, Result) and (doubtful := [effect for effect in started if effect.outcome == "failed"]):
+        warning = f"{effects.names(doubtful)} failed after it had started, and may have taken effect."
+        return ending.model_copy(update={"warnings": [*ending.warnings, warning]})
+    if any(effect.is_done for effect in started):
         return ending
     return _or_fallback(run, ending)
 

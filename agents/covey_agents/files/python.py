@@ -26,7 +26,7 @@ Stamp = tuple[int, int, int] | None
 
 
 def reference_to(path: Path) -> str:
-    """Names a file, with a digest that records which text a roster was made from. Loading ignores the digest."""
+    """Names a file, with a digest that records which text a roster was made from. Loading ignores that."""
     return f"{path}#{hashlib.sha256(path.read_bytes()).hexdigest()[:12]}"
 
 
@@ -44,6 +44,12 @@ def contents(reference: str) -> dict[str, Any]:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
         raise SetupError(f"{f'line {lines[-1]}: ' if lines else ''}{type(error).__name__}: {error}") from error
     return dict(vars(found)) if isinstance(found, ModuleType) else {reference.rpartition(":")[2]: found}
+
+
+def any_edited(references: Iterable[str]) -> bool:
+    """Whether one of these files differs from the text that its reference was made from."""
+    files = [(reference, Path(reference.rpartition("#")[0])) for reference in references if "#" in reference]
+    return any(not path.exists() or not reference_to(path).endswith(reference[-12:]) for reference, path in files)
 
 
 def version(references: Iterable[str]) -> object:
