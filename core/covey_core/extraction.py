@@ -14,6 +14,8 @@ _LOOKS_LIKE_HTML = re.compile(r"\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?<(!doctype 
 _FRONT_MATTER = re.compile(r"\A---\n(\w+:.*?)\n---\n", re.S)
 _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1f\x7f\ufeff\ud800-\udfff]")
 _TITLE_CHARS = 200
+_DEEPEST_HTML = 255
+"""The parser drops all that comes after this depth."""
 
 # trafilatura probes for this as it is imported. Its downloader is never used.
 warnings.filterwarnings("ignore", "SOCKS support in urllib3")
@@ -34,7 +36,7 @@ def extract(data: bytes, name: str, media_type: str = "", deadline: float = floa
     else:
         text = _decode(data, name, media_type)
         is_html = "html" in media_type or suffix in (".html", ".htm", ".xhtml") or _LOOKS_LIKE_HTML.match(text[:2000])
-        title, text = _html(text) if is_html else _markdown(_clean(text))
+        title, text = _html(text, name) if is_html else _markdown(_clean(text))
     if not (text := _clean(text)):
         raise BadRequest(f"{name} holds no readable text.", code="no_text")
     return Extracted(" ".join(_clean(title).split())[:_TITLE_CHARS], text)
@@ -68,12 +70,15 @@ def _markdown(text: str) -> tuple[str, str]:
     return start[first.start : first.end].splitlines()[0].strip("# ") if first and first.kind == "heading" else "", text
 
 
-def _html(page: str) -> tuple[str, str]:
+def _html(page: str, name: str) -> tuple[str, str]:
     import trafilatura
 
     tree = trafilatura.load_html(page if re.search(r"<html\b", page, re.I) else f"<html><body>{page}</body></html>")
     if tree is None:
         return "", ""
+    if tree.xpath(f"boolean({'/*' * _DEEPEST_HTML})"):
+        message = f"{name} nests its tags {_DEEPEST_HTML} deep or more, so part of it cannot be read. Save it as text."
+        raise BadRequest(message, code="unsupported_document")
     title = tree.findtext(".//title") or tree.findtext(".//h1") or ""
     return title, trafilatura.extract(tree, output_format="markdown", include_comments=False) or ""
 

@@ -91,8 +91,11 @@ def report(client: Client, batch: Batch) -> None:
         failed = client.request("GET", "/v1/tasks", params=asked).json()["tasks"]
         for task in reversed(failed):
             output.tell(f"- {task['error']['message']}" + (f" ({task['summary'][:60]})" if task["started_at"] else ""))
+        if (more := batch.request_counts.failed - len(failed)) > 0:
+            output.tell(f"- and {more:,} more, which the results name")
         if any(task["started_at"] for task in failed):
-            output.tell(f"To run the failed rows again: covey batch retry {batch.id}")
+            force = " --force" if any("--force" in note for note in batch.notes) else ""
+            output.tell(f"To run the failed rows again: covey batch retry {batch.id}{force}")
 
 
 def _done(batch: Batch) -> int:

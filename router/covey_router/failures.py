@@ -12,6 +12,7 @@ from starlette.requests import ClientDisconnect
 
 from covey_core.errors import BadRequest, CoveyError, Overloaded
 from covey_core.storable import clean_text
+from covey_core.submissions import MAX_NESTING
 from covey_core.tasks import Error
 from covey_store.database import CommitUnknown
 
@@ -61,6 +62,8 @@ def handle_failures(app: FastAPI) -> None:
                 return error_response(error)
             case RequestValidationError():
                 return error_response(describe_problems(error.errors()))
+            case HTTPException(__cause__=RecursionError()):
+                return error_response(BadRequest(f"The body: it is nested more than {MAX_NESTING} deep."))
             case HTTPException():
                 code = _HTTP_CODES.get(error.status_code, "error")
                 message = f"{request.method} {request.url.path[:200]}: {str(error.detail).rstrip('.')}."

@@ -51,7 +51,9 @@ class Service:
         self.store = Store(settings.store_url, on_commit=self.publisher.send, idle_seconds=settings.lease_seconds)
         self.listener = Listener(self.store, broker_url(settings))
         # Those that compute have few threads, since each takes turns with the event loop at Python's lock.
-        self.document_threads = Threads(2, "document")
+        self.document_threads = Threads(3, "document")
+        self.document_turns: dict[str, asyncio.Lock] = {}
+        """An owner's documents are added one at a time, so that one owner's uploads leave threads for another's."""
         self.upload_threads = Threads(4, "upload")
         self.preview_threads = Threads(2, "preview")
         self.export_threads = Threads(2, "export")

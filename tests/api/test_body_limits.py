@@ -51,3 +51,9 @@ def test_the_measure_does_not_depend_on_how_the_body_is_cut_into_chunks(body, si
     for start in range(0, len(body), size):
         pieces.add(body[start : start + size])
     assert vars(pieces) == vars(whole)
+
+
+def test_json_too_deep_to_parse_is_refused_as_too_deep(fleet):
+    body = '{"context": ' + "[" * 5000 + "]" * 5000 + "}"
+    refused = fleet.http.post("/v1/tasks", content=body, headers={"Content-Type": "application/json"})
+    assert (refused.status_code, "nested" in refused.text) == (422, True)

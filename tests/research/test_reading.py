@@ -136,3 +136,10 @@ def test_a_request_is_parted_into_its_topic_and_where_to_look(text, topic, links
 def test_a_quote_does_not_run_on_into_a_paragraph_about_something_else():
     passage = "The ferry leaves at nine. It takes an hour.\n\nThe museum is closed on Mondays."
     assert excerpt("when does the ferry leave", passage, 3).quote == "The ferry leaves at nine. It takes an hour."
+
+
+@pytest.mark.parametrize("closing", ["", "</div>" * 300])
+def test_html_that_nests_too_deep_to_be_read_whole_is_refused(closing):
+    page = "<html><body>" + "".join(f"<div>Note {number} of the survey." for number in range(300)) + closing
+    with pytest.raises(BadRequest, match="nests its tags"):
+        extract(page.encode(), "notes.html")

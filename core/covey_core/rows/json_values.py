@@ -54,7 +54,7 @@ def _decode(line: int, text: str) -> list[Value]:
             if at < len(text) and not (isinstance(value, dict) and text[at] == "{"):
                 raise json.JSONDecodeError("Unexpected text", text, at)
     except (ValueError, RecursionError) as error:
-        cause = str(error)
+        cause = str(error).partition("; use sys.")[0]
         if isinstance(error, json.JSONDecodeError):
             cause = f"{error.msg.removesuffix(' at')} at character {error.pos + 1}"
         return [Value(line, text[:1000], Problem("invalid_json_line", f"It is not valid JSON: {cause}."))]

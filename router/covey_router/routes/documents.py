@@ -1,5 +1,6 @@
 """What research draws on for an owner: documents, remembered findings and threads."""
 
+import asyncio
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
@@ -45,7 +46,8 @@ async def put_document(
         told = {"title": found.title, "url": url}
         return documents.save_document(service.store, caller.owner, clean_text(name), found.text, shared=shared, **told)
 
-    return await service.document_threads.run(save)
+    async with service.document_turns.setdefault(caller.owner, asyncio.Lock()):
+        return await service.document_threads.run(save)
 
 
 @router.get("/documents")
