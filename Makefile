@@ -5,7 +5,7 @@ PYTHON ?= $(shell for python in python3 python3.11 python3.12 python3.13 python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 # pip compiles no editable package, and where Python may not write bytecode, each process would do it afresh.
-COMPILE := $(BIN)/python -m compileall -q covey router workers agents store migrations core
+COMPILE := $(BIN)/python -m compileall -q covey router workers agents store migrations toolkit core
 # Passed through the environment, so that a file's name needs no quoting here.
 export PHOTO
 

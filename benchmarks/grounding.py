@@ -18,7 +18,7 @@ from pathlib import Path
 from covey_agents.specialists.judge.case import Case
 from covey_agents.specialists.judge.checks.grounding import check_grounding
 from covey_agents.specialists.judge.labelled import Labelled, read_labelled, score
-from covey_core.embeddings import get_encoder
+from covey_toolkit.text.embeddings import get_encoder
 
 DATA = Path(__file__).resolve().parents[2] / "shared/data/ragtruth-qa/ragtruth_qa.jsonl"
 RESAMPLES = 1000

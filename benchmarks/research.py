@@ -32,11 +32,11 @@ import httpx
 import numpy as np
 
 from covey.connection import connect
-from covey_core.embeddings import get_encoder
-from covey_core.extraction import extract
 from covey_store import tables
 from covey_store.database import Store
 from covey_store.search import DocumentIndex
+from covey_toolkit.text.embeddings import get_encoder
+from covey_toolkit.text.extraction import extract
 
 
 def questions_of(articles):

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from covey.client import AsyncClient, Client
     from covey_agents.agent import Agent
     from covey_agents.tools import tool
-    from covey_core.batches import Batch
+    from covey_core.api.batches import Batch
     from covey_core.context import RunContext
     from covey_core.errors import CoveyError, TaskFailure, ToolError
     from covey_core.messages import Message, ModelRequest
@@ -41,7 +41,7 @@ _HOMES = {
     "covey.client": ("AsyncClient", "Client"),
     "covey_agents.agent": ("Agent",),
     "covey_agents.tools": ("tool",),
-    "covey_core.batches": ("Batch",),
+    "covey_core.api.batches": ("Batch",),
     "covey_core.context": ("RunContext",),
     "covey_core.errors": ("CoveyError", "TaskFailure", "ToolError"),
     "covey_core.messages": ("Message", "ModelRequest"),

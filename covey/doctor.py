@@ -25,13 +25,13 @@ from covey_agents.models import call_model
 from covey_agents.modes import rosters_by_mode
 from covey_agents.roster import Roster
 from covey_agents.tools import tool
-from covey_core.embeddings import get_encoder
+from covey_core.broker.queues import redis_client
 from covey_core.errors import CoveyError, SetupError, Unavailable
 from covey_core.messages import Message, ModelRequest
-from covey_core.queues import redis_client
 from covey_core.settings import Settings, get_settings
 from covey_store import fleet, schema
 from covey_store.database import Store, create_engine, is_disk_full
+from covey_toolkit.text.embeddings import get_encoder
 
 State = Literal["ok", "warning", "failed"]
 Said = tuple[State, str]

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from covey.client.batches import Batches
-from covey_core.batches import Photo
+from covey_core.api.batches import Photo
 from covey_core.errors import BadRequest
-from covey_core.photos import MAX_BYTES, as_jpeg
 from covey_core.tasks import Error
+from covey_toolkit.photos import MAX_BYTES, as_jpeg
 
 LONGEST_SIDE = 1024
 THREADS = 3

@@ -7,7 +7,7 @@ from covey.batching.sources import Source
 from covey.cli import output
 from covey.client import Client
 from covey.client.batches import BatchOptions
-from covey_core.batches import Batch, Photo, Preview
+from covey_core.api.batches import Batch, Photo, Preview
 from covey_core.settings import get_settings
 
 

@@ -15,8 +15,8 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from covey_core.errors import BadRequest
-from covey_core.rows import BadFile, BatchLimits, ReadOptions, read_rows
-from covey_core.rows.layout import as_text
+from covey_toolkit.tabular import BadFile, BatchLimits, ReadOptions, read_rows
+from covey_toolkit.tabular.layout import as_text
 
 PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".heic", ".heif", ".webp", ".avif", ".tif", ".tiff", ".gif", ".bmp"}
 

@@ -11,7 +11,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from covey.cli import output
 from covey.client import Client
 from covey.client.batches import pause_for
-from covey_core.batches import Batch, ResultFormat
+from covey_core.api.batches import Batch, ResultFormat
 from covey_core.errors import BadRequest
 
 _LINE_SECONDS = 10

@@ -47,9 +47,9 @@ def create(
     from covey_agents.files import load
     from covey_agents.roster import SINGLE
     from covey_core.settings import get_settings
-    from covey_core.spelling import suggestion
     from covey_core.tasks import Budget
     from covey_store import keys
+    from covey_toolkit.text.spelling import suggestion
 
     if not owner.strip():
         raise BadRequest("--owner is empty.")

@@ -12,7 +12,7 @@ from covey_core.errors import BadRequest
 
 if TYPE_CHECKING:
     from covey.client import Client
-    from covey_core.batches import Batch, ResultFormat
+    from covey_core.api.batches import Batch, ResultFormat
 
 BatchId = Annotated[str, typer.Argument(metavar="BATCH_ID")]
 Out = Annotated[
@@ -48,7 +48,7 @@ def start(
     from covey.batching import sending, watching
     from covey.batching.sources import open_source
     from covey.connection import connect, has_fleet
-    from covey_core.rows import BatchLimits, ReadOptions
+    from covey_toolkit.tabular import BatchLimits, ReadOptions
 
     form, waits = watching.format_of(out), context.info_name == "run"
     if out and (not waits or (out.exists() and file.exists() and out.samefile(file))):

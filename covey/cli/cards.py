@@ -11,7 +11,7 @@ from covey.cli.ask import EngineChoice, present, watch
 from covey_core.errors import BadRequest
 
 if TYPE_CHECKING:
-    from covey_core.decks import DeckFormat, Note
+    from covey_agents.specialists.flashcards.decks import DeckFormat, Note
 
 Deck = Annotated[Path | None, typer.Option("-o", "--output", help="Write a deck: .apkg, .tsv, .txt or .csv.")]
 Engine = Annotated[EngineChoice | None, typer.Option(help="`direct` uses no language model.")]
@@ -65,8 +65,8 @@ def judge(
     """Put each card of a deck before the panel, as a batch."""
     from covey.batching import watching
     from covey.connection import connect
-    from covey_core.cards import Card
-    from covey_core.decks import read_deck, write_deck
+    from covey_agents.specialists.flashcards.cards import Card
+    from covey_agents.specialists.flashcards.decks import read_deck, write_deck
 
     out = out or (deck.with_name(f"{deck.stem}-improved.tsv") if revise or enhance else None)
     form = _format(out, beside=deck) if out else None
@@ -97,7 +97,7 @@ def judge(
 
 def _rows(notes: list["Note"], asked: dict[str, Any]) -> list[dict[str, Any]]:
     """Each card is sent with the earlier fronts that it might repeat, and not with the whole deck."""
-    from covey_core.relevance import terms
+    from covey_toolkit.text.relevance import terms
 
     earlier: dict[frozenset[str], list[str]] = defaultdict(list)
     rows = []

@@ -81,7 +81,7 @@ def flower(port: FlowerPort = None, host: Host = None) -> None:
     """Run Flower alone: a read-only view of the workers, queues and tasks."""
     from covey.fleet import flower as monitor
     from covey.fleet.ports import http_url, usable_port
-    from covey_core.queues import POOLS, broker_url
+    from covey_core.broker.queues import POOLS, broker_url
 
     settings = _join_fleet()
     own = monitor.FlowerSettings.load(host=host, port=port)

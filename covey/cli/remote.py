@@ -6,7 +6,7 @@ from covey_core.errors import BadRequest
 
 if TYPE_CHECKING:
     from covey.client import Client
-    from covey_core.specialists import Specialist
+    from covey_core.api.specialists import Specialist
 
 
 def fetch(method: str, path: str, **options: Any) -> Any:

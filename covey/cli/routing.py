@@ -79,7 +79,7 @@ def export() -> None:
     """Print the corrections as CSV, with the columns that `covey eval routing` reads."""
     import sys
 
-    from covey_core.sheets import write_sheet
+    from covey_toolkit.tabular.sheets import write_sheet
 
     rows = ((each["text"], each["specialist"]) for each in remote.fetch("GET", "/v1/corrections")["data"])
     sys.stdout.buffer.writelines(write_sheet("csv", ["text", "label"], rows))

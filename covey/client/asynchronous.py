@@ -12,8 +12,8 @@ from covey.client import wire
 from covey.client.batches import AsyncBatches
 from covey.client.synchronous import Client
 from covey.client.wire import TaskOptions
+from covey_core.api.specialists import Specialist, Specialists
 from covey_core.errors import Unavailable
-from covey_core.specialists import Specialist, Specialists
 from covey_core.tasks import Event, Route, Task, TaskPage
 
 

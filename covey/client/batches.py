@@ -12,7 +12,7 @@ from typing import IO, TYPE_CHECKING, Any, TypedDict, Unpack
 from pydantic import BaseModel
 
 from covey.client import wire
-from covey_core.batches import Batch, Preview, ResultFormat
+from covey_core.api.batches import Batch, Preview, ResultFormat
 from covey_core.errors import BadRequest, NotFound
 from covey_core.storable import to_json
 from covey_core.tasks import Engine, Error, Task

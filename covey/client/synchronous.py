@@ -10,8 +10,8 @@ from httpx_sse import EventSource
 from covey.client import wire
 from covey.client.batches import Batches
 from covey.client.wire import TaskOptions
+from covey_core.api.specialists import Specialist, Specialists
 from covey_core.errors import Unavailable
-from covey_core.specialists import Specialist, Specialists
 from covey_core.tasks import Event, Route, Task, TaskPage
 
 

@@ -41,7 +41,7 @@ def serve(settings: FlowerSettings, password: str, broker_url: str, queues: list
     from flower.views.monitor import Metrics
     from tornado.ioloop import PeriodicCallback
 
-    from covey_core.queues import celery_app
+    from covey_core.broker.queues import celery_app
 
     # Set here and not through Flower's command, so that no FLOWER_* variable or flowerconfig.py can loosen them.
     options.address = settings.host

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 
 from covey_agents.engines import no_model_advice
 from covey_agents.roster import ARBITER, SINGLE, Roster
+from covey_core.api.submissions import Terms
 from covey_core.errors import BadRequest, Forbidden
 from covey_core.messages import Message
 from covey_core.settings import Settings
-from covey_core.spelling import suggestion
-from covey_core.submissions import Terms
 from covey_core.tasks import LOCAL_OWNER, Part, Request, Route
 from covey_router.access import Caller
 from covey_router.desk import Desk
 from covey_router.no_route import NoRoute
+from covey_toolkit.text.spelling import suggestion
 
 if TYPE_CHECKING:
     from covey_router.routing import Routing

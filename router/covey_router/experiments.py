@@ -6,8 +6,8 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from covey_core.api.stats import Comparison, Estimate, ExperimentReport
 from covey_core.settings import Experiment
-from covey_core.stats import Comparison, Estimate, ExperimentReport
 from covey_core.tasks import SCORING_ARM
 from covey_store import queries
 

@@ -9,8 +9,8 @@ from pydantic import ValidationError
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from covey_core.api.submissions import Submission
 from covey_core.errors import CoveyError
-from covey_core.submissions import Submission
 from covey_router.failures import error_response
 from covey_router.routes.tasks import submit_task
 from covey_router.service import Service

@@ -10,9 +10,9 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from covey_core.api.submissions import MAX_NESTING
 from covey_core.errors import BadRequest, CoveyError, Overloaded
 from covey_core.storable import clean_text
-from covey_core.submissions import MAX_NESTING
 from covey_core.tasks import Error
 from covey_store.database import CommitUnknown
 

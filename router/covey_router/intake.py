@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from sqlalchemy import Connection
 
 from covey_agents.roster import Roster
+from covey_core.api.submissions import Terms
 from covey_core.context import Attachment
 from covey_core.errors import BadRequest, CoveyError, Forbidden, Unavailable
 from covey_core.storable import to_json
-from covey_core.submissions import Terms
 from covey_core.tasks import Budget, Request, Review, Route, new_id
 from covey_router import choosing
 from covey_router.access import Caller

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 
-from covey_core.specialists import Queue
+from covey_core.api.specialists import Queue
 from covey_router.stats import bands, of_kind
 from covey_store.counts import STEPS_A_DOUBLING, top_of
 from covey_store.figures import Totals

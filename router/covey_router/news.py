@@ -13,8 +13,8 @@ from typing import Any
 
 import redis.asyncio
 
+from covey_core.broker.queues import NEWS_CHANNEL
 from covey_core.errors import Unavailable
-from covey_core.queues import NEWS_CHANNEL
 from covey_store import queries
 from covey_store.database import Store
 

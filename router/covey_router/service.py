@@ -13,13 +13,13 @@ from sqlalchemy import Connection
 
 from covey_agents import files
 from covey_agents.roster import Roster
-from covey_core.queues import Publisher, broker_url
-from covey_core.rows import BatchLimits
+from covey_core.broker.queues import Publisher, broker_url
 from covey_core.settings import Settings
 from covey_router.desk import Desk
 from covey_router.news import Listener
 from covey_store import corrections, fleet, keys, overlays
 from covey_store.database import Store
+from covey_toolkit.tabular import BatchLimits
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from covey_core.stats import AgentStats, JudgeStats, Moment, PanelStats, ReviewStats, Stats
+from covey_core.api.stats import AgentStats, JudgeStats, Moment, PanelStats, ReviewStats, Stats
 from covey_store import figures
 from covey_store.counts import BAND, top_of
 from covey_store.figures import HOUR, MINUTE, Totals

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from covey_core.errors import BadRequest, ToolError, Unavailable
-from covey_core.outbound import get_guard
+from covey_core.http.guard import get_guard
 from covey_core.settings import Settings
 from covey_router.service import Service, Threads
 from covey_store import webhooks

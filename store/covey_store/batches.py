@@ -14,7 +14,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from covey_core.batches import Batch, BatchOptions, BatchUsage, LineError, NewBatch, RequestCounts
+from covey_core.api.batches import Batch, BatchOptions, BatchUsage, LineError, NewBatch, RequestCounts
 from covey_core.errors import Conflict, NotFound
 from covey_core.tasks import new_id
 from covey_store import budgets, effects, files, lifecycle, queries, webhooks

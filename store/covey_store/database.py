@@ -17,8 +17,8 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 import pydantic_core
 import sqlalchemy as sa
 
+from covey_core.broker.queues import News
 from covey_core.errors import SetupError, Unavailable
-from covey_core.queues import News
 from covey_core.storable import to_json
 from covey_store.outbox import Outbox
 

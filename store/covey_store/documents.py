@@ -11,12 +11,12 @@ from urllib.parse import quote
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from covey_core.embeddings import get_encoder
 from covey_core.errors import BadRequest, NotFound
-from covey_core.passages import split_passages
 from covey_store.columns import now, upsert
 from covey_store.database import Store
 from covey_store.tables import documents, passages
+from covey_toolkit.text.embeddings import get_encoder
+from covey_toolkit.text.passages import split_passages
 
 # One document is written in one transaction, which holds up the process's other writes.
 MAX_PASSAGES = 10_000

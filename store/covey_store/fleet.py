@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
-from covey_core.queues import GENERAL
+from covey_core.broker.queues import GENERAL
 from covey_store.columns import now, upsert
 from covey_store.tables import leases, rosters, tasks, workers
 

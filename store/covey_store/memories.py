@@ -22,7 +22,7 @@ _READ = 1000
 
 def prepared(owner: str, task_id: str, query: str, text: str, citations: Sequence[Citation]) -> dict[str, Any]:
     """A row for `add`. Embedding is too slow to do inside a write."""
-    from covey_core.embeddings import get_encoder
+    from covey_toolkit.text.embeddings import get_encoder
 
     encoder = get_encoder()
     vectors = encoder.encode([query, text[:_READ]]).astype("<f4").tobytes() if encoder else None
@@ -40,8 +40,8 @@ def recall(store: Store, owner: str, query: str, limit: int) -> list[Finding]:
     """An empty query recalls the latest."""
     import numpy as np
 
-    from covey_core.embeddings import get_encoder
-    from covey_core.relevance import coverage, terms
+    from covey_toolkit.text.embeddings import get_encoder
+    from covey_toolkit.text.relevance import coverage, terms
 
     if not terms(query):
         return store.read(list_findings, owner, limit)

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import sqlalchemy as sa
 
-from covey_core.queues import News
+from covey_core.broker.queues import News
 from covey_store.counts import Counts
 from covey_store.operator_tables import tallies
 from covey_store.sets import inserting

@@ -10,11 +10,11 @@ from scipy import sparse
 from sqlalchemy import Connection, select
 
 from covey_core.context import Passage
-from covey_core.embeddings import Encoder, Vectors, get_encoder
-from covey_core.relevance import Keywords, count_terms, fuse
 from covey_store.database import Store
 from covey_store.documents import indexed_text, visible_to
 from covey_store.tables import documents, passages
+from covey_toolkit.text.embeddings import Encoder, Vectors, get_encoder
+from covey_toolkit.text.relevance import Keywords, count_terms, fuse
 
 _OWNERS_KEPT = 8
 _IDS_A_QUERY = 500

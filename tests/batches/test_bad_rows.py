@@ -6,7 +6,7 @@ import json
 import pytest
 import sqlalchemy as sa
 
-from covey_core.batches import NewBatch
+from covey_core.api.batches import NewBatch
 from covey_core.settings import get_settings
 from covey_router.batches import results, work
 from covey_router.service import Service

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
 
-from covey_core.batches import NewBatch
+from covey_core.api.batches import NewBatch
 from covey_core.errors import Conflict
 from covey_core.messages import Message
 from covey_core.tasks import Error, Request, Result, Route, Wait

@@ -5,7 +5,7 @@ import zipfile
 import pytest
 from openpyxl import Workbook
 
-from covey_core.rows import BadFile, layout, read_rows, workbook, xlsx
+from covey_toolkit.tabular import BadFile, layout, read_rows, workbook, xlsx
 
 SHEET = "xl/worksheets/sheet1.xml"
 ODS = (

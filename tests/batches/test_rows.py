@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
-from covey_core.rows import BadFile, ReadOptions, read_rows
+from covey_toolkit.tabular import BadFile, ReadOptions, read_rows
 
 CLEAN = 'id,input\n007,"What is Rüppell’s Vulture, really?"\n008,"Say ""hi""\nplease"\n'
 ASKED = [("007", "What is Rüppell’s Vulture, really?"), ("008", 'Say "hi"\nplease')]
@@ -185,7 +185,7 @@ def test_two_likely_sheets_need_the_flag(read):
 
 
 def test_a_workbook_that_unpacks_hugely_is_refused(read, tmp_path, monkeypatch):
-    monkeypatch.setattr("covey_core.rows.workbook.LARGEST_IN_MEMORY", 10_000)
+    monkeypatch.setattr("covey_toolkit.tabular.workbook.LARGEST_IN_MEMORY", 10_000)
     with zipfile.ZipFile(tmp_path / "packed", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/workbook.xml", "")
         archive.writestr("xl/sharedStrings.xml", " " * 20_000)

@@ -4,7 +4,7 @@ import io
 import pytest
 from openpyxl import load_workbook
 
-from covey_core.sheets import write_sheet
+from covey_toolkit.tabular.sheets import write_sheet
 
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", "\r=1", "  =1", "\n=1", "＝1"]
 

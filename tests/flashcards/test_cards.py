@@ -5,8 +5,8 @@ import zipfile
 
 import pytest
 
-from covey_core.cards import Card
-from covey_core.decks import read_deck, write_deck
+from covey_agents.specialists.flashcards.cards import Card
+from covey_agents.specialists.flashcards.decks import read_deck, write_deck
 from covey_core.errors import BadRequest
 
 

@@ -12,7 +12,7 @@ import pytest
 from dotenv import dotenv_values
 
 from covey.fleet.scaffold import SECRETS, scaffold
-from covey_core.queues import POOLS
+from covey_core.broker.queues import POOLS
 from tests.fleets import Home
 from tests.servers import Postgres, free_port, wait_until
 

@@ -4,9 +4,9 @@ import pytest
 
 from covey.fleet.pools import choose_queues
 from covey_agents import files
+from covey_core.broker.queues import redis_client
 from covey_core.errors import SetupError
 from covey_core.messages import Message
-from covey_core.queues import redis_client
 from covey_core.settings import get_settings
 from covey_core.tasks import Request, Route
 from covey_store import fleet, lifecycle

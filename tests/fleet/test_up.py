@@ -8,7 +8,7 @@ import pytest
 import redis
 
 from covey.fleet.home import find_run
-from covey_core.queues import celery_app
+from covey_core.broker.queues import celery_app
 from tests.fleets import Fleet, Home
 from tests.servers import free_port, wait_until
 

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from covey_core.errors import BadRequest
-from covey_core.photos import MAX_BYTES, as_jpeg, check_photo, open_photo, taken_at
+from covey_toolkit.photos import MAX_BYTES, as_jpeg, check_photo, open_photo, taken_at
 
 pillow_heif.register_heif_opener()
 

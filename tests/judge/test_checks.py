@@ -2,7 +2,7 @@ import pytest
 
 from covey_agents.specialists.judge.case import Case
 from covey_agents.specialists.judge.checks import CHECKS
-from covey_core import embeddings
+from covey_toolkit.text import embeddings
 
 SOURCE = (
     "The Forth Bridge was completed in 1890 near Edinburgh. It was designed by Benjamin Baker and is 2,467 metres "

@@ -8,7 +8,7 @@ import httpcore
 import pytest
 
 from covey_core.errors import ToolError
-from covey_core.outbound import Guard
+from covey_core.http.guard import Guard
 from covey_core.settings import Settings
 
 PUBLIC = "93.184.216.34"

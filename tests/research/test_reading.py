@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from covey_agents.specialists.research.excerpts import excerpt
 from covey_agents.specialists.research.question import parse_question
 from covey_core.errors import BadRequest
-from covey_core.extraction import extract
-from covey_core.passages import blocks, sentences, split_passages
+from covey_toolkit.text.extraction import extract
+from covey_toolkit.text.passages import blocks, sentences, split_passages
 from tests.site import article, pdf
 
 NOTE = "# Café survey\n\nThe café’s owner counted twelve swifts — more than in any other summer – above the façade.\n"

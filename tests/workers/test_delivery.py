@@ -11,7 +11,7 @@ from benchmarks.drill import MUST_BE_ZERO, drill
 from benchmarks.drilling.ledger import Ledger
 from covey import Client
 from covey.fleet.ports import is_listening
-from covey_core.queues import Dispatch, News, Publisher, celery_app
+from covey_core.broker.queues import Dispatch, News, Publisher, celery_app
 from covey_workers.sweeper import Sweeper
 from tests.bench import of_type
 from tests.fleets import Fleet, Home

@@ -5,10 +5,10 @@ from collections import Counter, deque
 
 import pytest
 
+from covey_core.api.submissions import Terms
 from covey_core.errors import Overloaded
 from covey_core.messages import Message
 from covey_core.settings import get_settings
-from covey_core.submissions import Terms
 from covey_core.tasks import Request, Result, Route, new_id
 from covey_router import following, service
 from covey_router.access import Caller

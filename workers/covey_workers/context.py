@@ -16,8 +16,8 @@ from covey_agents.toolbox import Allowlist
 from covey_agents.tools import Tool
 from covey_core.context import Attachment, Fetched, Memory, Passage, Rate, RunContext
 from covey_core.errors import Interrupt, TaskFailure, ToolError
+from covey_core.http.guard import get_guard
 from covey_core.messages import Message, ModelReply, ModelRequest
-from covey_core.outbound import get_guard
 from covey_core.storable import to_json
 from covey_core.tasks import Engine, Request, Result, Task, Wait
 from covey_store import attachments, effects, queries, threads

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from sqlalchemy import Connection
 
 from covey_agents.roster import Roster
-from covey_core.queues import POOLS
+from covey_core.broker.queues import POOLS
 from covey_store import fleet
 from covey_store.database import Store
 

@@ -8,9 +8,9 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from covey_agents.models import call_model, estimate_tokens, price
+from covey_core.broker.queues import News
 from covey_core.errors import ModelError, TaskFailure
 from covey_core.messages import ModelReply, ModelRequest
-from covey_core.queues import News
 from covey_core.settings import ModelProfile
 from covey_core.tasks import Usage, Wait
 from covey_store import budgets, reply_cache

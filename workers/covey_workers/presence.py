@@ -9,8 +9,8 @@ from covey_agents import files
 from covey_agents.agent import build_agent
 from covey_agents.definition import Definition
 from covey_agents.models import warm
+from covey_core.broker.queues import GENERAL, POOLS
 from covey_core.errors import CoveyError
-from covey_core.queues import GENERAL, POOLS
 from covey_core.tasks import new_id
 from covey_store import fleet
 from covey_workers.coverage import Coverage, dedicated_queues

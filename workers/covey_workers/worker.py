@@ -10,8 +10,8 @@ from covey_agents.agent import Agent, build_agent
 from covey_agents.files import python
 from covey_agents.roster import Roster
 from covey_agents.toolbox import Allowlist
+from covey_core.broker.queues import News
 from covey_core.context import Attachment
-from covey_core.queues import News
 from covey_core.settings import Settings
 from covey_store import attachments, fleet
 from covey_store.database import Store

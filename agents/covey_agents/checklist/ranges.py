@@ -4,7 +4,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from covey_core.errors import BadRequest
-from covey_core.rows import ReadOptions, read_rows
+from covey_toolkit.tabular import ReadOptions, read_rows
 
 DATASET = "avilist"
 

@@ -13,10 +13,10 @@ from covey_agents.roster import ARBITER, SINGLE, Roster
 from covey_agents.teams import internal
 from covey_agents.teams.plans import plan
 from covey_agents.toolbox import builtin_tools
+from covey_core.broker.queues import GENERAL
 from covey_core.errors import CoveyError, SetupError
-from covey_core.queues import GENERAL
 from covey_core.settings import Settings
-from covey_core.spelling import suggestion
+from covey_toolkit.text.spelling import suggestion
 
 RESERVED = ("auto", SINGLE, ARBITER)
 

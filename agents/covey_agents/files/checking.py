@@ -12,8 +12,8 @@ from covey_agents.files import dialects
 from covey_agents.toolbox import MCP_PREFIX, WORKSPACE_TOOLS, mcp_config
 from covey_core.errors import SetupError
 from covey_core.settings import PROVIDERS, Settings
-from covey_core.spelling import suggestion
 from covey_core.tasks import Review
+from covey_toolkit.text.spelling import suggestion
 
 _SECTIONS: dict[str, type[BaseModel]] = {"limits": Limits, "rules": Rules, "cache": Cache, "review": Review}
 _KEYS = [key for key in Definition.model_fields if key not in SET_BY_COVEY] + ["prompt_file", "timeout"]

@@ -10,11 +10,11 @@ from typing import Any
 
 import yaml
 
+from covey_agents.files.yaml_limits import MAX_CHARACTERS, MAX_DEPTH, YamlTooLarge, load_yaml
 from covey_agents.toolbox.mcp_config import FILE_NAMES as MCP_FILES
 from covey_core.errors import SetupError
 from covey_core.json_limits import nests_deeper
 from covey_core.settings import Settings
-from covey_core.yaml_limits import MAX_CHARACTERS, MAX_DEPTH, YamlTooLarge, load_yaml
 
 BUILT_IN = Path(__file__).parents[1] / "specialists"
 PROJECT_FILE = Path(".covey/agents.config.json")

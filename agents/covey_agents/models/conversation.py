@@ -12,7 +12,7 @@ from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, Huma
 from covey_agents.models.providers import Target
 from covey_core.errors import CoveyError
 from covey_core.messages import Message, ToolCall
-from covey_core.photos import as_jpeg
+from covey_toolkit.photos import as_jpeg
 
 WRITTEN_CALLS = "written_calls"
 """Where in a message's metadata the fast path leaves each tool call's id, name and unparsed arguments."""

@@ -5,9 +5,8 @@ from itertools import islice
 
 from covey_agents.engines import choose_engine, choose_model
 from covey_agents.estimates import likely_cost
-from covey_core.batches import NewBatch, Preview, PreviewRow, Share
+from covey_core.api.batches import NewBatch, Preview, PreviewRow, Share
 from covey_core.errors import CoveyError
-from covey_core.rows import read_rows
 from covey_core.storable import clean
 from covey_core.tasks import Engine, Error
 from covey_router import intake
@@ -17,6 +16,7 @@ from covey_router.batches.survey import survey
 from covey_router.intake import Order
 from covey_router.service import Service
 from covey_store import files, fleet
+from covey_toolkit.tabular import read_rows
 
 SAMPLED = 500
 SHOWN = 20

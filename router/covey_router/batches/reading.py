@@ -8,18 +8,18 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from covey_agents.roster import Roster
-from covey_core.batches import BatchOptions, Photo
+from covey_core.api.batches import BatchOptions, Photo
+from covey_core.api.submissions import Terms
 from covey_core.errors import BadRequest, CoveyError
 from covey_core.messages import Message
-from covey_core.rows import BadFile, Row, Rows, read_rows
 from covey_core.storable import clean
-from covey_core.submissions import Terms
 from covey_core.tasks import Request
 from covey_router.chat.requests import ChatRequest
 from covey_router.failures import describe_problems
 from covey_router.intake import Order, as_failure
 from covey_store import files
 from covey_store.database import Store
+from covey_toolkit.tabular import BadFile, Row, Rows, read_rows
 
 PHOTO_TO_COME = "https://photo.invalid/"
 """Stands for a photo in a dry run, which uploads none and fetches nothing."""

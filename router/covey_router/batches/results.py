@@ -5,10 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from covey_core.batches import BatchOptions
+from covey_core.api.batches import BatchOptions
 from covey_core.errors import Unavailable
-from covey_core.rows import Row
-from covey_core.sheets import SheetFormat, write_sheet
 from covey_core.storable import to_json
 from covey_core.tasks import Error, Task
 from covey_router.batches import reading
@@ -17,6 +15,8 @@ from covey_router.failures import error_body
 from covey_store import batches, fleet, queries
 from covey_store.columns import Record
 from covey_store.database import Store
+from covey_toolkit.tabular import Row
+from covey_toolkit.tabular.sheets import SheetFormat, write_sheet
 
 log = logging.getLogger(__name__)
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from covey_core.batches import LineError
-from covey_core.rows import BadFile, BatchLimits, Rows
+from covey_core.api.batches import LineError
+from covey_toolkit.tabular import BadFile, BatchLimits, Rows
 
 MOST_ERRORS = 100
 _MOST_HEADINGS = 1000

@@ -12,11 +12,9 @@ from itertools import islice
 
 import sqlalchemy as sa
 
-from covey_core.batches import BatchOptions, LineError
+from covey_core.api.batches import BatchOptions, LineError
 from covey_core.errors import CoveyError, Unavailable
 from covey_core.messages import Message
-from covey_core.rows import BadFile, Row
-from covey_core.rows.row import ROW_TOO_LARGE
 from covey_core.storable import clean_text
 from covey_core.tasks import Error, Request, Route, new_id
 from covey_router import intake
@@ -28,6 +26,8 @@ from covey_router.service import Service
 from covey_store import batches
 from covey_store.columns import Record
 from covey_store.lifecycle import NewTask
+from covey_toolkit.tabular import BadFile, Row
+from covey_toolkit.tabular.row import ROW_TOO_LARGE
 
 log = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from covey_agents.roster import Roster
+from covey_core.api.submissions import Body, Label, Terms
 from covey_core.errors import BadRequest
 from covey_core.messages import Message
-from covey_core.submissions import Body, Label, Terms
 from covey_core.tasks import Engine, Request, ReviewAsked
 from covey_router.intake import Order
 

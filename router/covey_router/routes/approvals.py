@@ -5,7 +5,7 @@ from typing import Literal
 from fastapi import APIRouter
 from pydantic import Field
 
-from covey_core.submissions import Body
+from covey_core.api.submissions import Body
 from covey_router.access import Operator, Serving
 from covey_router.paging import Listing
 from covey_store import approvals

@@ -6,9 +6,9 @@ from fastapi import APIRouter, Path, Request, Response
 from pydantic import BaseModel
 
 from covey_core.errors import BadRequest, NotFound
-from covey_core.photos import check_photo
 from covey_router.access import Asker, Operator, Serving
 from covey_store import attachments
+from covey_toolkit.photos import check_photo
 
 router = APIRouter(prefix="/v1", tags=["attachments"])
 

@@ -8,10 +8,8 @@ from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
 from sqlalchemy import Connection
 
-from covey_core.batches import Batch, NewBatch, Preview, ResultFormat
+from covey_core.api.batches import Batch, NewBatch, Preview, ResultFormat
 from covey_core.errors import BadRequest
-from covey_core.rows.objects import ENDPOINT, is_served
-from covey_core.sheets import MEDIA_TYPES
 from covey_core.tasks import RetryOptions
 from covey_router import choosing, pressure
 from covey_router.access import Asker, Caller, Serving
@@ -22,6 +20,8 @@ from covey_router.paging import Listing
 from covey_router.service import Service
 from covey_router.webhooks import check_webhook
 from covey_store import batches
+from covey_toolkit.tabular.objects import ENDPOINT, is_served
+from covey_toolkit.tabular.sheets import MEDIA_TYPES
 
 router = APIRouter(prefix="/v1", tags=["batches"])
 chores = [keep_working]

@@ -5,8 +5,8 @@ from dataclasses import replace
 from fastapi import APIRouter
 from pydantic import BaseModel
 
+from covey_core.api.submissions import Body, Label, Terms
 from covey_core.errors import BadRequest
-from covey_core.submissions import Body, Label, Terms
 from covey_core.tasks import Task, new_id
 from covey_router import choosing
 from covey_router.access import Caller, Operator, Serving

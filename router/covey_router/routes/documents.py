@@ -40,7 +40,7 @@ async def put_document(
         raise BadRequest(f"{name} is over the limit of {MAX_DOCUMENT_MEGABYTES} MB.", code="too_large", status=413)
 
     def save() -> Saved:
-        from covey_core.extraction import extract
+        from covey_toolkit.text.extraction import extract
 
         found = extract(data, name)
         told = {"title": found.title, "url": url}

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Form, Query, UploadFile
 from fastapi.responses import StreamingResponse
 
-from covey_core.batches import File
+from covey_core.api.batches import File
 from covey_core.errors import BadRequest
 from covey_router.access import Asker, Serving
 from covey_router.batches import results

@@ -8,9 +8,9 @@ from fastapi import APIRouter, Query, Response
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 
 from covey_agents.engines import configured_providers
+from covey_core.api.specialists import Fleet, Queue
+from covey_core.api.stats import ExperimentReport, Stats
 from covey_core.errors import BadRequest, NotFound
-from covey_core.specialists import Fleet, Queue
-from covey_core.stats import ExperimentReport, Stats
 from covey_router import experiments
 from covey_router.access import Operator, Serving
 from covey_router.housekeeping import fold_figures

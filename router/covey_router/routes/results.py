@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Path, Response
 from pydantic import TypeAdapter, ValidationError
 
-from covey_core.cards import Card
-from covey_core.decks import DECK_TYPES, DeckFormat, write_deck
+from covey_agents.specialists.flashcards.cards import Card
+from covey_agents.specialists.flashcards.decks import DECK_TYPES, DeckFormat, write_deck
 from covey_core.errors import CoveyError, NotFound, ToolError
-from covey_core.outbound import get_guard
+from covey_core.http.guard import get_guard
 from covey_router.access import Asker, Serving
 from covey_store import queries
 

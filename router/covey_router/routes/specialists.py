@@ -5,9 +5,9 @@ from pydantic import BaseModel, Field
 from sqlalchemy.exc import IntegrityError
 
 from covey_agents.engines import choose_engine, choose_model
+from covey_core.api.specialists import Specialist, Specialists
+from covey_core.api.submissions import Body
 from covey_core.errors import Conflict, NotFound
-from covey_core.specialists import Specialist, Specialists
-from covey_core.submissions import Body
 from covey_router.access import Asker, Operator, Serving
 from covey_router.reloading import refresh_desk
 from covey_router.service import Service

@@ -10,8 +10,8 @@ from fastapi import APIRouter, Header, Query, Response
 from pydantic import BaseModel
 from sse_starlette import EventSourceResponse
 
+from covey_core.api.submissions import Submission
 from covey_core.errors import Conflict, Unavailable
-from covey_core.submissions import Submission
 from covey_core.tasks import Event, Priority, Request, RetryOptions, Route, State, Task, TaskPage, new_id
 from covey_router import following, intake
 from covey_router.access import Asker, Serving

@@ -8,7 +8,6 @@ import numpy as np
 
 from covey_agents.definition import Definition, Rules
 from covey_agents.roster import Roster
-from covey_core.embeddings import get_encoder
 from covey_core.tasks import Candidate, Example, Request, Route
 from covey_router.no_route import NoRoute
 from covey_router.routing.classifier import Classifier, Lesson, Verdict
@@ -17,6 +16,7 @@ from covey_router.routing.features import Meanings
 from covey_router.routing.reading import LONGEST_READ, is_fragment, passages, refers_back
 from covey_router.routing.rules import Claims, Rulebook
 from covey_router.routing.typos import Speller
+from covey_toolkit.text.embeddings import get_encoder
 
 CLEAR_LEAD = 0.15
 # How well another agent must fit (see `Verdict.fit`) to take a short turn away from the thread's specialist.

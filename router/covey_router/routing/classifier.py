@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covey_core.embeddings import Vectors
 from covey_core.tasks import Candidate, Example
 from covey_router.routing.features import Matrix, Spellings, unit
+from covey_toolkit.text.embeddings import Vectors
 
 # All chosen on the validation files of CLINC150 and Banking77, and on small rosters drawn from them.
 SHARPNESS = 2.5

@@ -12,12 +12,12 @@ from pydantic import BaseModel
 
 from covey_agents.definition import Definition
 from covey_agents.roster import Roster
-from covey_core.embeddings import get_encoder
 from covey_core.errors import BadRequest
 from covey_core.messages import Message
-from covey_core.rows import ReadOptions, read_rows
 from covey_core.tasks import Request, Route
 from covey_router.routing.cascade import Routing
+from covey_toolkit.tabular import ReadOptions, read_rows
+from covey_toolkit.text.embeddings import get_encoder
 
 NOBODY = "(none)"
 TIMED_ALONE = 200

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from covey_core.embeddings import Encoder, Vectors
+from covey_toolkit.text.embeddings import Encoder, Vectors
 
 Matrix = NDArray[np.float32]
 

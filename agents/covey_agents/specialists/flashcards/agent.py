@@ -7,10 +7,10 @@ from typing import TypeVar
 
 from covey_agents.agent import Agent
 from covey_agents.specialists.flashcards.birds import bird_cards
+from covey_agents.specialists.flashcards.cards import Card
 from covey_agents.specialists.flashcards.order import Order
 from covey_agents.specialists.flashcards.writing import Writer
 from covey_agents.teams.review import judge
-from covey_core.cards import Card
 from covey_core.context import RunContext
 from covey_core.errors import BadRequest, TaskFailure
 from covey_core.tasks import Request, Result

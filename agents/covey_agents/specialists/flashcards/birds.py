@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from covey_agents.specialists.flashcards.cards import Card
 from covey_agents.specialists.flashcards.order import Order
-from covey_core.cards import Card
 from covey_core.context import RunContext
 from covey_core.errors import TaskFailure, ToolError
 

@@ -5,10 +5,10 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from covey_core.cards import Card
+from covey_agents.specialists.flashcards.cards import Card
 from covey_core.errors import BadRequest
-from covey_core.spelling import suggestion
 from covey_core.tasks import Request
+from covey_toolkit.text.spelling import suggestion
 
 MOST_CARDS = 100
 Extra = Literal["prerequisites", "learning_outcomes", "examples"]

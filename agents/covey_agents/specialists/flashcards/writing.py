@@ -8,8 +8,8 @@ from pydantic import ValidationError
 from covey_agents.definition import Definition
 from covey_agents.prompt import system_prompt
 from covey_agents.replies import json_objects
+from covey_agents.specialists.flashcards.cards import Card
 from covey_agents.specialists.flashcards.order import Order
-from covey_core.cards import Card
 from covey_core.context import RunContext
 from covey_core.errors import TaskFailure
 from covey_core.messages import Message, ModelRequest

@@ -11,7 +11,7 @@ from covey_agents.specialists.image.settings import ImageSettings
 from covey_agents.tools import tool
 from covey_core.context import RunContext
 from covey_core.errors import BadRequest, SetupError, ToolError
-from covey_core.photos import MAX_BYTES, open_photo, taken_at
+from covey_toolkit.photos import MAX_BYTES, open_photo, taken_at
 
 if TYPE_CHECKING:
     from PIL.Image import Image

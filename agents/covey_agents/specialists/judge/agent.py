@@ -40,7 +40,7 @@ class PanelAgent(Agent):
 
     def prepare(self) -> list[str]:
         from covey_agents.checklist import get_checklist
-        from covey_core.embeddings import get_encoder
+        from covey_toolkit.text.embeddings import get_encoder
 
         load_judges(JudgeSettings.load())
         get_checklist().index_names()

@@ -8,12 +8,12 @@ import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from covey_agents.definition import Name
+from covey_agents.files.yaml_limits import load_yaml
 from covey_agents.specialists.judge.case import Case
 from covey_agents.specialists.judge.checks import CHECKS
 from covey_agents.specialists.judge.checks.code import has_code
 from covey_core.errors import BadRequest, SetupError
 from covey_core.settings import CommaList, Section
-from covey_core.yaml_limits import load_yaml
 
 BUILT_IN = Path(__file__).with_name("judges")
 

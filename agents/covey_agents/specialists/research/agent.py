@@ -25,9 +25,9 @@ _LONGEST_FOLLOW_UP = 120
 
 class ResearchAgent(Agent):
     def prepare(self) -> list[str]:
-        from covey_core.embeddings import get_encoder
+        from covey_toolkit.text.embeddings import get_encoder
 
-        for slow in ("covey_core.extraction", "trafilatura", "covey_agents.specialists.research.citations"):
+        for slow in ("covey_toolkit.text.extraction", "trafilatura", "covey_agents.specialists.research.citations"):
             importlib.import_module(slow)
         settings = ResearchSettings.load()
         notes = [] if get_encoder() else ["The encoder cannot be loaded, so research matches by words alone."]

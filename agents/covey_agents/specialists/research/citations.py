@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from covey_agents.specialists.research.evidence import Evidence
 from covey_agents.specialists.research.excerpts import excerpt
 from covey_agents.specialists.research.links import LINK, page_key, trimmed, web_links
-from covey_core.relevance import coverage, keyword_scores
 from covey_core.tasks import Citation
+from covey_toolkit.text.relevance import coverage, keyword_scores
 
 _URL = LINK.pattern
 _NUMBERS = r"\^?\d{1,3}(?:\s*[,–-]\s*\d{1,3})*"

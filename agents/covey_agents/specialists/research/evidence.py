@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey_core.context import Passage
-from covey_core.embeddings import get_encoder
-from covey_core.passages import split_passages
-from covey_core.relevance import Scores, coverage, fuse, keyword_scores, terms
+from covey_toolkit.text.embeddings import get_encoder
+from covey_toolkit.text.passages import split_passages
+from covey_toolkit.text.relevance import Scores, coverage, fuse, keyword_scores, terms
 
 # Chosen on RAGTruth's questions, between the passages retrieved for a question and the best of all the others.
 _RELEVANT = 0.4

@@ -8,8 +8,8 @@ from itertools import pairwise
 import numpy as np
 
 from covey_agents.specialists.research.evidence import similarities
-from covey_core.passages import Block, Kind, blocks, sentences
-from covey_core.relevance import fuse, keyword_scores, terms
+from covey_toolkit.text.passages import Block, Kind, blocks, sentences
+from covey_toolkit.text.relevance import fuse, keyword_scores, terms
 
 _CODE_SPAN = re.compile(r"(`+[^`]+`+)")
 _IMAGE = re.compile(r"!\[[^\]]*\]\([^)]*\)")

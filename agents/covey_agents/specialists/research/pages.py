@@ -12,7 +12,7 @@ from covey_agents.specialists.research.patience import within
 from covey_agents.specialists.research.settings import ResearchSettings
 from covey_core.context import Rate, RunContext
 from covey_core.errors import BadRequest, ToolError
-from covey_core.extraction import Extracted, extract
+from covey_toolkit.text.extraction import Extracted, extract
 
 _MAX_BYTES = 10_000_000
 _EXTRACTION_SECONDS = 1.5

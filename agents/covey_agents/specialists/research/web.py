@@ -95,7 +95,7 @@ def _searxng(ctx: RunContext, query: str, settings: ResearchSettings) -> list[Hi
 
 
 def _wikipedia(ctx: RunContext, query: str, settings: ResearchSettings) -> list[Hit]:
-    from covey_core.relevance import content_words
+    from covey_toolkit.text.relevance import content_words
 
     site = str(settings.wikipedia_url).rstrip("/")
     words = " ".join(content_words(query))[:300]  # Its search wants every word to match, question words included.

@@ -187,7 +187,7 @@ def _adds_no_fact(words: list[str]) -> bool:
 
 def _general(words: list[str]) -> set[str] | None:
     """Those of `words` that could stand in any text. None without an encoder."""
-    from covey_core.embeddings import get_encoder
+    from covey_toolkit.text.embeddings import get_encoder
 
     if (encoder := get_encoder()) is None:
         return None
@@ -198,7 +198,7 @@ def _general(words: list[str]) -> set[str] | None:
 
 
 def _without_synonyms(words: list[str], known: list[str]) -> list[str]:
-    from covey_core.embeddings import get_encoder
+    from covey_toolkit.text.embeddings import get_encoder
 
     if not words or not known or (encoder := get_encoder()) is None:
         return words

@@ -6,14 +6,14 @@ from contextlib import contextmanager
 from pathlib import Path, PurePath
 from typing import TextIO
 
-from covey_core.rows.delimited import NO_DELIMITER, find_delimiter, read_delimited
-from covey_core.rows.json_values import json_values
-from covey_core.rows.layout import ASKING, Layout, matching, named_columns
-from covey_core.rows.objects import read_objects
-from covey_core.rows.row import BadFile, ReadOptions, Rows
-from covey_core.rows.table import Record, read_table
-from covey_core.rows.text import BLOCK, UTF8, detect_encoding, lines, open_text
-from covey_core.rows.workbook import SIGNATURES, read_workbook
+from covey_toolkit.tabular.delimited import NO_DELIMITER, find_delimiter, read_delimited
+from covey_toolkit.tabular.json_values import json_values
+from covey_toolkit.tabular.layout import ASKING, Layout, matching, named_columns
+from covey_toolkit.tabular.objects import read_objects
+from covey_toolkit.tabular.row import BadFile, ReadOptions, Rows
+from covey_toolkit.tabular.table import Record, read_table
+from covey_toolkit.tabular.text import BLOCK, UTF8, detect_encoding, lines, open_text
+from covey_toolkit.tabular.workbook import SIGNATURES, read_workbook
 
 LOOKS_LIKE_JSON = re.compile(r'\s*(\{\s*"|\[\s*[{"\]])')
 OTHER_KINDS = {

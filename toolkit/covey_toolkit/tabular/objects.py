@@ -5,9 +5,9 @@ from functools import lru_cache
 from itertools import chain, islice
 from typing import Any
 
-from covey_core.rows.json_values import Value
-from covey_core.rows.layout import Layout, as_text
-from covey_core.rows.row import BadFile, Problem, ReadOptions, Row, Rows, read_alone
+from covey_toolkit.tabular.json_values import Value
+from covey_toolkit.tabular.layout import Layout, as_text
+from covey_toolkit.tabular.row import BadFile, Problem, ReadOptions, Row, Rows, read_alone
 
 ENDPOINT = "/v1/chat/completions"
 HEAD = 20

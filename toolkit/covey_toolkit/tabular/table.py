@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
-from covey_core.rows.layout import ASKING, IDS, IMAGES, KNOWN, Layout, fold, matching, named_columns
-from covey_core.rows.row import ROW_TOO_LARGE, BadFile, Problem, ReadOptions, Row, Rows, read_alone
+from covey_toolkit.tabular.layout import ASKING, IDS, IMAGES, KNOWN, Layout, fold, matching, named_columns
+from covey_toolkit.tabular.row import ROW_TOO_LARGE, BadFile, Problem, ReadOptions, Row, Rows, read_alone
 
 HEAD = 60
 """How many records are looked at to find the header."""

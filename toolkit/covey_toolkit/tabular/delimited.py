@@ -6,9 +6,17 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import TextIO
 
-from covey_core.rows.row import ROW_TOO_LARGE, Problem, ReadOptions, Rows
-from covey_core.rows.table import HEAD, MAX_COLUMNS, Record, filled_records, find_header, known_headings, read_table
-from covey_core.rows.text import LONGEST_ROW, lines
+from covey_toolkit.tabular.row import ROW_TOO_LARGE, Problem, ReadOptions, Rows
+from covey_toolkit.tabular.table import (
+    HEAD,
+    MAX_COLUMNS,
+    Record,
+    filled_records,
+    find_header,
+    known_headings,
+    read_table,
+)
+from covey_toolkit.tabular.text import LONGEST_ROW, lines
 
 DELIMITERS = ",;\t|"
 NO_DELIMITER = "\x1f"

@@ -4,10 +4,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from covey_core.rows.objects import ENDPOINT
-from covey_core.rows.row import ReadOptions
-from covey_core.submissions import Body
+from covey_core.api.submissions import Body
 from covey_core.tasks import Budget, Engine, Error, Route
+from covey_toolkit.tabular.objects import ENDPOINT
+from covey_toolkit.tabular.row import ReadOptions
 
 BatchStatus = Literal["validating", "in_progress", "cancelling", "completed", "failed", "cancelled"]
 ResultFormat = Literal["jsonl", "csv", "tsv", "xlsx"]

@@ -9,10 +9,10 @@ from functools import partial
 from itertools import islice
 from typing import BinaryIO
 
-from covey_core.rows import calamine
-from covey_core.rows.layout import fold, listed
-from covey_core.rows.row import BadFile, Cell, Problem, ReadOptions, Rows, too_large_unpacked
-from covey_core.rows.table import HEAD, MAX_COLUMNS, Record, filled_records, find_header, read_table
+from covey_toolkit.tabular import calamine
+from covey_toolkit.tabular.layout import fold, listed
+from covey_toolkit.tabular.row import BadFile, Cell, Problem, ReadOptions, Rows, too_large_unpacked
+from covey_toolkit.tabular.table import HEAD, MAX_COLUMNS, Record, filled_records, find_header, read_table
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 LARGEST_IN_MEMORY = 200 * 2**20
@@ -58,7 +58,7 @@ def _open(file: BinaryIO) -> tuple[Sheets, set[str]]:
 
 
 def _open_xlsx(file: BinaryIO) -> tuple[Sheets, set[str]]:
-    from covey_core.rows.xlsx import filled_cells, open_xlsx
+    from covey_toolkit.tabular.xlsx import filled_cells, open_xlsx
 
     def records(sheet: object) -> Iterator[Record]:
         return _records(filled_cells(sheet))

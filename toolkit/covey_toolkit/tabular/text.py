@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
-from covey_core.rows.row import BadFile
+from covey_toolkit.tabular.row import BadFile
 
 LONGEST_ROW = 36 * 2**20
 """Characters: room for the largest photo as a data URL. It bounds the memory that reading takes."""

@@ -10,7 +10,7 @@ from openpyxl.cell.read_only import ReadOnlyCell
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.worksheet._reader import WorkSheetParser
 
-from covey_core.rows.row import BadFile, Cell, too_large_unpacked
+from covey_toolkit.tabular.row import BadFile, Cell, too_large_unpacked
 
 MAX_PART_MEGABYTES = 400
 MAX_PART_TAGS = 20_000_000

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from covey_core.cards import Card
+from covey_agents.specialists.flashcards.cards import Card
 from covey_core.errors import BadRequest
-from covey_core.rows import text as text_files
-from covey_core.sheets import MEDIA_TYPES, write_sheet
+from covey_toolkit.tabular import text as text_files
+from covey_toolkit.tabular.sheets import MEDIA_TYPES, write_sheet
 
 DeckFormat = Literal["apkg", "tsv", "csv"]
 DECK_TYPES = {"apkg": "application/octet-stream", "tsv": MEDIA_TYPES["tsv"], "csv": MEDIA_TYPES["csv"]}

@@ -18,7 +18,7 @@ import kombu.transport.redis
 import redis
 from celery import Celery
 
-from covey_core.envelopes import envelope
+from covey_core.broker.envelopes import envelope
 from covey_core.errors import SetupError
 from covey_core.settings import Section, Settings
 from covey_core.tasks import Priority

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from covey_core.errors import BadRequest
-from covey_core.passages import blocks
+from covey_toolkit.text.passages import blocks
 
 _LOOKS_LIKE_HTML = re.compile(r"\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?<(!doctype html|html|head|body)\b", re.I | re.S)
 _FRONT_MATTER = re.compile(r"\A---\n(\w+:.*?)\n---\n", re.S)

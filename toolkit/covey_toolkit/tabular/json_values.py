@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple, TextIO
 
 from covey_core.json_limits import MAX_JSON_VALUES, JsonMeter
-from covey_core.rows.row import MAX_ROW_NESTING, ROW_TOO_LARGE, TOO_DEEP, BadFile, Problem
-from covey_core.rows.text import BLOCK, LONGEST_ROW, lines, too_long
+from covey_toolkit.tabular.row import MAX_ROW_NESTING, ROW_TOO_LARGE, TOO_DEEP, BadFile, Problem
+from covey_toolkit.tabular.text import BLOCK, LONGEST_ROW, lines, too_long
 
 # Between values there may be comments, and the fence that comes along from a chat window.
 GAP = re.compile(r"(?:[\s,]+|(?://|#|```).*)*+")

@@ -1,0 +1,1 @@
+"""The request and response models of the REST API."""

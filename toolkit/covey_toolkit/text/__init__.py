@@ -1,0 +1,1 @@
+"""Text: decoding, extraction, passages, keyword search and embeddings."""
