@@ -32,7 +32,7 @@ from benchmarks.drilling.audit import audit
 from benchmarks.drilling.fleet import Fleet
 from benchmarks.drilling.person import Person, will_retry
 from benchmarks.drilling.workload import Model, kind_of, request_text
-from covey_store.tables import task_inputs, tasks
+from covey_store.tables.tasks import task_inputs, tasks
 from tests.servers import wait_until
 
 MUST_BE_ZERO = [

@@ -18,7 +18,7 @@ import sqlalchemy as sa
 
 from benchmarks.rig.load import Caller, Mock, timed
 from benchmarks.rig.systems import Covey
-from covey_store.operator_tables import tallies
+from covey_store.tables.admin import tallies
 
 TASKS = 1_000_000
 NUMBERS = f"WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {TASKS})"

@@ -15,7 +15,7 @@ from pathlib import Path
 
 sys.path[0] = str(Path(__file__).resolve().parents[1])
 
-from covey_store import webhooks
+from covey_store.admin import webhooks
 from covey_store.database import Store
 from tests.fleets import WEBHOOK_SECRET, Fleet
 from tests.servers import wait_until

@@ -29,7 +29,8 @@ from covey_core.broker.queues import redis_client
 from covey_core.errors import CoveyError, SetupError, Unavailable
 from covey_core.messages import Message, ModelRequest
 from covey_core.settings import Settings, get_settings
-from covey_store import fleet, schema
+from covey_store import schema
+from covey_store.admin import fleet
 from covey_store.database import Store, create_engine, is_disk_full
 from covey_toolkit.text.embeddings import get_encoder
 

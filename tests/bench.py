@@ -14,9 +14,11 @@ from covey_agents.modes import rosters_by_mode
 from covey_core.messages import Message
 from covey_core.settings import get_settings
 from covey_core.tasks import LOCAL_OWNER, Request, Route
-from covey_store import attachments, fleet, lifecycle, queries
-from covey_store.lifecycle import NewTask
-from covey_store.tables import tasks
+from covey_store.admin import fleet
+from covey_store.knowledge import attachments
+from covey_store.tables.tasks import tasks
+from covey_store.tasks import lifecycle, queries
+from covey_store.tasks.lifecycle import NewTask
 from covey_toolkit.photos import check_photo
 from covey_workers.runner import TaskFailed, run_task
 from covey_workers.worker import Worker

@@ -6,7 +6,7 @@ from itertools import pairwise
 import sqlalchemy as sa
 
 from benchmarks.drilling.workload import right_answer
-from covey_store.tables import events, task_inputs, tasks
+from covey_store.tables.tasks import events, task_inputs, tasks
 
 
 def audit(fleet, model, accepted):

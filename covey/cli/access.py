@@ -48,7 +48,7 @@ def create(
     from covey_agents.roster import SINGLE
     from covey_core.settings import get_settings
     from covey_core.tasks import Budget
-    from covey_store import keys
+    from covey_store.admin import keys
     from covey_toolkit.text.spelling import suggestion
 
     if not owner.strip():
@@ -81,7 +81,7 @@ def create(
 
 def list_keys(as_json: output.Json = False) -> None:
     """Every key's owner, limits and use."""
-    from covey_store import keys
+    from covey_store.admin import keys
 
     with _store() as store:
         found = [key.model_dump(mode="json") for key in store.read(keys.list_keys)]
@@ -91,7 +91,7 @@ def list_keys(as_json: output.Json = False) -> None:
 
 def revoke(key_id: str) -> None:
     """Refuse a key from now on. Its owner's tasks stay."""
-    from covey_store import keys
+    from covey_store.admin import keys
 
     with _store() as store:
         store.write(keys.revoke, key_id)

@@ -7,7 +7,8 @@ from covey_agents import files
 from covey_core.broker.queues import GENERAL, POOLS, broker_url, celery_app
 from covey_core.errors import SetupError, Unavailable
 from covey_core.settings import Settings
-from covey_store import fleet, schema
+from covey_store import schema
+from covey_store.admin import fleet
 from covey_store.database import Store
 
 

@@ -13,7 +13,7 @@ from starlette.datastructures import Headers
 from covey_core.errors import CoveyError, Forbidden
 from covey_core.tasks import LOCAL_OWNER
 from covey_router.service import Service
-from covey_store import keys
+from covey_store.admin import keys
 
 
 @dataclass(frozen=True)

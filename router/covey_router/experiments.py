@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from covey_core.api.stats import Comparison, Estimate, ExperimentReport
 from covey_core.settings import Experiment
 from covey_core.tasks import SCORING_ARM
-from covey_store import queries
+from covey_store.tasks import queries
 
 FEWEST = 30
 """Below this many in an arm, the normal approximation is not to be trusted."""

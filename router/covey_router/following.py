@@ -11,8 +11,8 @@ from covey_core.errors import Unavailable
 from covey_core.tasks import Event, State, Task, Wait
 from covey_router.news import Watch
 from covey_router.service import Service
-from covey_store import backlogs, queries
-from covey_store.lifecycle import NewTask
+from covey_store.tasks import backlogs, queries
+from covey_store.tasks.lifecycle import NewTask
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,9 @@ from contextlib import suppress
 
 from covey_core.errors import Unavailable
 from covey_router.service import Service
-from covey_store import figures, reply_cache, retention
+from covey_store import metrics
+from covey_store.admin import retention
+from covey_store.tasks import reply_cache
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +29,6 @@ async def keep_house(service: Service) -> None:
 
 
 async def fold_figures(service: Service) -> None:
-    more = await service.store.aread(figures.has_tallies)
+    more = await service.store.aread(metrics.has_tallies)
     while more:
-        more = await service.store.awrite(figures.fold)
+        more = await service.store.awrite(metrics.fold)

@@ -15,8 +15,8 @@ from covey_router import following, intake, pressure
 from covey_router.access import Caller
 from covey_router.intake import Order
 from covey_router.service import Service
-from covey_store import backlogs, queries
-from covey_store.lifecycle import NewTask
+from covey_store.tasks import backlogs, queries
+from covey_store.tasks.lifecycle import NewTask
 
 LONGEST_KEY = 255
 

@@ -23,8 +23,9 @@ from covey_router.no_route import NoRoute
 from covey_router.photos import detach_photos
 from covey_router.service import Service
 from covey_router.webhooks import check_webhook
-from covey_store import attachments, budgets, lifecycle, threads
-from covey_store.lifecycle import NewTask
+from covey_store.knowledge import attachments
+from covey_store.tasks import budgets, lifecycle, threads
+from covey_store.tasks.lifecycle import NewTask
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 
 from covey_core.api.specialists import Queue
 from covey_router.stats import bands, of_kind
-from covey_store.counts import STEPS_A_DOUBLING, top_of
-from covey_store.figures import Totals
+from covey_store.metrics import STEPS_A_DOUBLING, Totals, top_of
 
 _BUCKETS = [STEPS_A_DOUBLING * power for power in range(-6, 11)]
 _QUEUE_GAUGES = {

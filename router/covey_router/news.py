@@ -15,8 +15,8 @@ import redis.asyncio
 
 from covey_core.broker.queues import NEWS_CHANNEL
 from covey_core.errors import Unavailable
-from covey_store import queries
 from covey_store.database import Store
+from covey_store.tasks import queries
 
 _POLL_SECONDS = 1.0
 _IDS_A_QUERY = 5000

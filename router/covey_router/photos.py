@@ -7,8 +7,8 @@ from urllib.parse import unquote_to_bytes, urlsplit
 from covey_core.context import Attachment
 from covey_core.errors import BadRequest
 from covey_core.tasks import Request
-from covey_store import attachments
 from covey_store.database import Store
+from covey_store.knowledge import attachments
 from covey_toolkit.photos import check_photo
 
 MAX_PHOTOS = 20

@@ -9,7 +9,7 @@ from redis import RedisError
 from covey_core.errors import Overloaded
 from covey_router.access import Caller
 from covey_router.service import Service
-from covey_store import backlogs
+from covey_store.tasks import backlogs
 
 
 async def check_rate(service: Service, caller: Caller) -> None:

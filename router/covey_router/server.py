@@ -23,7 +23,8 @@ from covey_router.gate import Gate
 from covey_router.housekeeping import keep_house
 from covey_router.reloading import keep_desk_current
 from covey_router.service import Chore, Service
-from covey_store import keys, schema
+from covey_store import schema
+from covey_store.admin import keys
 
 _STOP_GRACE_SECONDS = 3
 

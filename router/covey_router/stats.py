@@ -8,18 +8,17 @@ from typing import Any
 from sqlalchemy import Connection
 
 from covey_core.api.stats import AgentStats, JudgeStats, Moment, PanelStats, ReviewStats, Stats
-from covey_store import figures
-from covey_store.counts import BAND, top_of
-from covey_store.figures import HOUR, MINUTE, Totals
+from covey_store import metrics
+from covey_store.metrics import BAND, HOUR, MINUTE, Totals, top_of
 
 _MOST_MOMENTS = 750
 Amounts = Mapping[str, float]
 
 
 def read_stats(connection: Connection, since: float, until: float) -> Stats:
-    totals = figures.between(connection, since, until)
+    totals = metrics.between(connection, since, until)
     step = MINUTE if until - since <= 3 * HOUR else HOUR
-    series = figures.series(connection, step, max(since, until - _MOST_MOMENTS * step), until)
+    series = metrics.series(connection, step, max(since, until - _MOST_MOMENTS * step), until)
     panel, review = _added([totals.get("panel", {})]), _added([totals.get("review", {})])
     return Stats(
         since=datetime.fromtimestamp(since, UTC),

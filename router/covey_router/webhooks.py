@@ -15,8 +15,8 @@ from covey_core.errors import BadRequest, ToolError, Unavailable
 from covey_core.http.guard import get_guard
 from covey_core.settings import Settings
 from covey_router.service import Service, Threads
-from covey_store import webhooks
-from covey_store.columns import Record
+from covey_store.admin import webhooks
+from covey_store.tables.columns import Record
 
 log = logging.getLogger(__name__)
 

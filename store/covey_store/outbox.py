@@ -6,10 +6,10 @@ from typing import Any, Self
 import sqlalchemy as sa
 
 from covey_core.broker.queues import News
-from covey_store.counts import Counts
-from covey_store.operator_tables import tallies
-from covey_store.sets import inserting
-from covey_store.tables import events
+from covey_store.bulk import inserting
+from covey_store.metrics import Counts
+from covey_store.tables.admin import tallies
+from covey_store.tables.tasks import events
 
 _INSERT_EVENTS = inserting(events, ["task_id", "seq", "type", "data", "step", "input_hash", "outcome"])
 _INSERT_TALLY = tallies.insert().inline()

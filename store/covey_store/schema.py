@@ -7,12 +7,12 @@ from importlib.resources import files
 import sqlalchemy as sa
 
 from covey_core.errors import SetupError, Unavailable
-from covey_store import batch_tables, operator_tables, tables
 from covey_store.database import create_engine, lock_for_writing
+from covey_store.tables import admin, batches, tasks
 
 # Importing a module of tables is what adds them to the shared metadata.
-metadata = tables.tasks.metadata
-assert batch_tables.batches.metadata is operator_tables.figures.metadata is metadata
+metadata = tasks.tasks.metadata
+assert batches.batches.metadata is admin.figures.metadata is metadata
 
 _MIGRATION_LOCK = 0xC0FE
 

@@ -12,7 +12,7 @@ import pytest
 from covey.fleet.ports import is_listening
 from covey.testing import call
 from covey_core.errors import Conflict
-from covey_store import approvals, lifecycle
+from covey_store.tasks import approvals, lifecycle
 from tests.bench import of_type
 from tests.fleets import Home
 from tests.servers import free_port, wait_until

@@ -9,7 +9,7 @@ from covey_core.messages import Message
 from covey_core.tasks import Event, Request, Result, Route
 from covey_router import news
 from covey_router.following import Reset, Text, follow
-from covey_store import lifecycle, queries
+from covey_store.tasks import lifecycle, queries
 
 
 @pytest.fixture

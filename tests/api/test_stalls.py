@@ -13,9 +13,11 @@ from covey_core.settings import get_settings
 from covey_router import webhooks as sending
 from covey_router.server import create_app
 from covey_router.service import Service
-from covey_store import documents, schema, webhooks
+from covey_store import schema
+from covey_store.admin import webhooks
 from covey_store.database import Store
-from covey_store.operator_tables import deliveries
+from covey_store.knowledge import documents
+from covey_store.tables.admin import deliveries
 from tests.fleets import WEBHOOK_SECRET, Fleet
 from tests.servers import Proxy, free_port, wait_until
 from tests.site import running_site

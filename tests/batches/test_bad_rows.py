@@ -10,8 +10,8 @@ from covey_core.api.batches import NewBatch
 from covey_core.settings import get_settings
 from covey_router.batches import results, work
 from covey_router.service import Service
-from covey_store import batches, files
-from covey_store.tables import tasks
+from covey_store.batches import batches, files
+from covey_store.tables.tasks import tasks
 
 PICKY = """
     import sys

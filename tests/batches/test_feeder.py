@@ -11,9 +11,12 @@ from covey_core.api.batches import NewBatch
 from covey_core.errors import Conflict
 from covey_core.messages import Message
 from covey_core.tasks import Error, Request, Result, Route, Wait
-from covey_store import batches, files, fleet, lifecycle, schema
+from covey_store import schema
+from covey_store.admin import fleet
+from covey_store.batches import batches, files
 from covey_store.database import create_engine
-from covey_store.tables import tasks
+from covey_store.tables.tasks import tasks
+from covey_store.tasks import lifecycle
 from covey_workers.feeder import feed
 
 t = tasks.c

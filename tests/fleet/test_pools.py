@@ -9,7 +9,8 @@ from covey_core.errors import SetupError
 from covey_core.messages import Message
 from covey_core.settings import get_settings
 from covey_core.tasks import Request, Route
-from covey_store import fleet, lifecycle
+from covey_store.admin import fleet
+from covey_store.tasks import lifecycle
 from covey_workers import coverage
 from covey_workers.presence import Presence
 from covey_workers.worker import Worker

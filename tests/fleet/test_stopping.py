@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from covey.testing import hang
 from covey_store.database import Store
-from covey_store.tables import tasks
+from covey_store.tables.tasks import tasks
 from tests.fleets import Fleet, Home
 from tests.servers import wait_until
 

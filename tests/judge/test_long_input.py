@@ -7,7 +7,7 @@ from covey_agents.specialists.judge.case import Case
 from covey_agents.specialists.judge.checks import CHECKS, bird_facts, conflicts
 from covey_agents.specialists.judge.checks.code import has_code
 from covey_agents.specialists.judge.typed import read_typed
-from covey_store import lifecycle
+from covey_store.tasks import lifecycle
 
 
 def boats(count, verb="counted"):

@@ -7,7 +7,7 @@ from covey.testing import ScriptedModel, refuse
 from covey_core.tasks import Review
 from covey_router.experiments import compare
 from covey_router.stats import read_stats
-from covey_store import figures
+from covey_store import metrics
 from tests.bench import of_type
 from tests.fleets import Fleet
 
@@ -38,7 +38,7 @@ def test_a_rejected_draft_returns_to_its_author_with_the_feedback(bench, scripte
         for each in scripted.requests
     )
     assert not any(each.get("stream") for each in scripted.requests)
-    bench.store.write(figures.fold)
+    bench.store.write(metrics.fold)
     stats = bench.store.read(read_stats, 0, 2e9)
     assert (stats.review.rescued, stats.panel.rejected, stats.judges["clarity"].approval_rate) == (1, 1, 0.5)
 

@@ -6,7 +6,7 @@ import pytest
 
 from covey.testing import call, say
 from covey_core.context import Rate
-from covey_store.documents import save_document
+from covey_store.knowledge.documents import save_document
 from tests.site import article, pdf
 
 QUESTION = "How long can a swift stay in the air?"

@@ -1,4 +1,4 @@
-from covey_store import documents, memories
+from covey_store.knowledge import documents, memories
 
 
 def test_research_is_recalled_by_meaning_for_its_owner_until_it_is_deleted(bench, store):

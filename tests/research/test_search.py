@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from covey_core.errors import NotFound
-from covey_store.documents import list_documents, remove_document, save_document
-from covey_store.search import DocumentIndex
+from covey_store.knowledge.documents import list_documents, remove_document, save_document
+from covey_store.knowledge.search import DocumentIndex
 
 NOTES = {
     "herons": "The heron colony at Ashby had 41 occupied nests in April.",

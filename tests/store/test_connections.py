@@ -9,12 +9,13 @@ import sqlalchemy as sa
 
 from covey_core.errors import Unavailable
 from covey_core.tasks import Budget
-from covey_store import budgets, schema
+from covey_store import schema
 from covey_store.database import CommitUnknown, Store
-from covey_store.lifecycle import Hold
 from covey_store.outbox import Outbox
-from covey_store.tables import budgets as budget_rows
-from covey_store.tables import reservations
+from covey_store.tables.tasks import budgets as budget_rows
+from covey_store.tables.tasks import reservations
+from covey_store.tasks import budgets
+from covey_store.tasks.lifecycle import Hold
 from tests.servers import Postgres, Proxy, wait_until
 
 LEASE = 2

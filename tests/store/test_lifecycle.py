@@ -7,11 +7,11 @@ import sqlalchemy as sa
 
 from covey_core.messages import Message
 from covey_core.tasks import Error, Request, Result, Route, Usage, Wait
-from covey_store import lifecycle, queries
 from covey_store.database import Store
-from covey_store.lifecycle import Claim, Ending, Hold, NewTask, Recording
 from covey_store.outbox import Step
-from covey_store.tables import tasks
+from covey_store.tables.tasks import tasks
+from covey_store.tasks import lifecycle, queries
+from covey_store.tasks.lifecycle import Claim, Ending, Hold, NewTask, Recording
 
 WAIT = Wait(reason="child", message="It waits.")
 

@@ -10,8 +10,12 @@ from alembic.runtime.migration import MigrationContext
 
 from covey_agents.roster import Roster
 from covey_core.errors import SetupError
-from covey_store import batches, corrections, documents, figures, fleet, keys, memories, overlays, queries, schema
+from covey_store import metrics, schema
+from covey_store.admin import corrections, fleet, keys, overlays
+from covey_store.batches import batches
 from covey_store.database import Store
+from covey_store.knowledge import documents, memories
+from covey_store.tasks import queries
 
 FIXTURES = sorted(Path(__file__).with_name("released").glob("*[0-9].sql.gz"))
 
@@ -59,4 +63,4 @@ def test_a_database_of_an_earlier_release_opens_whole(dump, tmp_path):
         assert store.read(batches.page, "local", limit=10)[0].request_counts.completed == 2
         assert store.read(documents.list_documents, "local") and store.read(memories.list_findings, "local", 10)
         assert store.read(keys.list_keys) and store.read(corrections.list_corrections) and store.read(overlays.in_force)
-        assert store.read(figures.all_time)["agent:taxonomy"]["succeeded"] >= 1
+        assert store.read(metrics.all_time)["agent:taxonomy"]["succeeded"] >= 1

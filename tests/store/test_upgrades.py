@@ -11,8 +11,10 @@ import sqlalchemy as sa
 
 from covey_agents.roster import Roster
 from covey_core.messages import Message
-from covey_store import approvals, fleet, lifecycle, queries, schema
-from covey_store.tables import tasks
+from covey_store import schema
+from covey_store.admin import fleet
+from covey_store.tables.tasks import tasks
+from covey_store.tasks import approvals, lifecycle, queries
 from covey_workers import digests
 from tests.bench import Bench
 from tests.store.released import unfinished

@@ -5,11 +5,14 @@ import sqlalchemy as sa
 from covey_core.messages import Message
 from covey_core.tasks import Request, Route
 from covey_router.stats import read_stats
-from covey_store import attachments, figures, lifecycle, queries, retention
-from covey_store.counts import Counts
-from covey_store.lifecycle import NewTask
-from covey_store.operator_tables import tallies
-from covey_store.tables import attachment_owners, tasks
+from covey_store import metrics
+from covey_store.admin import retention
+from covey_store.knowledge import attachments
+from covey_store.metrics import Counts
+from covey_store.tables.admin import tallies
+from covey_store.tables.tasks import attachment_owners, tasks
+from covey_store.tasks import lifecycle, queries
+from covey_store.tasks.lifecycle import NewTask
 
 
 def test_retention_frees_old_tasks_and_the_photos_that_nothing_else_needs(store):
@@ -40,8 +43,8 @@ def test_figures_count_each_tally_once_and_only_within_the_period(store):
         row = {"at": now - 3600 * hours_ago, "counts": counts.subjects}
         store.write(lambda connection, row=row: connection.execute(tallies.insert(), row))
     for _ in range(2):
-        store.write(figures.fold)
+        store.write(metrics.fold)
     day = store.read(read_stats, now - 86_400, now).agents["a"]
     assert (day.count, day.success_rate) == (400, 0.9)
     assert abs(day.p50_seconds / 50 - 1) < 0.05 and abs(day.p95_seconds / 95 - 1) < 0.05
-    assert store.read(figures.all_time)["agent:a"]["failed"] == 60
+    assert store.read(metrics.all_time)["agent:a"]["failed"] == 60

@@ -10,7 +10,7 @@ from covey_agents.checklist import get_checklist
 from covey_agents.checklist.groups import GROUPS
 from covey_agents.checklist.ranges import read_ranges
 from covey_agents.specialists.taxonomy.selection import select
-from covey_store import attachments
+from covey_store.knowledge import attachments
 
 
 @pytest.fixture

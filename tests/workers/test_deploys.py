@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from covey_store import lifecycle
+from covey_store.tasks import lifecycle
 
 AGENT = """
 import covey

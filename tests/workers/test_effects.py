@@ -6,8 +6,8 @@ import pytest
 
 from covey.testing import call, refuse
 from covey_core.errors import Conflict
-from covey_store import approvals, lifecycle
-from covey_store.tables import tasks
+from covey_store.tables.tasks import tasks
+from covey_store.tasks import approvals, lifecycle
 from tests.bench import of_type
 from tests.servers import wait_until
 

@@ -14,8 +14,9 @@ from covey_router import following, service
 from covey_router.access import Caller
 from covey_router.idempotency import accept
 from covey_router.intake import Order
-from covey_store import backlogs, fleet, lifecycle, queries
+from covey_store.admin import fleet
 from covey_store.database import Store
+from covey_store.tasks import backlogs, lifecycle, queries
 from covey_workers.feeder import feed
 from tests.conftest import ROSTER
 from tests.servers import free_port

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from covey.testing import call, drip, hang, refuse, say
-from covey_store import lifecycle
+from covey_store.tasks import lifecycle
 from tests.bench import of_type
 from tests.servers import wait_until
 

@@ -9,7 +9,7 @@ import pytest
 from covey.testing import disconnect, refuse, say
 from covey_core.settings import ModelProfile
 from covey_core.tasks import Budget
-from covey_store import budgets
+from covey_store.tasks import budgets
 from covey_workers import model_calls
 from covey_workers.limiter import Limiter, MustWait
 from tests.bench import of_type

@@ -7,7 +7,7 @@ from covey_agents.tools import Tool
 from covey_core.errors import ToolError
 from covey_core.storable import as_stored
 from covey_core.tasks import Wait
-from covey_store import approvals
+from covey_store.tasks import approvals
 from covey_workers.interrupts import Parked
 from covey_workers.journal import Entry
 from covey_workers.run import Run

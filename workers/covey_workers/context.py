@@ -20,7 +20,8 @@ from covey_core.http.guard import get_guard
 from covey_core.messages import Message, ModelReply, ModelRequest
 from covey_core.storable import to_json
 from covey_core.tasks import Engine, Request, Result, Task, Wait
-from covey_store import attachments, effects, queries, threads
+from covey_store.knowledge import attachments
+from covey_store.tasks import effects, queries, threads
 from covey_workers import approving, delegation, errands
 from covey_workers.interrupts import Abandoned, Diverged, Doomed, Parked
 from covey_workers.journal import Entry

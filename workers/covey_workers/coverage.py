@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from covey_agents.roster import Roster
 from covey_core.broker.queues import POOLS
-from covey_store import fleet
+from covey_store.admin import fleet
 from covey_store.database import Store
 
 SCAN_SECONDS = 5.0

@@ -7,8 +7,8 @@ from covey_agents.definition import Definition
 from covey_core.errors import ToolError
 from covey_core.storable import as_stored, to_json
 from covey_core.tasks import Error, Request, Route, Task, Wait
-from covey_store import effects, lifecycle, queries
-from covey_store.lifecycle import NewTask
+from covey_store.tasks import effects, lifecycle, queries
+from covey_store.tasks.lifecycle import NewTask
 from covey_workers import digests, errands
 from covey_workers.interrupts import Doomed, HandedOff
 from covey_workers.journal import Entry

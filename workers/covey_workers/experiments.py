@@ -5,8 +5,8 @@ from sqlalchemy import Connection
 from covey_agents.teams.review import case_of
 from covey_core.messages import Message
 from covey_core.tasks import SCORING_ARM, Request, Result, Route
-from covey_store import lifecycle
-from covey_store.lifecycle import Ending, Hold, NewTask
+from covey_store.tasks import lifecycle
+from covey_store.tasks.lifecycle import Ending, Hold, NewTask
 from covey_workers.run import Run
 
 

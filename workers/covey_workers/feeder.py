@@ -14,10 +14,13 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
-from covey_store import backlogs, batch_lanes, batches, fleet, lifecycle
-from covey_store.backlogs import Backlog
-from covey_store.batch_lanes import DESCENDANTS, ROWS, Lane
+from covey_store.admin import fleet
+from covey_store.batches import batches
+from covey_store.batches import lanes as batch_lanes
+from covey_store.batches.lanes import DESCENDANTS, ROWS, Lane
 from covey_store.database import Store
+from covey_store.tasks import backlogs, lifecycle
+from covey_store.tasks.backlogs import Backlog
 
 BATCH_SHARE = 0.8
 _MOST_HELD_BACK = 5000

@@ -13,11 +13,11 @@ from sqlalchemy import Connection
 from covey_core.errors import CoveyError, Interrupt, TaskFailure, ToolError
 from covey_core.storable import as_stored
 from covey_core.tasks import Error, Route, Usage, Wait
-from covey_store import effects, lifecycle, queries
-from covey_store.columns import Record
-from covey_store.effects import STARTED
-from covey_store.lifecycle import Recording
 from covey_store.outbox import Step
+from covey_store.tables.columns import Record
+from covey_store.tasks import effects, lifecycle, queries
+from covey_store.tasks.effects import STARTED
+from covey_store.tasks.lifecycle import Recording
 from covey_workers import digests
 from covey_workers.interrupts import Diverged, Doomed, HandedBack, HandedOff, Parked
 from covey_workers.leases import Lease

@@ -11,9 +11,9 @@ from sqlalchemy import Connection
 
 from covey_core.errors import Interrupt, Unavailable
 from covey_core.tasks import Error
-from covey_store import lifecycle, queries
 from covey_store.database import ForMany, Item, Store
-from covey_store.lifecycle import Hold
+from covey_store.tasks import lifecycle, queries
+from covey_store.tasks.lifecycle import Hold
 from covey_workers import errands
 from covey_workers.interrupts import Abandoned, Doomed, HandedBack, LeaseLost
 

@@ -13,7 +13,7 @@ from covey_core.errors import ModelError, TaskFailure
 from covey_core.messages import ModelReply, ModelRequest
 from covey_core.settings import ModelProfile
 from covey_core.tasks import Usage, Wait
-from covey_store import budgets, reply_cache
+from covey_store.tasks import budgets, reply_cache
 from covey_workers.interrupts import HandedBack
 from covey_workers.journal import Entry
 from covey_workers.limiter import MustWait

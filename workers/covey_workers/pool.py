@@ -15,7 +15,8 @@ from covey_core.broker.queues import TASK_NAME, Publisher, broker_url, celery_ap
 from covey_core.errors import Unavailable
 from covey_core.settings import Settings
 from covey_core.shutdown import FINISH_SECONDS
-from covey_store import lifecycle, schema
+from covey_store import schema
+from covey_store.tasks import lifecycle
 from covey_workers.cores import LOOK_SECONDS, Cores
 from covey_workers.feeder import feed
 from covey_workers.presence import BEAT_SECONDS, Presence

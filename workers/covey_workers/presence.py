@@ -12,7 +12,7 @@ from covey_agents.models import warm
 from covey_core.broker.queues import GENERAL, POOLS
 from covey_core.errors import CoveyError
 from covey_core.tasks import new_id
-from covey_store import fleet
+from covey_store.admin import fleet
 from covey_workers.coverage import Coverage, dedicated_queues
 from covey_workers.worker import Worker
 

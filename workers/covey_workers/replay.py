@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from covey_core.tasks import Error
-from covey_store.effects import RELEASED, STARTED
+from covey_store.tasks.effects import RELEASED, STARTED
 from covey_workers.scopes import enclosing, precedes, sibling_branch
 
 _WORTH_ASKING_AGAIN = ("model_call", "child_finished")

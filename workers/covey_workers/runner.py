@@ -12,9 +12,9 @@ from covey_core import logs
 from covey_core.errors import CoveyError, Interrupt, TaskFailure, ToolError, Unavailable
 from covey_core.storable import as_stored
 from covey_core.tasks import Error, Request, Result
-from covey_store import effects, lifecycle, queries
-from covey_store.columns import Record
-from covey_store.lifecycle import Claim, Ending, Hold
+from covey_store.tables.columns import Record
+from covey_store.tasks import effects, lifecycle, queries
+from covey_store.tasks.lifecycle import Claim, Ending, Hold
 from covey_workers import delegation, experiments
 from covey_workers.context import TaskContext
 from covey_workers.interrupts import Diverged, Doomed, HandedBack, HandedOff, Parked

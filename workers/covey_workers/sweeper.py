@@ -8,8 +8,8 @@ from redis import RedisError
 
 from covey_core.errors import Unavailable
 from covey_core.tasks import Priority
-from covey_store import lifecycle, queries
 from covey_store.database import Store
+from covey_store.tasks import lifecycle, queries
 
 log = logging.getLogger(__name__)
 

@@ -13,15 +13,16 @@ from covey_agents.toolbox import Allowlist
 from covey_core.broker.queues import News
 from covey_core.context import Attachment
 from covey_core.settings import Settings
-from covey_store import attachments, fleet
+from covey_store.admin import fleet
 from covey_store.database import Store
+from covey_store.knowledge import attachments
 from covey_workers.leases import Leases
 from covey_workers.limiter import Limiter
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from covey_store.search import DocumentIndex
+    from covey_store.knowledge.search import DocumentIndex
 
 
 class Worker:
@@ -41,7 +42,7 @@ class Worker:
 
     @cached_property
     def documents(self) -> "DocumentIndex":
-        from covey_store.search import DocumentIndex
+        from covey_store.knowledge.search import DocumentIndex
 
         return DocumentIndex(self.store)
 

@@ -15,7 +15,8 @@ from covey_router.batches import reading
 from covey_router.batches.survey import survey
 from covey_router.intake import Order
 from covey_router.service import Service
-from covey_store import files, fleet
+from covey_store.admin import fleet
+from covey_store.batches import files
 from covey_toolkit.tabular import read_rows
 
 SAMPLED = 500

@@ -17,7 +17,7 @@ from covey_core.tasks import Request
 from covey_router.chat.requests import ChatRequest
 from covey_router.failures import describe_problems
 from covey_router.intake import Order, as_failure
-from covey_store import files
+from covey_store.batches import files
 from covey_store.database import Store
 from covey_toolkit.tabular import BadFile, Row, Rows, read_rows
 

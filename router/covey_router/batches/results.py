@@ -12,9 +12,11 @@ from covey_core.tasks import Error, Task
 from covey_router.batches import reading
 from covey_router.chat import replies
 from covey_router.failures import error_body
-from covey_store import batches, fleet, queries
-from covey_store.columns import Record
+from covey_store.admin import fleet
+from covey_store.batches import batches
 from covey_store.database import Store
+from covey_store.tables.columns import Record
+from covey_store.tasks import queries
 from covey_toolkit.tabular import Row
 from covey_toolkit.tabular.sheets import SheetFormat, write_sheet
 

@@ -23,9 +23,9 @@ from covey_router.batches import reading
 from covey_router.batches.survey import survey
 from covey_router.intake import Admitted, Order
 from covey_router.service import Service
-from covey_store import batches
-from covey_store.columns import Record
-from covey_store.lifecycle import NewTask
+from covey_store.batches import batches
+from covey_store.tables.columns import Record
+from covey_store.tasks.lifecycle import NewTask
 from covey_toolkit.tabular import BadFile, Row
 from covey_toolkit.tabular.row import ROW_TOO_LARGE
 

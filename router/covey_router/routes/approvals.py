@@ -8,8 +8,8 @@ from pydantic import Field
 from covey_core.api.submissions import Body
 from covey_router.access import Operator, Serving
 from covey_router.paging import Listing
-from covey_store import approvals
-from covey_store.approvals import Approval
+from covey_store.tasks import approvals
+from covey_store.tasks.approvals import Approval
 
 router = APIRouter(prefix="/v1", tags=["approvals"])
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from covey_core.errors import BadRequest, NotFound
 from covey_router.access import Asker, Operator, Serving
-from covey_store import attachments
+from covey_store.knowledge import attachments
 from covey_toolkit.photos import check_photo
 
 router = APIRouter(prefix="/v1", tags=["attachments"])

@@ -19,7 +19,7 @@ from covey_router.batches.work import keep_working
 from covey_router.paging import Listing
 from covey_router.service import Service
 from covey_router.webhooks import check_webhook
-from covey_store import batches
+from covey_store.batches import batches
 from covey_toolkit.tabular.objects import ENDPOINT, is_served
 from covey_toolkit.tabular.sheets import MEDIA_TYPES
 

@@ -21,7 +21,7 @@ from covey_router.chat.requests import AUTO, ChatRequest
 from covey_router.failures import error_body, error_response
 from covey_router.idempotency import accept
 from covey_router.service import Service
-from covey_store import lifecycle
+from covey_store.tasks import lifecycle
 
 router = APIRouter(prefix="/v1", tags=["OpenAI"])
 

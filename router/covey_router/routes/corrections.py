@@ -15,8 +15,9 @@ from covey_router.intake import Order
 from covey_router.paging import Listing
 from covey_router.reloading import refresh_desk
 from covey_router.routes.documents import Deleted
-from covey_store import corrections, queries
-from covey_store.corrections import Correction
+from covey_store.admin import corrections
+from covey_store.admin.corrections import Correction
+from covey_store.tasks import queries
 
 router = APIRouter(prefix="/v1", tags=["routing"])
 

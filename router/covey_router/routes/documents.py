@@ -12,8 +12,9 @@ from covey_core.storable import clean_text
 from covey_router.access import Asker, Serving
 from covey_router.paging import Listing
 from covey_router.routes.attachments import BYTES
-from covey_store import documents, memories, threads
-from covey_store.documents import Document, Saved
+from covey_store.knowledge import documents, memories
+from covey_store.knowledge.documents import Document, Saved
+from covey_store.tasks import threads
 
 router = APIRouter(prefix="/v1", tags=["documents and memory"])
 

@@ -12,9 +12,9 @@ from covey_router.access import Asker, Serving
 from covey_router.batches import results
 from covey_router.paging import Listing
 from covey_router.service import Service
-from covey_store import batches, files
-from covey_store.columns import Record
+from covey_store.batches import batches, files
 from covey_store.database import Store
+from covey_store.tables.columns import Record
 
 router = APIRouter(prefix="/v1", tags=["OpenAI"])
 

@@ -5,7 +5,7 @@ from redis import RedisError
 
 from covey_core.errors import Unavailable
 from covey_router.access import Serving
-from covey_store import fleet
+from covey_store.admin import fleet
 
 router = APIRouter(tags=["health"])
 

@@ -17,7 +17,9 @@ from covey_router.housekeeping import fold_figures
 from covey_router.metrics import FleetCollector
 from covey_router.service import Service
 from covey_router.stats import read_stats
-from covey_store import figures, fleet, queries
+from covey_store import metrics
+from covey_store.admin import fleet
+from covey_store.tasks import queries
 
 router = APIRouter(tags=["fleet"])
 
@@ -65,7 +67,7 @@ async def get_metrics(service: Serving, caller: Operator) -> Response:
     """The whole fleet's, for Prometheus."""
     await fold_figures(service)
     registry = CollectorRegistry()
-    registry.register(FleetCollector(await _queues(service), await service.store.aread(figures.all_time)))
+    registry.register(FleetCollector(await _queues(service), await service.store.aread(metrics.all_time)))
     return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
 
 

@@ -10,7 +10,7 @@ from covey_agents.specialists.flashcards.decks import DECK_TYPES, DeckFormat, wr
 from covey_core.errors import CoveyError, NotFound, ToolError
 from covey_core.http.guard import get_guard
 from covey_router.access import Asker, Serving
-from covey_store import queries
+from covey_store.tasks import queries
 
 router = APIRouter(prefix="/v1", tags=["tasks"])
 

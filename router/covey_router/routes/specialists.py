@@ -11,8 +11,8 @@ from covey_core.errors import Conflict, NotFound
 from covey_router.access import Asker, Operator, Serving
 from covey_router.reloading import refresh_desk
 from covey_router.service import Service
-from covey_store import overlays
-from covey_store.overlays import Overlay
+from covey_store.admin import overlays
+from covey_store.admin.overlays import Overlay
 
 router = APIRouter(prefix="/v1", tags=["fleet"])
 

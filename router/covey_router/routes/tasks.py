@@ -19,7 +19,7 @@ from covey_router.following import Reset, Text
 from covey_router.idempotency import accept
 from covey_router.intake import Order
 from covey_router.service import Service
-from covey_store import lifecycle, queries
+from covey_store.tasks import lifecycle, queries
 
 router = APIRouter(prefix="/v1", tags=["tasks"])
 

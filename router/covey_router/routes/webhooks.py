@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from covey_router.access import Asker, Serving
 from covey_router.paging import Listing
 from covey_router.webhooks import keep_delivering
-from covey_store import webhooks
+from covey_store.admin import webhooks
 
 router = APIRouter(prefix="/v1", tags=["tasks"])
 chores = [keep_delivering]

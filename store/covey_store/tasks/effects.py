@@ -13,8 +13,8 @@ from sqlalchemy import Connection
 
 from covey_core.errors import Conflict
 from covey_core.tasks import Error, Request
-from covey_store.columns import Record
-from covey_store.tables import events, task_inputs, tasks
+from covey_store.tables.columns import Record
+from covey_store.tables.tasks import events, task_inputs, tasks
 
 STARTED = ":started"
 RELEASED = ":child"

@@ -8,8 +8,8 @@ from sqlalchemy import Connection
 
 from covey_core.messages import ModelReply, ModelRequest
 from covey_core.storable import to_json
-from covey_store.columns import now, upsert
-from covey_store.tables import cached_replies
+from covey_store.tables.columns import now, upsert
+from covey_store.tables.tasks import cached_replies
 
 c = cached_replies.c
 

@@ -7,9 +7,9 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from covey_core.tasks import new_id
-from covey_store.columns import Record, now
-from covey_store.operator_tables import deliveries
-from covey_store.sets import SetStatement
+from covey_store.bulk import SetStatement
+from covey_store.tables.admin import deliveries
+from covey_store.tables.columns import Record, now
 
 d = deliveries.c
 _IS_DUE = d.due_at <= sa.select(now()).scalar_subquery()

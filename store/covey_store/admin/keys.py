@@ -11,10 +11,10 @@ from sqlalchemy import Connection
 
 from covey_core.errors import NotFound
 from covey_core.tasks import Budget
-from covey_store import budgets
-from covey_store.columns import now
-from covey_store.operator_tables import api_keys
-from covey_store.tables import budgets as budget_table
+from covey_store.tables.admin import api_keys
+from covey_store.tables.columns import now
+from covey_store.tables.tasks import budgets as budget_table
+from covey_store.tasks import budgets
 
 PREFIX = "covey_"
 Role = Literal["user", "operator"]

@@ -9,10 +9,10 @@ from sqlalchemy import Connection
 
 from covey_core.errors import Conflict, NotFound
 from covey_core.tasks import new_id
-from covey_store import lifecycle
-from covey_store.columns import now
-from covey_store.lifecycle import Hold, Recording
-from covey_store.tables import approvals, tasks
+from covey_store.tables.columns import now
+from covey_store.tables.tasks import approvals, tasks
+from covey_store.tasks import lifecycle
+from covey_store.tasks.lifecycle import Hold, Recording
 
 a = approvals.c
 _SHOWN = sa.select(approvals, tasks.c.owner, tasks.c.specialist, (a.expires_at - now()).label("seconds_left")).join(

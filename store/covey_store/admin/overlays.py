@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from covey_core.errors import BadRequest, NotFound
-from covey_store.operator_tables import overlays
+from covey_store.tables.admin import overlays
 
 o = overlays.c
 LONGEST_OVERLAY = 20_000

@@ -8,8 +8,8 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from covey_core.tasks import Budget, new_id
-from covey_store.lifecycle import Hold
-from covey_store.tables import budgets, reservations, tasks
+from covey_store.tables.tasks import budgets, reservations, tasks
+from covey_store.tasks.lifecycle import Hold
 
 r = reservations.c
 

@@ -16,11 +16,12 @@ from sqlalchemy import Connection, bindparam
 
 from covey_core.broker.queues import Dispatch
 from covey_core.tasks import LOCAL_OWNER, Error, Priority, Request, Result, Route, State, Usage, Wait, new_id
-from covey_store import effects, webhooks
-from covey_store.columns import Json, Record, now
+from covey_store.admin import webhooks
+from covey_store.bulk import Given, SetStatement, inserting
 from covey_store.outbox import Outbox, Step
-from covey_store.sets import Given, SetStatement, inserting
-from covey_store.tables import events, task_inputs, tasks
+from covey_store.tables.columns import Json, Record, now
+from covey_store.tables.tasks import events, task_inputs, tasks
+from covey_store.tasks import effects
 
 MAX_CRASHES = 3
 SUMMARY_LENGTH = 200

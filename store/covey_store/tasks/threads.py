@@ -5,7 +5,7 @@ from sqlalchemy import Connection
 
 from covey_core.messages import Message
 from covey_core.tasks import Request, Result
-from covey_store.tables import task_inputs, tasks
+from covey_store.tables.tasks import task_inputs, tasks
 
 t = tasks.c
 

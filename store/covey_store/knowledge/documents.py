@@ -12,9 +12,9 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from covey_core.errors import BadRequest, NotFound
-from covey_store.columns import now, upsert
 from covey_store.database import Store
-from covey_store.tables import documents, passages
+from covey_store.tables.columns import now, upsert
+from covey_store.tables.tasks import documents, passages
 from covey_toolkit.text.embeddings import get_encoder
 from covey_toolkit.text.passages import split_passages
 

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from covey_core.errors import NotFound
 from covey_core.tasks import new_id
-from covey_store.operator_tables import corrections
+from covey_store.tables.admin import corrections
 
 c = corrections.c
 LONGEST_TEXT = 2000

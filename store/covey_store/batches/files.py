@@ -8,9 +8,9 @@ from sqlalchemy import Connection
 
 from covey_core.errors import NotFound
 from covey_core.tasks import new_id
-from covey_store.batch_tables import batches, file_chunks, files
-from covey_store.columns import Record, now
 from covey_store.database import Store
+from covey_store.tables.batches import batches, file_chunks, files
+from covey_store.tables.columns import Record, now
 
 CHUNK_BYTES = 2**20
 _ABANDONED_AFTER = 3600

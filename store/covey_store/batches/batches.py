@@ -17,11 +17,13 @@ from sqlalchemy import Connection
 from covey_core.api.batches import Batch, BatchOptions, BatchUsage, LineError, NewBatch, RequestCounts
 from covey_core.errors import Conflict, NotFound
 from covey_core.tasks import new_id
-from covey_store import budgets, effects, files, lifecycle, queries, webhooks
-from covey_store.batch_tables import batches
-from covey_store.batch_tables import files as file_table
-from covey_store.columns import Record, now
-from covey_store.tables import tasks
+from covey_store.admin import webhooks
+from covey_store.batches import files
+from covey_store.tables.batches import batches
+from covey_store.tables.batches import files as file_table
+from covey_store.tables.columns import Record, now
+from covey_store.tables.tasks import tasks
+from covey_store.tasks import budgets, effects, lifecycle, queries
 
 b = batches.c
 t = tasks.c

@@ -14,10 +14,11 @@ import sqlalchemy as sa
 from sqlalchemy import Connection, bindparam
 
 from covey_core.tasks import Priority
-from covey_store import fleet, queries
-from covey_store.columns import now
-from covey_store.lifecycle import NewTask
-from covey_store.tables import QUEUED_OUTSIDE_BATCHES, tasks
+from covey_store.admin import fleet
+from covey_store.tables.columns import now
+from covey_store.tables.tasks import QUEUED_OUTSIDE_BATCHES, tasks
+from covey_store.tasks import queries
+from covey_store.tasks.lifecycle import NewTask
 
 t = tasks.c
 

@@ -9,10 +9,10 @@ from sqlalchemy import Connection, bindparam
 
 from covey_core.errors import NotFound
 from covey_core.tasks import Event, Priority, Request, State, Task, TaskPage, Usage
-from covey_store.columns import Record, now
-from covey_store.lifecycle import MAX_CRASHES, Hold
-from covey_store.sets import SetStatement
-from covey_store.tables import events, task_inputs, tasks
+from covey_store.bulk import SetStatement
+from covey_store.tables.columns import Record, now
+from covey_store.tables.tasks import events, task_inputs, tasks
+from covey_store.tasks.lifecycle import MAX_CRASHES, Hold
 
 SEARCHED_A_PAGE = 50_000
 EVENTS_A_PAGE = 50

@@ -7,8 +7,8 @@ from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from covey_core.broker.queues import GENERAL
-from covey_store.columns import now, upsert
-from covey_store.tables import leases, rosters, tasks, workers
+from covey_store.tables.columns import now, upsert
+from covey_store.tables.tasks import leases, rosters, tasks, workers
 
 _FORGET_WORKERS_AFTER = 3600
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import sqlalchemy as sa
 from sqlalchemy import Connection, bindparam
 
-from covey_store.batch_tables import batches
-from covey_store.columns import Record
-from covey_store.tables import THROTTLED, tasks
+from covey_store.tables.batches import batches
+from covey_store.tables.columns import Record
+from covey_store.tables.tasks import THROTTLED, tasks
 
 b = batches.c
 t = tasks.c

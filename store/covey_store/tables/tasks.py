@@ -5,7 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Column, ForeignKey, Table
 
-from covey_store.columns import Json, Text, Time, metadata, now, partial_index
+from covey_store.tables.columns import Json, Text, Time, metadata, now, partial_index
 
 _UNANSWERED = sa.text("result IS NULL")
 

@@ -10,7 +10,7 @@ from covey_core.context import Finding
 from covey_core.errors import NotFound
 from covey_core.tasks import Citation, new_id
 from covey_store.database import Store
-from covey_store.tables import memories
+from covey_store.tables.tasks import memories
 
 m = memories.c
 SEARCHED = 5000

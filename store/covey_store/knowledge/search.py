@@ -11,8 +11,8 @@ from sqlalchemy import Connection, select
 
 from covey_core.context import Passage
 from covey_store.database import Store
-from covey_store.documents import indexed_text, visible_to
-from covey_store.tables import documents, passages
+from covey_store.knowledge.documents import indexed_text, visible_to
+from covey_store.tables.tasks import documents, passages
 from covey_toolkit.text.embeddings import Encoder, Vectors, get_encoder
 from covey_toolkit.text.relevance import Keywords, count_terms, fuse
 

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from sqlalchemy import Column, Table
 
-from covey_store.columns import Json, Text, Time, metadata, now
+from covey_store.tables.columns import Json, Text, Time, metadata, now
 
 api_keys = Table(
     "api_keys",

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from covey_store import queries
-from covey_store.batch_tables import batches, files
 from covey_store.database import Store
-from covey_store.operator_tables import api_keys, deliveries
-from covey_store.tables import attachment_owners, attachments, budgets, datasets, task_inputs, tasks
+from covey_store.tables.admin import api_keys, deliveries
+from covey_store.tables.batches import batches, files
+from covey_store.tables.tasks import attachment_owners, attachments, budgets, datasets, task_inputs, tasks
+from covey_store.tasks import queries
 
 CHUNK = 200
 _ATTACHMENT = re.compile(r"att_[0-9a-f]{64}")

@@ -1,0 +1,1 @@
+"""What agents draw on: an owner's documents, memories and attachments."""

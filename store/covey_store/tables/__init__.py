@@ -1,0 +1,1 @@
+"""The schema. A change here needs a revision in `covey_migrations`; a test holds the two together."""

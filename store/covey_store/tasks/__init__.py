@@ -1,0 +1,1 @@
+"""Tasks: their lifecycle, journals, queues, budgets and approvals."""
