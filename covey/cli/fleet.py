@@ -43,7 +43,7 @@ def up(
 def router(port: Port = None, host: Host = None) -> None:
     """Run the router alone. Listening beyond loopback needs COVEY_API_KEY."""
     from covey.fleet.ports import usable_port
-    from covey_router.server import serve
+    from covey_router.app import serve
 
     settings = _join_fleet()
     host = host or settings.host

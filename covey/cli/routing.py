@@ -98,8 +98,8 @@ def _replay(agents_dir: Path | None, limit: int, as_json: bool) -> None:
     from covey_agents.roster import Roster
     from covey_core.settings import Settings
     from covey_core.tasks import Request
-    from covey_router.no_route import NoRoute
-    from covey_router.routing import Routing
+    from covey_router.routing.cascade import Routing
+    from covey_router.routing.no_route import NoRoute
 
     roster = load_roster(Settings.load(agents_dir=agents_dir))
     moved: list[dict[str, Any]] = []

@@ -38,7 +38,7 @@ def test_a_roster_without_birds_reads_no_bird_data(configure, monkeypatch):
     from covey_agents.checklist import checklist
     from covey_agents.files import load_roster
     from covey_core.settings import get_settings
-    from covey_router.desk import Desk
+    from covey_router.routing.snapshot import Desk
 
     monkeypatch.setattr(checklist, "_load", None)
     configure(COVEY_AGENTS_DIR=EXAMPLES / "support_desk", COVEY_AGENTS="billing,technical,account")

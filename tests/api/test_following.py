@@ -7,15 +7,15 @@ import pytest
 
 from covey_core.messages import Message
 from covey_core.tasks import Event, Request, Result, Route
-from covey_router import news
-from covey_router.following import Reset, Text, follow
+from covey_router.tasks import listener
+from covey_router.tasks.following import Reset, Text, follow
 from covey_store.tasks import lifecycle, queries
 
 
 @pytest.fixture
 def service(store):
     """What `follow` uses of a router. The tasks here have ended, so no news is needed."""
-    return SimpleNamespace(store=store, listener=news.Listener(store, "unused"), stopping=False)
+    return SimpleNamespace(store=store, listener=listener.Listener(store, "unused"), stopping=False)
 
 
 def ended_task(store, events):
@@ -71,15 +71,15 @@ def test_text_whose_call_never_ended_is_called_cut(service):
 
 
 def test_live_text_is_bounded_for_one_task():
-    drafts = news.Drafts()
+    drafts = listener.Drafts()
     for call in "abc":
-        drafts.add("task", call, 0, "x" * (news.CHARACTERS_A_TASK - 1))
-    assert [len(text) for text in drafts.of("task").values()] == [news.CHARACTERS_A_TASK - 1, 1, 0]
+        drafts.add("task", call, 0, "x" * (listener.CHARACTERS_A_TASK - 1))
+    assert [len(text) for text in drafts.of("task").values()] == [listener.CHARACTERS_A_TASK - 1, 1, 0]
 
 
 def test_live_text_is_bounded_for_all_tasks_and_the_stalest_goes_first():
-    drafts = news.Drafts()
-    tasks = [str(n) for n in range(news.CHARACTERS_KEPT // news.CHARACTERS_A_TASK + 2)]
+    drafts = listener.Drafts()
+    tasks = [str(n) for n in range(listener.CHARACTERS_KEPT // listener.CHARACTERS_A_TASK + 2)]
     for task in tasks:
-        drafts.add(task, "call", 0, "x" * news.CHARACTERS_A_TASK)
+        drafts.add(task, "call", 0, "x" * listener.CHARACTERS_A_TASK)
     assert [task for task in tasks if not drafts.of(task)] == tasks[:2]

@@ -10,8 +10,8 @@ import httpx
 import pytest
 
 from covey_core.settings import get_settings
-from covey_router import webhooks as sending
-from covey_router.server import create_app
+from covey_router.app import create_app
+from covey_router.background import webhooks as sending
 from covey_router.service import Service
 from covey_store import schema
 from covey_store.admin import webhooks

@@ -5,8 +5,8 @@ import pytest
 
 from covey.testing import ScriptedModel, refuse
 from covey_core.tasks import Review
-from covey_router.experiments import compare
-from covey_router.stats import read_stats
+from covey_router.reports.experiments import compare
+from covey_router.reports.stats import read_stats
 from covey_store import metrics
 from tests.bench import of_type
 from tests.fleets import Fleet

@@ -8,8 +8,9 @@ from covey_agents.roster import Roster
 from covey_core.messages import Message
 from covey_core.settings import Settings
 from covey_core.tasks import Request
-from covey_router.no_route import NoRoute
-from covey_router.routing import Routing, cascade
+from covey_router.routing import cascade
+from covey_router.routing.cascade import Routing
+from covey_router.routing.no_route import NoRoute
 from tests.fleets import Home
 
 

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from covey_core.messages import Message
 from covey_core.tasks import Request, Route
-from covey_router.stats import read_stats
+from covey_router.reports.stats import read_stats
 from covey_store import metrics
 from covey_store.admin import retention
 from covey_store.knowledge import attachments

@@ -10,10 +10,11 @@ from covey_core.errors import Overloaded
 from covey_core.messages import Message
 from covey_core.settings import get_settings
 from covey_core.tasks import Request, Result, Route, new_id
-from covey_router import following, service
-from covey_router.access import Caller
-from covey_router.idempotency import accept
-from covey_router.intake import Order
+from covey_router import service
+from covey_router.http.auth import Caller
+from covey_router.tasks import following
+from covey_router.tasks.intake import Order
+from covey_router.tasks.service import accept
 from covey_store.admin import fleet
 from covey_store.database import Store
 from covey_store.tasks import backlogs, lifecycle, queries

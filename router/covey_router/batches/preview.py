@@ -9,12 +9,12 @@ from covey_core.api.batches import NewBatch, Preview, PreviewRow, Share
 from covey_core.errors import CoveyError
 from covey_core.storable import clean
 from covey_core.tasks import Engine, Error
-from covey_router import intake
-from covey_router.access import Caller
 from covey_router.batches import reading
 from covey_router.batches.survey import survey
-from covey_router.intake import Order
+from covey_router.http.auth import Caller
 from covey_router.service import Service
+from covey_router.tasks import intake
+from covey_router.tasks.intake import Order
 from covey_store.admin import fleet
 from covey_store.batches import files
 from covey_toolkit.tabular import read_rows

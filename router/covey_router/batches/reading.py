@@ -14,9 +14,9 @@ from covey_core.errors import BadRequest, CoveyError
 from covey_core.messages import Message
 from covey_core.storable import clean
 from covey_core.tasks import Request
-from covey_router.chat.requests import ChatRequest
-from covey_router.failures import describe_problems
-from covey_router.intake import Order, as_failure
+from covey_router.http.errors import describe_problems
+from covey_router.http.openai.requests import ChatRequest
+from covey_router.tasks.intake import Order, as_failure
 from covey_store.batches import files
 from covey_store.database import Store
 from covey_toolkit.tabular import BadFile, Row, Rows, read_rows

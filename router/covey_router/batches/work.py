@@ -17,12 +17,12 @@ from covey_core.errors import CoveyError, Unavailable
 from covey_core.messages import Message
 from covey_core.storable import clean_text
 from covey_core.tasks import Error, Request, Route, new_id
-from covey_router import intake
-from covey_router.access import Caller
 from covey_router.batches import reading
 from covey_router.batches.survey import survey
-from covey_router.intake import Admitted, Order
+from covey_router.http.auth import Caller
 from covey_router.service import Service
+from covey_router.tasks import intake
+from covey_router.tasks.intake import Admitted, Order
 from covey_store.batches import batches
 from covey_store.tables.columns import Record
 from covey_store.tasks.lifecycle import NewTask

@@ -9,10 +9,10 @@ import numpy as np
 from covey_agents.definition import Definition, Rules
 from covey_agents.roster import Roster
 from covey_core.tasks import Candidate, Example, Request, Route
-from covey_router.no_route import NoRoute
 from covey_router.routing.classifier import Classifier, Lesson, Verdict
 from covey_router.routing.corrections import Corrections
 from covey_router.routing.features import Meanings
+from covey_router.routing.no_route import NoRoute
 from covey_router.routing.reading import LONGEST_READ, is_fragment, passages, refers_back
 from covey_router.routing.rules import Claims, Rulebook
 from covey_router.routing.typos import Speller

@@ -1,0 +1,34 @@
+"""The console's files. They hold no data, so they need no key; the page asks for one when the API does."""
+
+from pathlib import Path
+
+from fastapi import APIRouter
+from fastapi.responses import FileResponse
+
+from covey_core.errors import NotFound
+
+router = APIRouter(include_in_schema=False)
+
+_FILES = {path.name: path for path in Path(__file__).with_name("static").iterdir()}
+_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_HEADERS = {
+    # Trusted Types makes the browser refuse innerHTML and its like, so no text can ever become markup.
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
+    "img-src 'self' blob:; media-src blob:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-cache",
+}
+
+
+@router.get("/")
+async def page() -> FileResponse:
+    return await asset("index.html")
+
+
+@router.get("/console/{name}")
+async def asset(name: str) -> FileResponse:
+    if name not in _FILES:
+        raise NotFound("The console has no such file.")
+    return FileResponse(_FILES[name], headers=_HEADERS, media_type=_TYPES.get(_FILES[name].suffix))

@@ -1,0 +1,89 @@
+"""What research draws on for an owner: documents, remembered findings and threads."""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+from pydantic import BaseModel
+
+from covey_core.context import Finding
+from covey_core.errors import BadRequest, Forbidden, NotFound
+from covey_core.storable import clean_text
+from covey_router.http.auth import Asker, Serving
+from covey_router.http.paging import Listing
+from covey_router.http.rest.attachments import BYTES
+from covey_store.knowledge import documents, memories
+from covey_store.knowledge.documents import Document, Saved
+from covey_store.tasks import threads
+
+router = APIRouter(prefix="/v1", tags=["documents and memory"])
+
+MAX_DOCUMENT_MEGABYTES = 50
+
+
+class Deleted(BaseModel):
+    deleted: int
+
+
+@router.put("/documents", openapi_extra=BYTES)
+async def put_document(
+    request: Request,
+    service: Serving,
+    caller: Asker,
+    name: Annotated[str, Query(min_length=1, max_length=500, description="One of this name is replaced.")],
+    url: Annotated[str, Query(max_length=2000, description="What a citation of it links to.")] = "",
+    shared: Annotated[bool | None, Query(description="Let every owner search it. For operators.")] = None,
+) -> Saved:
+    """Add the text, Markdown, HTML or PDF file that is the body."""
+    if shared and caller.role != "operator":
+        raise Forbidden("Only an operator can share a document with all.")
+    if len(data := await request.body()) > MAX_DOCUMENT_MEGABYTES * 2**20:
+        raise BadRequest(f"{name} is over the limit of {MAX_DOCUMENT_MEGABYTES} MB.", code="too_large", status=413)
+
+    def save() -> Saved:
+        from covey_toolkit.text.extraction import extract
+
+        found = extract(data, name)
+        told = {"title": found.title, "url": url}
+        return documents.save_document(service.store, caller.owner, clean_text(name), found.text, shared=shared, **told)
+
+    async with service.document_turns.setdefault(caller.owner, asyncio.Lock()):
+        return await service.document_threads.run(save)
+
+
+@router.get("/documents")
+async def list_documents(service: Serving, caller: Asker) -> Listing[Document]:
+    """Your own, and the shared ones."""
+    return Listing.of(await service.store.aread(documents.list_documents, caller.owner))
+
+
+@router.delete("/documents/{document_id}")
+async def remove_document(document_id: str, service: Serving, caller: Asker) -> Deleted:
+    await service.store.awrite(documents.remove_document, caller.owner, document_id)
+    return Deleted(deleted=1)
+
+
+@router.get("/memories")
+async def list_memories(
+    service: Serving, caller: Asker, after: str | None = None, limit: Annotated[int, Query(ge=1, le=200)] = 50
+) -> Listing[Finding]:
+    """What research has found for you, newest first."""
+    return Listing.of(await service.store.aread(memories.list_findings, caller.owner, limit + 1, after), limit)
+
+
+@router.delete("/memories")
+async def forget_all(service: Serving, caller: Asker) -> Deleted:
+    return Deleted(deleted=await service.store.awrite(memories.forget, caller.owner, None))
+
+
+@router.delete("/memories/{memory_id}")
+async def forget(memory_id: str, service: Serving, caller: Asker) -> Deleted:
+    return Deleted(deleted=await service.store.awrite(memories.forget, caller.owner, memory_id))
+
+
+@router.delete("/threads/{thread_id:path}")
+async def forget_thread(thread_id: str, service: Serving, caller: Asker) -> Deleted:
+    """Its tasks stay, but later ones with this `thread_id` start with no history."""
+    if not (count := await service.store.awrite(threads.forget, caller.owner, thread_id)):
+        raise NotFound(f"There is no thread {thread_id[:80]}.")
+    return Deleted(deleted=count)

@@ -1,0 +1,33 @@
+"""What became of your webhooks."""
+
+from datetime import datetime
+
+from fastapi import APIRouter
+from pydantic import BaseModel
+
+from covey_router.background.webhooks import keep_delivering
+from covey_router.http.auth import Asker, Serving
+from covey_router.http.paging import Listing
+from covey_store.admin import webhooks
+
+router = APIRouter(prefix="/v1", tags=["tasks"])
+chores = [keep_delivering]
+
+
+class Delivery(BaseModel):
+    id: str
+    url: str
+    type: str
+    subject_id: str
+    state: str
+    tries: int
+    problem: str | None
+    due_at: datetime | None
+
+
+@router.get("/webhooks/deliveries")
+async def list_deliveries(service: Serving, caller: Asker) -> Listing[Delivery]:
+    """The latest 100."""
+    return Listing.of(
+        [Delivery(**row._asdict()) for row in await service.store.aread(webhooks.latest, caller.owner, 100)]
+    )

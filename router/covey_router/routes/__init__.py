@@ -1,1 +1,0 @@
-"""The HTTP routes, one subject a module. The server finds them by itself."""
