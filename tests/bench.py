@@ -20,7 +20,7 @@ from covey_store.tables.tasks import tasks
 from covey_store.tasks import lifecycle, queries
 from covey_store.tasks.lifecycle import NewTask
 from covey_toolkit.photos import check_photo
-from covey_workers.runner import TaskFailed, run_task
+from covey_workers.runtime.runner import TaskFailed, run_task
 from covey_workers.worker import Worker
 from tests.servers import wait_until
 

@@ -26,7 +26,7 @@ def test_the_support_desk_routes_waits_through_a_restart_and_loads_no_birds():
         task = fleet.client.submit("Please refund invoice 1002")
         wait_until(lambda: fleet.client.get(task.id).state == "waiting")
         loaded = "".join(log.read_text() for log in fleet.home.glob("logs/*.log"))
-        assert "import 'covey_workers.runner'" in loaded and "import 'torch'" not in loaded
+        assert "import 'covey_workers.runtime.runner'" in loaded and "import 'torch'" not in loaded
         fleet.stop()
         del fleet.env["PYTHONVERBOSE"]
         fleet.start()

@@ -17,7 +17,7 @@ from covey_store.batches import batches, files
 from covey_store.database import create_engine
 from covey_store.tables.tasks import tasks
 from covey_store.tasks import lifecycle
-from covey_workers.feeder import feed
+from covey_workers.maintenance.feeder import feed
 
 t = tasks.c
 

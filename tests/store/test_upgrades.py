@@ -15,7 +15,7 @@ from covey_store import schema
 from covey_store.admin import fleet
 from covey_store.tables.tasks import tasks
 from covey_store.tasks import approvals, lifecycle, queries
-from covey_workers import digests
+from covey_workers.runtime import digests
 from tests.bench import Bench
 from tests.store.released import unfinished
 

@@ -12,7 +12,7 @@ from benchmarks.drilling.ledger import Ledger
 from covey import Client
 from covey.fleet.ports import is_listening
 from covey_core.broker.queues import Dispatch, News, Publisher, celery_app
-from covey_workers.sweeper import Sweeper
+from covey_workers.maintenance.sweeper import Sweeper
 from tests.bench import of_type
 from tests.fleets import Fleet, Home
 from tests.servers import Redis, free_port, wait_until

@@ -18,7 +18,7 @@ from covey_router.tasks.service import accept
 from covey_store.admin import fleet
 from covey_store.database import Store
 from covey_store.tasks import backlogs, lifecycle, queries
-from covey_workers.feeder import feed
+from covey_workers.maintenance.feeder import feed
 from tests.conftest import ROSTER
 from tests.servers import free_port
 

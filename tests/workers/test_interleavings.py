@@ -9,7 +9,7 @@ import pytest
 
 from covey_core.errors import Conflict
 from covey_store.tasks import approvals, effects, lifecycle, queries
-from covey_workers.journal import Journal
+from covey_workers.runtime.journal import Journal
 from tests.bench import of_type
 from tests.servers import wait_until
 

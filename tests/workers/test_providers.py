@@ -10,14 +10,14 @@ from covey.testing import disconnect, refuse, say
 from covey_core.settings import ModelProfile
 from covey_core.tasks import Budget
 from covey_store.tasks import budgets
-from covey_workers import model_calls
-from covey_workers.limiter import Limiter, MustWait
+from covey_workers.models import calls
+from covey_workers.models.limiter import Limiter, MustWait
 from tests.bench import of_type
 
 
 @pytest.fixture(autouse=True)
 def no_back_off(monkeypatch):
-    monkeypatch.setattr(model_calls, "_backoff", lambda _: 0.01)
+    monkeypatch.setattr(calls, "_backoff", lambda _: 0.01)
 
 
 def test_a_429_pauses_the_model_for_every_task_and_holds_no_slot(bench, scripted):
@@ -35,7 +35,7 @@ def test_429s_use_up_no_retries(run_task, scripted):
 
 def test_retries_have_one_owner_and_an_end(run_task, scripted):
     scripted.script(lambda _: refuse(500))
-    assert run_task("chat", "Hello")[0].error.code == "model_unavailable" and scripted.count == model_calls.MAX_TRIES
+    assert run_task("chat", "Hello")[0].error.code == "model_unavailable" and scripted.count == calls.MAX_TRIES
     scripted.script(disconnect(), "Hello.")
     assert run_task("chat", "Hello")[0].result.text == "Hello."
 
@@ -106,7 +106,7 @@ def test_workers_share_one_timetable_on_which_interactive_calls_can_book_further
 
 
 def test_a_batch_leaves_a_share_of_the_concurrent_calls_free(monkeypatch):
-    monkeypatch.setattr("covey_workers.limiter._LONGEST_WAIT_IN_SLOT", 0.1)
+    monkeypatch.setattr("covey_workers.models.limiter._LONGEST_WAIT_IN_SLOT", 0.1)
     limiter, profile = Limiter(fakeredis.FakeRedis(), 15), ModelProfile(concurrent_calls=5)
     turns = [limiter.turn("m", profile, each, 0, lambda _: None) for each in ["batch"] * 5 + ["interactive"] * 2]
     for number, turn in enumerate(turns):

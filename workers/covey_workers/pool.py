@@ -18,10 +18,10 @@ from covey_core.shutdown import FINISH_SECONDS
 from covey_store import schema
 from covey_store.tasks import lifecycle
 from covey_workers.cores import LOOK_SECONDS, Cores
-from covey_workers.feeder import feed
+from covey_workers.maintenance.feeder import feed
+from covey_workers.maintenance.sweeper import Sweeper
 from covey_workers.presence import BEAT_SECONDS, Presence
-from covey_workers.runner import TaskFailed, run_task
-from covey_workers.sweeper import Sweeper
+from covey_workers.runtime.runner import TaskFailed, run_task
 from covey_workers.worker import Worker
 
 log = logging.getLogger(__name__)

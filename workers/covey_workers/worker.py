@@ -16,8 +16,8 @@ from covey_core.settings import Settings
 from covey_store.admin import fleet
 from covey_store.database import Store
 from covey_store.knowledge import attachments
-from covey_workers.leases import Leases
-from covey_workers.limiter import Limiter
+from covey_workers.models.limiter import Limiter
+from covey_workers.runtime.lease import Leases
 
 if TYPE_CHECKING:
     from collections.abc import Callable

@@ -7,7 +7,7 @@ from covey_core.messages import Message
 from covey_core.tasks import SCORING_ARM, Request, Result, Route
 from covey_store.tasks import lifecycle
 from covey_store.tasks.lifecycle import Ending, Hold, NewTask
-from covey_workers.run import Run
+from covey_workers.runtime.run import Run
 
 
 def is_scoring(arm: str | None) -> bool:

@@ -14,8 +14,8 @@ from covey_core.tasks import Error
 from covey_store.database import ForMany, Item, Store
 from covey_store.tasks import lifecycle, queries
 from covey_store.tasks.lifecycle import Hold
-from covey_workers import errands
-from covey_workers.interrupts import Abandoned, Doomed, HandedBack, LeaseLost
+from covey_workers.runtime import threads
+from covey_workers.runtime.interrupts import Abandoned, Doomed, HandedBack, LeaseLost
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -34,15 +34,15 @@ class Lease:
         self._deadline = time.monotonic() + timeout - used
         self._confirmed_at = time.monotonic()
         self._interrupt: Interrupt | None = None
-        self._mailbox: queue.SimpleQueue[errands.Outcome[Any]] = queue.SimpleQueue()
+        self._mailbox: queue.SimpleQueue[threads.Outcome[Any]] = queue.SimpleQueue()
 
     def supervise(self, action: Callable[[], T]) -> T:
         """Run `action` on another thread, so that a deadline or a cancellation frees the slot even if it hangs."""
-        errands.start(action, self._mailbox)
+        threads.start(action, self._mailbox)
         try:
             while True:
                 try:
-                    outcome: errands.Outcome[T] = self._mailbox.get(timeout=max(0, self.remaining()))
+                    outcome: threads.Outcome[T] = self._mailbox.get(timeout=max(0, self.remaining()))
                 except queue.Empty:
                     self.check()
                 else:
@@ -55,7 +55,7 @@ class Lease:
     def interrupt(self, interrupt: Interrupt) -> None:
         """Stop the whole run, from any thread. The first reason stands."""
         self._interrupt = self._interrupt or interrupt
-        self._mailbox.put(errands.Outcome())
+        self._mailbox.put(threads.Outcome())
 
     def stop(self, interrupt: Interrupt) -> NoReturn:
         self.interrupt(interrupt)

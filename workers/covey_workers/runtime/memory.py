@@ -7,8 +7,8 @@ from functools import partial
 from covey_core.context import Finding
 from covey_core.tasks import Citation
 from covey_store.knowledge import memories
-from covey_workers.journal import Entry
-from covey_workers.run import Run
+from covey_workers.runtime.journal import Entry
+from covey_workers.runtime.run import Run
 
 
 @dataclass(frozen=True)

@@ -18,11 +18,11 @@ from covey_store.tables.columns import Record
 from covey_store.tasks import effects, lifecycle, queries
 from covey_store.tasks.effects import STARTED
 from covey_store.tasks.lifecycle import Recording
-from covey_workers import digests
-from covey_workers.interrupts import Diverged, Doomed, HandedBack, HandedOff, Parked
-from covey_workers.leases import Lease
-from covey_workers.replay import Recorded, Replay
-from covey_workers.scopes import Scope, current_scope
+from covey_workers.runtime import digests
+from covey_workers.runtime.interrupts import Diverged, Doomed, HandedBack, HandedOff, Parked
+from covey_workers.runtime.lease import Lease
+from covey_workers.runtime.replay import Recorded, Replay
+from covey_workers.runtime.scopes import Scope, current_scope
 
 log = logging.getLogger(__name__)
 

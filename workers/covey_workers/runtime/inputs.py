@@ -8,9 +8,9 @@ from covey_core.errors import ToolError
 from covey_core.storable import as_stored
 from covey_core.tasks import Wait
 from covey_store.tasks import approvals
-from covey_workers.interrupts import Parked
-from covey_workers.journal import Entry
-from covey_workers.run import Run
+from covey_workers.runtime.interrupts import Parked
+from covey_workers.runtime.journal import Entry
+from covey_workers.runtime.run import Run
 
 
 def gate(run: Run, tool: Tool, arguments: dict[str, Any], entry: Entry) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from covey_core.tasks import Error
 from covey_store.tasks.effects import RELEASED, STARTED
-from covey_workers.scopes import enclosing, precedes, sibling_branch
+from covey_workers.runtime.scopes import enclosing, precedes, sibling_branch
 
 _WORTH_ASKING_AGAIN = ("model_call", "child_finished")
 _CHECK_SECONDS = 0.2

@@ -15,11 +15,11 @@ from covey_core.tasks import Error, Request, Result
 from covey_store.tables.columns import Record
 from covey_store.tasks import effects, lifecycle, queries
 from covey_store.tasks.lifecycle import Claim, Ending, Hold
-from covey_workers import delegation, experiments
-from covey_workers.context import TaskContext
-from covey_workers.interrupts import Diverged, Doomed, HandedBack, HandedOff, Parked
-from covey_workers.journal import Journal, describe, log_surprise
-from covey_workers.run import Run
+from covey_workers.runtime import children, experiments
+from covey_workers.runtime.context import TaskContext
+from covey_workers.runtime.interrupts import Diverged, Doomed, HandedBack, HandedOff, Parked
+from covey_workers.runtime.journal import Journal, describe, log_surprise
+from covey_workers.runtime.run import Run
 from covey_workers.worker import Worker
 
 log = logging.getLogger(__name__)
@@ -140,7 +140,7 @@ def _or_fallback(run: Run, ending: Result | Interrupt) -> Result | Interrupt:
         if is_own and run.request.engine != "direct":
             with suppress(ToolError):
                 reason = f"{run.task.specialist} failed ({ending.error.code}), and the mode falls back on {fallback}."
-                return delegation.handing(run, fallback, reason, "fallback")
+                return children.handing(run, fallback, reason, "fallback")
     return ending
 
 

@@ -14,10 +14,10 @@ from covey_core.messages import ModelReply, ModelRequest
 from covey_core.settings import ModelProfile
 from covey_core.tasks import Usage, Wait
 from covey_store.tasks import budgets, reply_cache
-from covey_workers.interrupts import HandedBack
-from covey_workers.journal import Entry
-from covey_workers.limiter import MustWait
-from covey_workers.run import Run
+from covey_workers.models.limiter import MustWait
+from covey_workers.runtime.interrupts import HandedBack
+from covey_workers.runtime.journal import Entry
+from covey_workers.runtime.run import Run
 
 MAX_TRIES = 5
 MAX_COOL_DOWNS = 200

@@ -22,14 +22,15 @@ from covey_core.storable import to_json
 from covey_core.tasks import Engine, Request, Result, Task, Wait
 from covey_store.knowledge import attachments
 from covey_store.tasks import effects, queries, threads
-from covey_workers import approving, delegation, errands
-from covey_workers.interrupts import Abandoned, Diverged, Doomed, Parked
-from covey_workers.journal import Entry
-from covey_workers.limits import CallLimits
-from covey_workers.memory import TaskMemory
-from covey_workers.model_calls import ModelCall
-from covey_workers.run import Run
-from covey_workers.scopes import Scope, precedes
+from covey_workers.models.calls import ModelCall
+from covey_workers.runtime import children, inputs
+from covey_workers.runtime import threads as errands
+from covey_workers.runtime.interrupts import Abandoned, Diverged, Doomed, Parked
+from covey_workers.runtime.journal import Entry
+from covey_workers.runtime.limits import CallLimits
+from covey_workers.runtime.memory import TaskMemory
+from covey_workers.runtime.run import Run
+from covey_workers.runtime.scopes import Scope, precedes
 
 T = TypeVar("T")
 
@@ -145,7 +146,7 @@ class TaskContext:
         if isinstance(request, str):
             request = Request(messages=[Message(role="user", content=request)], engine=self.request.engine)
         request = request.model_copy(update={"context": {**request.context, **(context or {})}})
-        return delegation.child(self._run, specialist, request)
+        return children.child(self._run, specialist, request)
 
     def wait(self, seconds: float, reason: str) -> None:
         until = self.step("wait", lambda: self._lease.read(queries.clock) + seconds, input=seconds)
@@ -154,7 +155,7 @@ class TaskContext:
             self._journal.wait(wait, left)
 
     def handoff(self, specialist: str, reason: str, *, method: str = "handoff") -> NoReturn:
-        delegation.hand_off(self._run, specialist, reason, method)
+        children.hand_off(self._run, specialist, reason, method)
 
     def progress(self, message: str, *, type: str = "progress", **fields: Any) -> None:
         self._journal.note(type, {"message": message, **fields})
@@ -226,7 +227,7 @@ class TaskContext:
     def _before_unsafe_call(self, tool: Tool, arguments: dict[str, Any], entry: Entry) -> None:
         self._limits.refuse_repeat(tool.name, arguments)
         if tool.needs_approval:
-            approving.gate(self._run, tool, arguments, entry)
+            inputs.gate(self._run, tool, arguments, entry)
 
     def _run_branch(self, scope: Scope, branch: Callable[[RunContext], T]) -> T:
         try:

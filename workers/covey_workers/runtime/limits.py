@@ -6,9 +6,9 @@ from typing import Any
 from covey_agents.definition import Definition
 from covey_core.errors import ToolError
 from covey_core.tasks import Error
-from covey_workers import digests
-from covey_workers.interrupts import Doomed
-from covey_workers.journal import Journal
+from covey_workers.runtime import digests
+from covey_workers.runtime.interrupts import Doomed
+from covey_workers.runtime.journal import Journal
 
 _LIMIT_OF = {"model_call": "model_calls", "tool_call": "tool_calls"}
 

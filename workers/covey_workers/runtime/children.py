@@ -9,10 +9,10 @@ from covey_core.storable import as_stored, to_json
 from covey_core.tasks import Error, Request, Route, Task, Wait
 from covey_store.tasks import effects, lifecycle, queries
 from covey_store.tasks.lifecycle import NewTask
-from covey_workers import digests, errands
-from covey_workers.interrupts import Doomed, HandedOff
-from covey_workers.journal import Entry
-from covey_workers.run import Run
+from covey_workers.runtime import digests, threads
+from covey_workers.runtime.interrupts import Doomed, HandedOff
+from covey_workers.runtime.journal import Entry
+from covey_workers.runtime.run import Run
 
 MAX_DEPTH = 4
 MAX_LEGS = 5
@@ -56,7 +56,7 @@ def _await_child(run: Run, specialist: str, request: Request, entry: Entry) -> T
         # This task waits in its slot. It lends that to the child, or a pool full of such parents would deadlock.
         if found.state == "queued" and found.queue == run.task.queue:
             lease.write(lifecycle.publish, [child_id])  # The child of a batch's row would wait for the feeder.
-            errands.start(partial(run.run_task, child_id, found.queue))
+            threads.start(partial(run.run_task, child_id, found.queue))
     _pass_on_unknown_outcome(run, found)
     entry.data |= {"child": found.id, "state": found.state}
     return found

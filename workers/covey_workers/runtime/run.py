@@ -8,8 +8,8 @@ from covey_agents.engines import choose_model
 from covey_agents.roster import Roster
 from covey_core.tasks import Request
 from covey_store.tables.columns import Record
-from covey_workers.journal import Journal
-from covey_workers.leases import Lease
+from covey_workers.runtime.journal import Journal
+from covey_workers.runtime.lease import Lease
 from covey_workers.worker import Worker
 
 

@@ -1,0 +1,1 @@
+"""Model calls with their retries, and the fleet's rate limits."""

@@ -1,0 +1,1 @@
+"""Running one task: its claim, lease, journal and context."""
