@@ -16,7 +16,7 @@ sys.path[0] = str(Path(__file__).resolve().parents[1])
 import psutil
 
 from benchmarks.rig.load import p95
-from covey_agents.checklist import get_checklist
+from covey_agents.specialists.birds.checklist import get_checklist
 from tests.fleets import Fleet
 
 

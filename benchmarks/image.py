@@ -15,7 +15,7 @@ from pathlib import Path
 
 sys.path[0] = str(Path(__file__).resolve().parents[1])
 
-from covey_agents.checklist import get_checklist
+from covey_agents.specialists.birds.checklist import get_checklist
 from tests.fleets import Fleet
 
 

@@ -17,7 +17,7 @@ os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 from huggingface_hub import hf_hub_download
 
 from benchmarks.rig.systems import PEERS, peer_python
-from covey_agents.files import load_roster
+from covey_agents.loading import load_roster
 from covey_agents.roster import Roster
 from covey_core.settings import get_settings
 from covey_router.routing.evaluation import evaluate, read_labelled, roster_of

@@ -10,9 +10,9 @@ import statistics
 import string
 import time
 
-from covey_agents.checklist import get_checklist
-from covey_agents.checklist.tables import read_entries
-from covey_agents.specialists.taxonomy.question import parse_question
+from covey_agents.specialists.birds.checklist import get_checklist
+from covey_agents.specialists.birds.checklist.tables import read_entries
+from covey_agents.specialists.birds.taxonomy.question import parse_question
 
 
 def mistyped(name, chance):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from covey.client import AsyncClient, Client
     from covey_agents.agent import Agent
-    from covey_agents.tools import tool
+    from covey_agents.tools.tool import tool
     from covey_core.api.batches import Batch
     from covey_core.context import RunContext
     from covey_core.errors import CoveyError, TaskFailure, ToolError
@@ -40,7 +40,7 @@ __all__ = [
 _HOMES = {
     "covey.client": ("AsyncClient", "Client"),
     "covey_agents.agent": ("Agent",),
-    "covey_agents.tools": ("tool",),
+    "covey_agents.tools.tool": ("tool",),
     "covey_core.api.batches": ("Batch",),
     "covey_core.context": ("RunContext",),
     "covey_core.errors": ("CoveyError", "TaskFailure", "ToolError"),

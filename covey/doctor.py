@@ -18,13 +18,13 @@ from redis import RedisError
 from covey.client import Client
 from covey.fleet.broker import embedded_broker
 from covey.fleet.home import find_run
-from covey_agents import files
+from covey_agents import loading
 from covey_agents.agent import build_agent
 from covey_agents.engines import no_model_advice
 from covey_agents.models import call_model
 from covey_agents.modes import rosters_by_mode
 from covey_agents.roster import Roster
-from covey_agents.tools import tool
+from covey_agents.tools.tool import tool
 from covey_core.broker.queues import redis_client
 from covey_core.errors import CoveyError, SetupError, Unavailable
 from covey_core.messages import Message, ModelRequest
@@ -50,7 +50,7 @@ class Finding:
 
 def examine() -> Iterator[Finding]:
     settings = get_settings()
-    loaded = files.load(settings)
+    loaded = loading.load(settings)
     roster = loaded.roster
     yield from (Finding("agents", "failed", str(problem)) for problem in loaded.errors)
     yield from (Finding("agents", "warning", str(problem)) for problem in loaded.warnings)

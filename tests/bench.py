@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import fakeredis
 
-from covey_agents.files import load_roster
+from covey_agents.loading import load_roster
 from covey_agents.modes import rosters_by_mode
 from covey_core.messages import Message
 from covey_core.settings import get_settings

@@ -102,7 +102,7 @@ def build_agent(definition: Definition) -> Agent:
 def agent_class(definition: Definition) -> type[Agent]:
     if definition.code is None:
         return Agent
-    from covey_agents.files.python import contents
+    from covey_agents.loading.python import contents
 
     code = builtin.CLASSES.get(definition.code, definition.code)
     if code.startswith(builtin.PREFIX):

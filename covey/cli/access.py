@@ -44,7 +44,7 @@ def create(
     as_json: output.Json = False,
 ) -> None:
     """Make a key, and print it. It is stored hashed, and cannot be shown again."""
-    from covey_agents.files import load
+    from covey_agents.loading import load
     from covey_agents.roster import SINGLE
     from covey_core.settings import get_settings
     from covey_core.tasks import Budget

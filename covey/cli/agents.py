@@ -10,7 +10,7 @@ from covey.cli import output, remote
 from covey_core.errors import BadRequest
 
 if TYPE_CHECKING:
-    from covey_agents.files import Loaded
+    from covey_agents.loading import Loaded
 
 Where = Annotated[Path | None, typer.Argument(exists=True, help="A file or a folder, in place of COVEY_AGENTS_DIR.")]
 
@@ -78,7 +78,7 @@ def schema() -> None:
     """Print the JSON Schema of an agent file."""
     import json
 
-    from covey_agents.files.schema import json_schema
+    from covey_agents.loading.schema import json_schema
 
     print(json.dumps(json_schema(), indent=2))
 
@@ -104,7 +104,7 @@ def overlay(
 
 
 def _load(path: Path | None) -> "Loaded":
-    from covey_agents.files import load
+    from covey_agents.loading import load
     from covey_core.settings import Settings
 
     loaded = load(Settings.load(agents_dir=path))

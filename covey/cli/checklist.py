@@ -21,8 +21,8 @@ def import_ranges(
 ) -> None:
     """Add each species' range from an AviList file, for the whole fleet."""
     from covey.connection import connect
-    from covey_agents.checklist import get_checklist
-    from covey_agents.checklist.ranges import DATASET, read_ranges
+    from covey_agents.specialists.birds.checklist import get_checklist
+    from covey_agents.specialists.birds.checklist.ranges import DATASET, read_ranges
     from covey_core.storable import to_json
 
     ranges = read_ranges(file, sheet)

@@ -23,7 +23,7 @@ def routing(
     as_json: output.Json = False,
 ) -> None:
     """Train the router that serves requests, and score it. A test label that is no route counts as out of scope."""
-    from covey_agents.files import load_roster
+    from covey_agents.loading import load_roster
     from covey_agents.roster import Roster
     from covey_core.settings import get_settings
     from covey_router.routing.evaluation import evaluate, read_labelled, roster_of

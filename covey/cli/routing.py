@@ -94,7 +94,7 @@ def undo(correction_id: str) -> None:
 def _replay(agents_dir: Path | None, limit: int, as_json: bool) -> None:
     """The router is trained here, so files can be tried before the fleet has seen them."""
     from covey.connection import connect
-    from covey_agents.files import load_roster
+    from covey_agents.loading import load_roster
     from covey_agents.roster import Roster
     from covey_core.settings import Settings
     from covey_core.tasks import Request

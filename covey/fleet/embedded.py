@@ -50,7 +50,7 @@ class EmbeddedFleet:
 
         # Imported while the broker starts, and never by a command that finds a fleet running.
         from covey.fleet.pools import pools_for, unfinished_queues
-        from covey_agents.files import load_roster
+        from covey_agents.loading import load_roster
         from covey_store.schema import upgrade
         from covey_workers.coverage import dedicated_queues
 

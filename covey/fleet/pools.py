@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from contextlib import closing
 
-from covey_agents import files
+from covey_agents import loading
 from covey_core.broker.queues import GENERAL, POOLS, broker_url, celery_app
 from covey_core.errors import SetupError, Unavailable
 from covey_core.settings import Settings
@@ -22,7 +22,7 @@ def choose_queues(settings: Settings, listed: str | None) -> list[str]:
     A broken agent file does not keep a worker from serving the other agents.
     """
     if listed is None:
-        loaded = files.load(settings)
+        loaded = loading.load(settings)
         # The router goes on serving the last good version of a broken file, whose queue cannot be read from it.
         return sorted(POOLS) if loaded.errors else pools_for(loaded.roster.queues)
     chosen = list(dict.fromkeys(name.strip() for name in listed.split(",")))
@@ -32,7 +32,7 @@ def choose_queues(settings: Settings, listed: str | None) -> list[str]:
 
 
 def _require_known(settings: Settings, queues: list[str]) -> None:
-    loaded = files.load(settings)
+    loaded = loading.load(settings)
     known = {*POOLS, *loaded.roster.queues}
     if not known.issuperset(queues) and (settings.database_url or (settings.home / "covey.db").exists()):
         schema.require_current(settings.store_url)

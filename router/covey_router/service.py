@@ -11,7 +11,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 from sqlalchemy import Connection
 
-from covey_agents import files
+from covey_agents import loading
 from covey_agents.roster import Roster
 from covey_core.broker.queues import Publisher, broker_url
 from covey_core.settings import Settings
@@ -70,10 +70,10 @@ class Service:
 
     def desk_sources(self) -> object:
         """Differs when a new desk is needed. Read it before making one, so that no edit falls between."""
-        return files.stamp(self.settings), self.store.read(lambda c: (corrections.version(c), overlays.in_force(c)))
+        return loading.stamp(self.settings), self.store.read(lambda c: (corrections.version(c), overlays.in_force(c)))
 
     def new_desk(self, roster: Roster | None = None) -> Desk:
-        roster = roster or files.load_roster(self.settings, self.store.read(overlays.in_force))
+        roster = roster or loading.load_roster(self.settings, self.store.read(overlays.in_force))
         learned = [(each.text, each.specialist) for each in self.store.read(corrections.list_corrections)]
         desk = Desk(roster, self.settings, learned)
         for each in desk.rosters.values():

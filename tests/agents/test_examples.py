@@ -35,8 +35,8 @@ def test_the_support_desk_routes_waits_through_a_restart_and_loads_no_birds():
 
 
 def test_a_roster_without_birds_reads_no_bird_data(configure, monkeypatch):
-    from covey_agents.checklist import checklist
-    from covey_agents.files import load_roster
+    from covey_agents.loading import load_roster
+    from covey_agents.specialists.birds.checklist import checklist
     from covey_core.settings import get_settings
     from covey_router.routing.snapshot import Desk
 

@@ -5,10 +5,10 @@ import jsonschema
 import pytest
 import yaml
 
-from covey_agents.files import load, load_roster
-from covey_agents.files.schema import json_schema
+from covey_agents.loading import load, load_roster
+from covey_agents.loading.schema import json_schema
 from covey_agents.prompt import system_prompt
-from covey_agents.toolbox.mcp_config import read_servers
+from covey_agents.tools.mcp_config import read_servers
 from covey_core.settings import Settings
 from tests.fleets import Home
 

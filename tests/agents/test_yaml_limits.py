@@ -1,6 +1,6 @@
 import pytest
 
-from covey_agents.files.sources import written_agents
+from covey_agents.loading.sources import written_agents
 from covey_agents.specialists.judge.panel import JudgeSettings, load_judges
 from covey_core.errors import SetupError
 

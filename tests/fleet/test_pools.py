@@ -3,7 +3,7 @@
 import pytest
 
 from covey.fleet.pools import choose_queues
-from covey_agents import files
+from covey_agents import loading
 from covey_core.broker.queues import redis_client
 from covey_core.errors import SetupError
 from covey_core.messages import Message
@@ -67,7 +67,7 @@ def start_worker(store, database_url, configure, monkeypatch):
 
 
 def deploy(store):
-    roster = files.load_roster(get_settings())
+    roster = loading.load_roster(get_settings())
     store.write(fleet.adopt_roster, roster.hash, roster)
     return roster
 

@@ -11,7 +11,7 @@ from PIL import Image
 
 from covey.testing import call, say
 from covey_agents.agent import build_agent
-from covey_agents.files import load_roster
+from covey_agents.loading import load_roster
 from covey_core.messages import Message
 from covey_core.settings import get_settings
 from covey_core.tasks import Request
@@ -37,7 +37,7 @@ def models(configure, bird_model, general_model):
 
 @pytest.fixture
 def default_is_missing(configure, monkeypatch, tmp_path):
-    monkeypatch.setattr("covey_agents.specialists.image.classifier.DEFAULT_CLASSIFIER", str(tmp_path / "absent"))
+    monkeypatch.setattr("covey_agents.specialists.birds.image.classifier.DEFAULT_CLASSIFIER", str(tmp_path / "absent"))
     configure(COVEY_IMAGE_CLASSIFIER=None)
 
 
@@ -155,7 +155,7 @@ def test_what_cannot_work_is_refused_with_the_fix_before_it_is_queued(monkeypatc
     messages = [Message(role="user", content=QUESTION)]
     assert agent().refusal(Request(messages=messages)) is None
     assert "list of names" in agent().refusal(Request(messages=messages, context={"species": 3}))
-    monkeypatch.setattr("covey_agents.specialists.image.agent.has_vision", lambda: False)
+    monkeypatch.setattr("covey_agents.specialists.birds.image.agent.has_vision", lambda: False)
     assert ".[vision]" in agent().refusal(Request(messages=messages))
 
 

@@ -1,8 +1,8 @@
 import pytest
 
-from covey_agents.checklist import get_checklist
-from covey_agents.specialists.image import imagenet
-from covey_agents.specialists.image.labels import map_labels
+from covey_agents.specialists.birds.checklist import get_checklist
+from covey_agents.specialists.birds.image import imagenet
+from covey_agents.specialists.birds.image.labels import map_labels
 
 
 @pytest.mark.parametrize(

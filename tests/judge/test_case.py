@@ -1,6 +1,6 @@
 import pytest
 
-from covey_agents.files import load_roster
+from covey_agents.loading import load_roster
 from covey_agents.specialists.judge.agent import PanelAgent
 from covey_agents.specialists.judge.case import Case
 from covey_core.messages import Message

@@ -2,9 +2,10 @@ import threading
 
 import pytest
 
+from covey_agents.specialists.birds import fact_check
 from covey_agents.specialists.judge.cancellation import cancellable, checkpoint
 from covey_agents.specialists.judge.case import Case
-from covey_agents.specialists.judge.checks import CHECKS, bird_facts, conflicts
+from covey_agents.specialists.judge.checks import CHECKS, conflicts
 from covey_agents.specialists.judge.checks.code import has_code
 from covey_agents.specialists.judge.typed import read_typed
 from covey_store.tasks import lifecycle
@@ -34,8 +35,8 @@ def test_four_times_the_input_is_about_four_times_the_work(check):
 
 
 def test_a_long_question_is_searched_for_birds_once(monkeypatch):
-    searched, birds = [], bird_facts._birds
-    monkeypatch.setattr(bird_facts, "_birds", lambda text: searched.append(text) or birds(text))
+    searched, birds = [], fact_check._birds
+    monkeypatch.setattr(fact_check, "_birds", lambda text: searched.append(text) or birds(text))
     CHECKS["bird_facts"](Case(question="Which family is the Kea in?", answer="Strigopidae. " * 20))
     assert searched.count("Which family is the Kea in?") == 1
 

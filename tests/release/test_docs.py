@@ -14,7 +14,7 @@ import typer
 
 from covey.cli import create_app
 from covey.testing import ScriptedModel, call
-from covey_agents.files import load_roster
+from covey_agents.loading import load_roster
 from covey_agents.modes import rosters_by_mode
 from covey_core.settings import Settings
 from tests.fleets import Fleet

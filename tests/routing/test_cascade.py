@@ -3,7 +3,7 @@ import json
 import pytest
 
 from covey_agents.definition import Definition
-from covey_agents.files import load_roster
+from covey_agents.loading import load_roster
 from covey_agents.roster import Roster
 from covey_core.messages import Message
 from covey_core.settings import Settings

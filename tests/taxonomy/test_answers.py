@@ -6,10 +6,10 @@ import sys
 import pytest
 
 from covey.testing import call
-from covey_agents.checklist import get_checklist
-from covey_agents.checklist.groups import GROUPS
-from covey_agents.checklist.ranges import read_ranges
-from covey_agents.specialists.taxonomy.selection import select
+from covey_agents.specialists.birds.checklist import get_checklist
+from covey_agents.specialists.birds.checklist.groups import GROUPS
+from covey_agents.specialists.birds.checklist.ranges import read_ranges
+from covey_agents.specialists.birds.taxonomy.selection import select
 from covey_store.knowledge import attachments
 
 

@@ -5,7 +5,7 @@ import time
 
 from sqlalchemy import Connection
 
-from covey_agents import files
+from covey_agents import loading
 from covey_agents.agent import build_agent
 from covey_agents.definition import Definition
 from covey_agents.models import warm
@@ -73,7 +73,7 @@ class Presence:
         self._worker.store.write(fleet.retire_worker, self._report.id)
 
     def _own_agents(self) -> list[Definition]:
-        loaded = files.load(self._worker.settings)
+        loaded = loading.load(self._worker.settings)
         for problem in loaded.errors:
             log.warning("%s", problem)
         queues = set(self._named)

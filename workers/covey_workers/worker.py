@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from redis import Redis
 
 from covey_agents.agent import Agent, build_agent
-from covey_agents.files import python
+from covey_agents.loading import python
 from covey_agents.roster import Roster
-from covey_agents.toolbox import Allowlist
+from covey_agents.tools.allowlist import Allowlist
 from covey_core.broker.queues import News
 from covey_core.context import Attachment
 from covey_core.settings import Settings

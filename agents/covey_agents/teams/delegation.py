@@ -4,7 +4,7 @@ from typing import Any
 
 from covey_agents.definition import Definition
 from covey_agents.roster import Roster
-from covey_agents.tools import Tool
+from covey_agents.tools.tool import Tool
 from covey_core.context import RunContext
 from covey_core.errors import TaskFailure, ToolError
 from covey_core.tasks import Task

@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection
 
 from covey_agents.roster import Roster
+from covey_agents.specialists.birds.vocabulary import BirdNames
 from covey_core.tasks import Request
-from covey_router.routing.vocabulary import BirdNames
 
 # A request may be a megabyte long, and a user's pattern may take quadratic time.
 LONGEST_SEARCHED = 10_000

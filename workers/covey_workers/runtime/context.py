@@ -12,8 +12,8 @@ from functools import partial
 from typing import Any, NoReturn, TypeVar
 
 from covey_agents.engines import choose_engine
-from covey_agents.toolbox import Allowlist
-from covey_agents.tools import Tool
+from covey_agents.tools.allowlist import Allowlist
+from covey_agents.tools.tool import Tool
 from covey_core.context import Attachment, Fetched, Memory, Passage, Rate, RunContext
 from covey_core.errors import Interrupt, TaskFailure, ToolError
 from covey_core.http.guard import get_guard

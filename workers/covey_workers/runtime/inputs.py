@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from covey_agents.tools import Tool
+from covey_agents.tools.tool import Tool
 from covey_core.errors import ToolError
 from covey_core.storable import as_stored
 from covey_core.tasks import Wait

@@ -6,8 +6,8 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from covey_agents.engines import no_model_advice
-from covey_agents.files import python
-from covey_agents.teams.conduct import conduct
+from covey_agents.loading import python
+from covey_agents.teams.orchestration import conduct
 from covey_core import logs
 from covey_core.errors import CoveyError, Interrupt, TaskFailure, ToolError, Unavailable
 from covey_core.storable import as_stored

@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from covey_agents.definition import Definition
+from covey_agents.models.replies import json_objects
 from covey_agents.prompt import system_prompt
-from covey_agents.replies import json_objects
 from covey_agents.specialists.flashcards.cards import Card
 from covey_agents.specialists.flashcards.order import Order
 from covey_core.context import RunContext

@@ -39,7 +39,7 @@ class PanelAgent(Agent):
         return None
 
     def prepare(self) -> list[str]:
-        from covey_agents.checklist import get_checklist
+        from covey_agents.specialists.birds.checklist import get_checklist
         from covey_toolkit.text.embeddings import get_encoder
 
         load_judges(JudgeSettings.load())

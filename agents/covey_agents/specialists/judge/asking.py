@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
-from covey_agents.replies import json_objects
+from covey_agents.models.replies import json_objects
 from covey_agents.specialists.judge.case import CARD_SIDES, Case
 from covey_agents.specialists.judge.opinion import Opinion, Vote
 from covey_agents.specialists.judge.panel import Judge

@@ -8,7 +8,7 @@ import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from covey_agents.definition import Name
-from covey_agents.files.yaml_limits import load_yaml
+from covey_agents.loading.yaml_limits import load_yaml
 from covey_agents.specialists.judge.case import Case
 from covey_agents.specialists.judge.checks import CHECKS
 from covey_agents.specialists.judge.checks.code import has_code

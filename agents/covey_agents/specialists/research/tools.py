@@ -7,7 +7,7 @@ from pydantic import Field, StringConstraints
 
 from covey_agents.specialists.research.question import parse_question, shortened
 from covey_agents.specialists.research.web import Found, search_web
-from covey_agents.tools import tool
+from covey_agents.tools.tool import tool
 from covey_core.context import RunContext
 
 PAGES_AT_ONCE = 5

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from covey_agents.specialists.birds.fact_check import check_bird_facts
 from covey_agents.specialists.judge.case import Case
-from covey_agents.specialists.judge.checks.bird_facts import check_bird_facts
 from covey_agents.specialists.judge.checks.cards import check_duplicates, check_fields
 from covey_agents.specialists.judge.checks.code import check_code
 from covey_agents.specialists.judge.checks.grounding import check_grounding

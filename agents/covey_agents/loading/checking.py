@@ -1,0 +1,155 @@
+"""One written agent into a definition, with a message that names the key and the fix for each thing that is wrong."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from covey_agents.definition import SET_BY_COVEY, Cache, Definition, Limits, Rules
+from covey_agents.loading import dialects
+from covey_agents.tools import mcp_config
+from covey_agents.tools.allowlist import MCP_PREFIX, WORKSPACE_TOOLS
+from covey_core.errors import SetupError
+from covey_core.settings import PROVIDERS, Settings
+from covey_core.tasks import Review
+from covey_toolkit.text.spelling import suggestion
+
+_SECTIONS: dict[str, type[BaseModel]] = {"limits": Limits, "rules": Rules, "cache": Cache, "review": Review}
+_KEYS = [key for key in Definition.model_fields if key not in SET_BY_COVEY] + ["prompt_file", "timeout"]
+
+
+class Problem(BaseModel):
+    file: str
+    key: str = ""
+    message: str
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, [self.file, self.key, self.message]))
+
+
+@dataclass
+class Checker:
+    settings: Settings
+    tools: Collection[str]
+    errors: list[Problem] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+
+    def definitions(
+        self, written: Any, source: str, folder: Path, parent: Definition | None = None
+    ) -> list[Definition]:
+        """The agent, and then the subagents that are written inside it. Empty if it has an error."""
+        at = "subagents." if parent else ""
+        if not isinstance(written, dict):
+            self.error(source, at[:-1], "An agent is written as keys and values: name, description and system_prompt.")
+            return []
+        try:
+            agent, spelled, left_out = dialects.in_own_words(written, folder)
+        except SetupError as error:
+            self.error(source, f"{at}promptFile", error.message)
+            return []
+        at += f"{agent.get('name')}." if parent else ""
+        for key in left_out:
+            self.warn(source, at + key, "Covey has no such setting, so it is ignored.")
+        team = agent.pop("subagents", [])
+        if not isinstance(team, list) or (parent and team):
+            self.error(source, f"{at}subagents", "A subagent cannot have its own." if parent else "Write it as a list.")
+            return []
+        for key in SET_BY_COVEY:
+            if agent.pop(key, None) is not None:
+                self.error(source, at + key, "Covey sets this itself. Remove it.")
+        try:
+            definition = Definition.model_validate({**agent, "source": source})
+        except ValidationError as error:
+            for problem in error.errors():
+                self._explain(source, at, problem, spelled)
+            return []
+        changes = {"tools": self._tools(definition, at), **self._models(definition, at)}
+        return self._with_team(definition.model_copy(update=changes), team, folder)
+
+    def error(self, file: str, key: str, message: str) -> None:
+        self.errors.append(Problem(file=file, key=key, message=message))
+
+    def warn(self, file: str, key: str, message: str) -> None:
+        self.warnings.append(Problem(file=file, key=key, message=message))
+
+    def _with_team(self, parent: Definition, team: list[Any], folder: Path) -> list[Definition]:
+        """A subagent is the name of another agent, or is written in place and then known as `parent.name`."""
+        names = [str(each.get("name") if isinstance(each, dict) else each) for each in team]
+        for name in dict.fromkeys(name for name in names if names.count(name) > 1 or name == parent.name):
+            self.error(parent.source, "subagents", f"{name} is named twice, or is the parent's name. Rename it.")
+        members: list[Definition] = []
+        for each in team:
+            for member in () if isinstance(each, str) else self.definitions(each, parent.source, folder, parent):
+                unset = {"queue", "dedicated", "model", "blocked_commands", "allow_script_execution", "command_timeout"}
+                inherited = {key: getattr(parent, key) for key in unset if getattr(member, key) == _default(key)}
+                own = {"name": f"{parent.name}.{member.name}", "internal": True, "role": None}
+                members.append(member.model_copy(update=inherited | own))
+        subagents = [each for each in team if isinstance(each, str)] + [member.name for member in members]
+        return [parent.model_copy(update={"subagents": subagents}), *members]
+
+    def _explain(self, source: str, at: str, problem: Mapping[str, Any], spelled: dict[str, str]) -> None:
+        first, *rest = map(str, problem["loc"])
+        match problem["type"]:
+            case "extra_forbidden":
+                known = _SECTIONS[first].model_fields if rest and first in _SECTIONS else _KEYS
+                message = "There is no such key." + (suggestion([first, *rest][-1], known) or " Remove it.")
+            case "missing":
+                message = "It is required. Add it."
+            case "string_pattern_mismatch":
+                message = "Use letters, digits, dots, dashes and underscores, and no spaces."
+            case _:
+                message = problem["msg"].removeprefix("Value error, ") + "."
+        self.error(source, at + ".".join([spelled.get(first, first), *rest]), message)
+
+    def _tools(self, agent: Definition, at: str) -> list[str]:
+        kept = []
+        for name in agent.tools:
+            server = name.removeprefix(MCP_PREFIX).partition("/")[0]
+            if name.startswith(MCP_PREFIX) and server not in (servers := mcp_config.servers(self.settings)):
+                fix = suggestion(server, servers) or " Add it to .covey/mcp.json."
+                self.error(agent.source, f"{at}tools", f"There is no MCP server named {server}.{fix}")
+            elif name in self.tools or name.startswith(MCP_PREFIX):
+                kept.append(name)
+            elif name in WORKSPACE_TOOLS:
+                kept.append(name)
+                if self.settings.workspace is None:
+                    self.warn(agent.source, f"{at}tools", f"{name} is off until COVEY_WORKSPACE names a folder.")
+            elif name in dialects.FOREIGN_TOOLS:
+                self.warn(agent.source, f"{at}tools", f"Covey has no {name}, so it is left out. MCP can add one.")
+            else:
+                known = [*self.tools, *WORKSPACE_TOOLS]
+                fix = suggestion(name, known) or f" The tools are: {', '.join(sorted(known))}."
+                self.error(agent.source, f"{at}tools", f"There is no tool named {name}.{fix}")
+        for name in agent.approvals:
+            # A misspelt name here would let the real tool run unasked.
+            whole_server = name.startswith(MCP_PREFIX) and name.partition("/")[0] in (t.partition("/")[0] for t in kept)
+            if name not in agent.tools and not whole_server:
+                self.error(agent.source, f"{at}approvals", f"{name} is not in tools.{suggestion(name, agent.tools)}")
+        return kept
+
+    def _models(self, agent: Definition, at: str) -> dict[str, Any]:
+        def usable(key: str, models: Iterable[str]) -> list[str]:
+            kept = []
+            for model in models:
+                provider, _, name = model.partition(":")
+                known = [*PROVIDERS, *self.settings.endpoints]
+                if name and provider in known:
+                    kept.append(model)
+                elif name and provider in dialects.FOREIGN_PROVIDERS:
+                    fix = f"An [endpoints.{provider}] table in covey.toml adds it."
+                    self.warn(
+                        agent.source, at + key, f"Covey has no provider {provider}, so the default is used. {fix}"
+                    )
+                else:
+                    fix = suggestion(provider, known) or f" The providers are: {', '.join(known)}."
+                    self.error(agent.source, at + key, f"Write {model} as provider:name.{fix}")
+            return kept
+
+        model = usable("model", filter(None, [agent.model]))
+        return {"model": model[0] if model else None, "fallbacks": usable("fallbacks", agent.fallbacks)}
+
+
+def _default(key: str) -> Any:
+    return Definition.model_fields[key].default

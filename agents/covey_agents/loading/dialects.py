@@ -1,0 +1,56 @@
+"""Other spellings of Covey's keys, and what Wingman's and AnkiGen's files have that Covey lacks."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from covey_agents.definition import Limits
+from covey_agents.loading.sources import read_text
+
+_SYNONYMS = {
+    "instructions": "system_prompt",
+    "thinking_effort": "reasoning_effort",
+    "sub_agents": "subagents",
+    "custom_prompts": "subject_prompts",
+    "max_tokens": "output_tokens",
+    "purpose": "description",
+}
+FOREIGN_KEYS = {
+    *("mcp", "mcp_use_global", "tool_hooks", "hooks", "skills", "voice", "browser_profile", "browser_transport"),
+    *("retry_attempts", "enable_tracing", "top_p", "frequency_penalty", "presence_penalty", "metadata"),
+    *("response_format", "handoffs"),
+}
+FOREIGN_TOOLS = {"browser_control", "background_terminal", "ui_registry_list", "ui_registry_get", "ui_present"}
+FOREIGN_PROVIDERS = {"codex", "copilot", "xai", "openrouter", "lmstudio", "google"}
+
+
+def in_own_words(written: dict[Any, Any], folder: Path) -> tuple[dict[str, Any], dict[str, str], list[str]]:
+    """The agent under Covey's keys; each of those keys as the file spelled it; and the keys that were left out."""
+    agent: dict[str, Any] = {}
+    spelled: dict[str, str] = {}
+    left_out = []
+    for key, value in written.items():
+        own = re.sub(r"(?<=[a-z])(?=[A-Z])|[- ]", "_", str(key)).lower()
+        own = _SYNONYMS.get(own, own)
+        if own in FOREIGN_KEYS:
+            left_out.append(str(key))
+        elif value is not None and key != "$schema" and not (key == "thinkingEffort" and own in agent):
+            agent[own], spelled[own] = value, str(key)
+
+    if "prompt_file" in agent:
+        agent["system_prompt"] = read_text(folder / str(agent.pop("prompt_file"))).strip()
+    if (limits := {key: agent.pop(key) for key in Limits.model_fields if key in agent}) and (
+        isinstance(agent.get("limits", {}), dict)
+    ):
+        agent["limits"] = limits | agent.get("limits", {})
+    if isinstance(refinement := agent.get("prompt_refinement"), dict):
+        agent["prompt_refinement"] = refinement.get("enabled", True)
+    if isinstance(agent.get("cache"), int | float):
+        agent["cache"] = {"ttl": 3600 if agent["cache"] is True else agent["cache"]} if agent["cache"] else None
+    if (
+        spelled.get("system_prompt") == "instructions"
+    ):  # AnkiGen's agents have no description, and only OpenAI's models.
+        agent.setdefault("description", str(agent.get("name", "")).replace("_", " "))
+        if isinstance(model := agent.get("model"), str) and ":" not in model:
+            agent["model"] = f"openai:{model}"
+    return agent, spelled, left_out

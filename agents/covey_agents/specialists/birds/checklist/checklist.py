@@ -1,0 +1,66 @@
+"""The checklist: its species, its higher taxa and its names."""
+
+import threading
+from collections import defaultdict
+from functools import cache
+
+from covey_agents.specialists.birds.checklist.names import Names
+from covey_agents.specialists.birds.checklist.sentences import find_names
+from covey_agents.specialists.birds.checklist.species import Match, Species
+from covey_agents.specialists.birds.checklist.spelling import words_of
+from covey_agents.specialists.birds.checklist.tables import read_species
+
+
+class Checklist:
+    """Every thread may share it."""
+
+    def __init__(self) -> None:
+        self.species = read_species()
+        self._indexing = threading.Lock()
+        self._names: Names | None = None
+        members = defaultdict(list)
+        for each in self.species:
+            for taxon in (each.order, each.family, each.genus, each.scientific_name):
+                members[taxon.lower()].append(each)
+        self._members = {taxon: tuple(found) for taxon, found in members.items()}
+
+    def index_names(self) -> Names:
+        """Done on first use: it takes most of the loading time, and listing a taxon does not need it."""
+        with self._indexing:
+            self._names = self._names or Names(self.species)
+            return self._names
+
+    def members(self, taxon: str) -> tuple[Species, ...]:
+        """The species of an order, family or genus, in checklist order; none if there is no such taxon."""
+        return self._members.get(taxon.strip().lower(), ())
+
+    def resolve(self, name: str) -> Match | None:
+        """What `name` means, taken whole: a name, the end of a name ("robin"), a code, or a name mistyped."""
+        name = name.strip()
+        words = words_of(name)
+        if not words:
+            return None
+        names = self.index_names()
+        whole, ending, code = names.whole(words), names.ending(words), names.code(name)
+        meaning = whole or ending or code
+        # A genus is spelled as it was meant, however near it is to some species' name.
+        if meaning is None and not self.members(name):
+            meaning = names.mistyped(words)
+        return Match(name, *meaning) if meaning else None
+
+    def find_in(self, text: str) -> list[Match]:
+        """The birds that a text names, in its order."""
+        found = find_names(names := self.index_names(), text)
+        if not found and (code := names.code(text.strip())):
+            return [Match(text.strip(), *code, len(text) - len(text.lstrip()))]
+        return found
+
+
+_loading = threading.Lock()
+_load = cache(Checklist)
+
+
+def get_checklist() -> Checklist:
+    """This process's checklist, loaded on first use."""
+    with _loading:
+        return _load()

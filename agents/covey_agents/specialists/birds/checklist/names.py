@@ -1,0 +1,114 @@
+"""Every name that a bird goes by, indexed by key."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from covey_agents.specialists.birds.checklist.species import Species
+from covey_agents.specialists.birds.checklist.spelling import singular_keys, words_of
+from covey_agents.specialists.birds.checklist.synonyms import Meaning, Synonyms, in_order, join
+
+SHORTEST_FOR_ONE_TYPO = 6
+SHORTEST_FOR_TWO_TYPOS = 14
+# These end some species' names, but whoever writes one alone means no particular bird.
+NOT_A_NAME = frozenset({"bird", "paradise", "ofparadise", "eye", "will", "widow", "rock", "therock", "oftherock"})
+# Birders drop these at home: a "robin" is the European or the American long before it is a Lesser Ground Robin.
+DROPPED_WORDS = ("Common", "Eurasian", "European", "American", "Northern")
+
+
+class Names:
+    def __init__(self, species: Sequence[Species]) -> None:
+        synonyms = Synonyms(species)
+        self.codes = synonyms.codes
+        self._whole: dict[str, Meaning] = {}
+        self._one_word: set[str] = set()
+        self._vocabulary: set[str] = set()
+        for name, meaning in synonyms.names.items():
+            key = self._learn(name)
+            self._whole[key] = join(self._whole.get(key), meaning)
+
+        endings = defaultdict(list)
+        for each in species:
+            # Written after the synonyms, so that a current name wins over an old one.
+            self._whole[self._learn(each.scientific_name)] = Meaning("scientific", (each,))
+            self._whole[self._learn(each.common_name)] = Meaning("english", (each,))
+            words = words_of(each.common_name)
+            hyphenated = len(words_of(each.common_name.split()[0]))
+            # "Red-tailed Hawk" ends in "hawk", but "tailed hawk" is no name.
+            for start in range(hyphenated, len(words)):
+                endings["".join(words[start:])].append(each)
+        self._endings = {key: _likeliest_first(found) for key, found in endings.items() if key not in NOT_A_NAME}
+        self._trinomials = {name.replace(" ", "").lower(): each for each in species for name in each.subspecies}
+        self._by_length: dict[int, list[str]] = defaultdict(list)
+        for key in self._whole:
+            self._by_length[len(key)].append(key)
+
+    def _learn(self, name: str) -> str:
+        words = words_of(name)
+        self._vocabulary.update(words)
+        if len(words) == 1:
+            self._one_word.add(words[0])
+        return "".join(words)
+
+    def is_one_word(self, words: Sequence[str]) -> bool:
+        """Whether these words, run together, spell a name of one word, as "red head" does."""
+        return any(key in self._one_word for key in singular_keys(words))
+
+    def knows(self, word: str) -> bool:
+        """Whether any bird's name has this word."""
+        return any(key in self._vocabulary for key in singular_keys([word]))
+
+    def whole(self, words: Sequence[str]) -> Meaning | None:
+        for key in singular_keys(words):
+            if key in self._whole:
+                return self._whole[key]
+            if key in self._trinomials:
+                return Meaning("subspecies", (self._trinomials[key],))
+        return None
+
+    def ending(self, words: Sequence[str]) -> Meaning | None:
+        """The species whose English names end in these words."""
+        for key in singular_keys(words):
+            if found := self._endings.get(key):
+                return Meaning("ambiguous" if len(found) > 1 else "partial", found)
+        return None
+
+    def mistyped(self, words: Sequence[str]) -> Meaning | None:
+        """The names one slip away, or two for a long name."""
+        # "Southern Cardinal" is two letters from a real bird, but it is spelled as its writer meant it.
+        if all(map(self.knows, words)):
+            return None
+        for key in singular_keys(words):
+            if len(key) < SHORTEST_FOR_ONE_TYPO:
+                continue
+            slips = 2 if len(key) >= SHORTEST_FOR_TWO_TYPOS and len(words) > 1 else 1
+            near = self._near(key, slips)
+            if len(words) == 1:
+                near = [(name, distance) for name, distance in near if name[0] == key[0]]
+            if near:
+                least = min(distance for _, distance in near)
+                meanings = [self._whole[name] for name, distance in near if distance == least]
+                found = in_order(each for meaning in meanings for each in meaning.species)
+                if len(found) == 1:
+                    return Meaning("typo", found)
+                return Meaning("split" if meanings == [Meaning("split", found)] else "ambiguous", found)
+        return None
+
+    def _near(self, key: str, slips: int) -> list[tuple[str, int]]:
+        return [
+            (name, distance)
+            for length in range(len(key) - slips, len(key) + slips + 1)
+            for name, distance, _ in process.extract(
+                key, self._by_length.get(length, []), scorer=OSA.distance, score_cutoff=slips, limit=None
+            )
+        ]
+
+    def code(self, text: str) -> Meaning | None:
+        found = self.codes.get(text.lower())
+        return Meaning("code", found.species) if found and len(found.species) == 1 else found
+
+
+def _likeliest_first(species: list[Species]) -> tuple[Species, ...]:
+    return tuple(sorted(species, key=lambda each: each.common_name.rpartition(" ")[0] not in DROPPED_WORDS))

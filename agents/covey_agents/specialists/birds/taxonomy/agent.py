@@ -1,0 +1,136 @@
+"""The taxonomy specialist on both engines."""
+
+import random
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from covey_agents.agent import Agent, ToolUse
+from covey_agents.specialists.birds.checklist import get_checklist
+from covey_agents.specialists.birds.taxonomy import answer
+from covey_agents.specialists.birds.taxonomy.question import Question, parse_question
+from covey_core.context import RunContext
+from covey_core.errors import ToolError
+from covey_core.tasks import Result
+
+MOST_NAMES = 20
+MOST_WITH_MEDIA = 5
+_MEDIA_TOOLS = {"photos": "get_bird_images", "recordings": "get_bird_recordings"}
+_NOT_FOUND = (
+    "No bird of the checklist is named here. It knows English and scientific names, eBird and banding codes, orders, "
+    "families, genera, groups such as owls, and Red List categories."
+)
+
+
+class TaxonomyAgent(Agent):
+    def prepare(self) -> list[str]:
+        get_checklist().index_names()
+        return []
+
+    def direct(self, ctx: RunContext) -> Result:
+        question = _in_context(ctx, parse_question(ctx.request.text))
+        uses: list[ToolUse] = []
+        if question.names:
+            parts, birds = _look_up(ctx, question, uses)
+        elif question.any_species and question.wants & _MEDIA_TOOLS.keys() and not question.has_subject:
+            parts, birds = _look_up(ctx, _any_species(ctx, question), uses)
+        elif question.taxa or ("list" in question.wants and (question.statuses or _is_about_all(ctx.request.text))):
+            parts, birds = _select(ctx, question, uses)
+        else:
+            parts, birds = [_NOT_FOUND], []
+        if birds and "natural history" in question.wants:
+            parts.append("The checklist has names, relationships and status only. For how a bird lives, ask research.")
+        parts += _media(ctx, question, birds, uses)
+        return self.compose(ctx, "\n\n".join(parts), uses)
+
+    def compose(self, ctx: RunContext, text: str, uses: list[ToolUse]) -> Result:
+        data = answer.as_data(uses)
+        warnings = list(data.get("problems", ()))
+        if ctx.engine == "model" and not uses:
+            warnings.append("The model answered without looking anything up, so the checklist does not vouch for it.")
+        return Result(text=text, data=data, warnings=warnings, subject=data.get("matched", {}).get("common_name"))
+
+
+def _use(ctx: RunContext, uses: list[ToolUse], tool: str, **arguments: Any) -> dict[str, Any]:
+    uses.append(ToolUse(tool, arguments, ctx.tool(tool, **arguments)))
+    return dict(uses[-1].result)
+
+
+def _in_context(ctx: RunContext, question: Question) -> Question:
+    """A follow-up such as "is it endangered?" takes its subject from the latest turn that had one."""
+    if question.has_subject or "earlier" not in question.wants:
+        return question
+    subject = None
+    for message in reversed(ctx.history()):
+        if message.role == "assistant":
+            # A photo's bird is named only by its answer. In a caller's own history, that leads with it.
+            subject = message.subject or message.content.partition("\n")[0]
+        elif message.role == "user":
+            earlier = parse_question(message.content)
+            if subject and not (earlier.has_subject or earlier.statuses):
+                earlier = parse_question(subject)
+                earlier = Question(names=earlier.names[:1], taxa=[] if earlier.names else earlier.taxa[:1])
+            if earlier.has_subject or earlier.statuses:
+                statuses, wants = question.statuses or earlier.statuses, question.wants | {"list"}
+                return replace(question, names=earlier.names, taxa=earlier.taxa, statuses=statuses, wants=wants)
+    return question
+
+
+def _is_about_all(text: str) -> bool:
+    """ "How many bird families are there?", but not "How many species of dragon are there?"."""
+    plain = {"how", "many", "are", "there", "in", "the", "world", "of", "list", "all", "count", "show", "me", "what"}
+    plain |= {"bird", "birds", "species", "families", "orders", "genera", "page", "exist", "total", "checklist"}
+    plain |= {"which", "what's", "is", "has", "have", "most", "biggest", "largest", "family", "order", "genus"}
+    return all(word.strip("?.!,") in plain or word.isdecimal() for word in text.lower().split())
+
+
+def _any_species(ctx: RunContext, question: Question) -> Question:
+    """Common birds with many subspecies are the ones that have been recorded."""
+    checklist = get_checklist()
+    common = [each.common_name for each in checklist.species if each.iucn == "LC" and len(each.subspecies) > 8]
+    chosen = ctx.step("choose", lambda: random.sample(common, question.any_species), input=question.any_species)
+    return replace(question, names=[match for name in chosen if (match := checklist.resolve(name))])
+
+
+def _look_up(ctx: RunContext, question: Question, uses: list[ToolUse]) -> tuple[list[str], list[answer.Record]]:
+    # "Kea (Nestor notabilis)" is one bird.
+    names: dict[object, str] = {}
+    for match in question.names:
+        names.setdefault(match.species, match.text)
+    found = [_use(ctx, uses, "get_bird_info", name=name) for name in list(names.values())[:MOST_NAMES]]
+    birds = [each["species"][0] for each in found if each["total"] == 1]
+    parts = [answer.describe_lookup(each, question.wants) for each in found if each["total"]] or [_NOT_FOUND]
+    if len(birds) > 1 and "comparison" in question.wants:
+        parts.insert(0, answer.describe_comparison(birds))
+    if len(names) > MOST_NAMES:
+        parts.append(f"Only the first {MOST_NAMES} of {len(names)} birds were looked up. For more, use a batch.")
+    return parts, birds
+
+
+def _select(ctx: RunContext, question: Question, uses: list[ToolUse]) -> tuple[list[str], list[answer.Record]]:
+    asked = {"taxon": question.taxa, "status": question.statuses, "page": question.page}
+    try:
+        if question.rank:
+            found = _use(ctx, uses, "count_species", by=question.rank, **asked)
+        else:
+            found = _use(ctx, uses, "list_species", **asked)
+    except ToolError as error:
+        if error.code != "unknown_taxon":
+            raise
+        return [error.message], []
+    return [answer.describe_selection(found, question.taxa, question.statuses)], found["species"]
+
+
+def _media(ctx: RunContext, question: Question, birds: list[answer.Record], uses: list[ToolUse]) -> list[str]:
+    def find(kind: str, name: str, ctx: RunContext) -> ToolUse:
+        try:
+            return ToolUse(_MEDIA_TOOLS[kind], {"name": name}, ctx.tool(_MEDIA_TOOLS[kind], name=name))
+        except ToolError as error:
+            return ToolUse(_MEDIA_TOOLS[kind], {"name": name}, {kind: [], "problems": [error.message]})
+
+    chosen = birds[: question.any_species or MOST_WITH_MEDIA]
+    wanted = [(kind, bird["common_name"]) for bird in chosen for kind in _MEDIA_TOOLS if kind in question.wants]
+    found = ctx.parallel([partial(find, *each) for each in wanted]) if wanted else []
+    uses += found
+    parts = [answer.describe_media(name, kind, use.result) for (kind, name), use in zip(wanted, found, strict=True)]
+    return parts + ([f"Media were sought for the first {len(chosen)} only."] if wanted and birds != chosen else [])

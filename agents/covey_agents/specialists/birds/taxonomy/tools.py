@@ -1,0 +1,127 @@
+"""The taxonomy specialist's tools."""
+
+import json
+from collections import Counter
+from functools import lru_cache
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from covey_agents.specialists.birds.checklist import Match, Species, get_checklist
+from covey_agents.specialists.birds.taxonomy import media
+from covey_agents.specialists.birds.taxonomy.selection import select
+from covey_agents.tools.tool import tool
+from covey_core.context import RunContext
+from covey_core.errors import ToolError
+
+PAGE = 50
+
+BirdName = Annotated[str, Field(max_length=200, description="An English or scientific name, or a code.")]
+Taxa = Annotated[
+    str | list[str] | None, Field(description="Orders, families, genera, or everyday groups such as owls or raptors.")
+]
+Statuses = Annotated[
+    str | list[str] | None, Field(description="Red List codes (LC, NT, VU, EN, CR, EW, EX, DD, NE), or threatened.")
+]
+Page = Annotated[int, Field(ge=1)]
+Few = Annotated[int, Field(ge=1, le=10)]
+
+
+@tool
+def get_bird_info(ctx: RunContext, name: BirdName) -> dict[str, Any]:
+    """Look one bird up: names, family, order, Red List category, subspecies and range.
+
+    If `total` is above 1, the name is ambiguous or has been split: list the species, and do not pick one.
+    """
+    match = _resolve(name)
+    if match is None:
+        return {"name": name, "match": "none", "species": [], "total": 0}
+    found = {"name": match.text, "match": match.kind, "total": len(match.species)}
+    if len(match.species) > 1:
+        return found | {"species": [_record(each) for each in match.species[:PAGE]]}
+    [species] = match.species
+    details = {"subspecies": list(species.subspecies), "range": _range(ctx, species)}
+    return found | {"species": [_record(species) | details]}
+
+
+@tool
+def list_species(taxon: Taxa = None, status: Statuses = None, page: Page = 1) -> dict[str, Any]:
+    """List and count the species of a taxon, of a Red List category, or of both. `total` counts all pages."""
+    found = select(_listed(taxon), _listed(status))
+    by_status = dict(Counter(each.category for each in found).most_common())
+    shown = [_record(each) for each in found[(page - 1) * PAGE : page * PAGE]]
+    return {"total": len(found), "by_status": by_status, **_paging(len(found), page), "species": shown}
+
+
+@tool
+def count_species(
+    by: Literal["order", "family", "genus"], taxon: Taxa = None, status: Statuses = None, page: Page = 1
+) -> dict[str, Any]:
+    """List the orders, families or genera that have such species, with how many each has, the most first."""
+    found = select(_listed(taxon), _listed(status))
+    counts = Counter(getattr(each, by) for each in found).most_common()
+    taxa = [
+        {"name": name, "species": count, "of": len(get_checklist().members(name))}
+        for name, count in counts[(page - 1) * PAGE : page * PAGE]
+    ]
+    told = {"total": len(found), "by": by, "taxa_total": len(counts), **_paging(len(counts), page), "taxa": taxa}
+    return told | {"species": [_record(each) for each in found[:PAGE]]}
+
+
+@tool
+def get_bird_images(ctx: RunContext, name: BirdName, limit: Few = 3) -> dict[str, Any]:
+    """Find photos of a species, each with its author and licence. If there are `problems`, a service was down."""
+    photos, problems = media.find_photos(ctx, _one(name), limit)
+    return {"photos": photos, "problems": problems}
+
+
+@tool
+def get_bird_recordings(ctx: RunContext, name: BirdName, limit: Few = 3) -> dict[str, Any]:
+    """Find recordings of a species, each with its author and licence. If there are `problems`, a service was down."""
+    recordings, problems = media.find_recordings(ctx, _one(name), limit)
+    return {"recordings": recordings, "problems": problems}
+
+
+def _resolve(name: str) -> Match | None:
+    checklist = get_checklist()
+    if match := checklist.resolve(name):
+        return match
+    # A model may pass "Kea (Nestor notabilis)". The end of a name alone, as in "Rainbow Owl", is not that bird.
+    return next((each for each in checklist.find_in(name) if each.kind not in ("ambiguous", "partial")), None)
+
+
+def _one(name: str) -> Species:
+    match = _resolve(name)
+    if match is None:
+        raise ToolError(f"AviList has no bird named {name}.", code="unknown_name")
+    if len(match.species) > 1:
+        some = ", ".join(each.common_name for each in match.species[:10])
+        raise ToolError(f"{name} may mean {len(match.species)} species, such as {some}. Name one.", code="ambiguous")
+    return match.species[0]
+
+
+def _record(species: Species) -> dict[str, Any]:
+    return {**species.as_data(), "status": species.status, "iucn_source": species.iucn_source}
+
+
+def _listed(value: str | list[str] | None) -> list[str]:
+    return [each for each in (value.split(",") if isinstance(value, str) else value or []) if each.strip()]
+
+
+def _paging(count: int, page: int) -> dict[str, int]:
+    return {"page": page, "pages": max(1, -(-count // PAGE))}
+
+
+def _range(ctx: RunContext, species: Species) -> str | None:
+    from covey_agents.specialists.birds.checklist.ranges import DATASET
+
+    try:
+        imported = ctx.attachment(f"dataset:{DATASET}")
+    except ToolError:
+        return None
+    return _parsed(imported.data).get(species.scientific_name)
+
+
+@lru_cache(maxsize=1)
+def _parsed(data: bytes) -> dict[str, str]:
+    return dict(json.loads(data))

@@ -1,0 +1,1 @@
+"""Tools, and the allowlist that gives an agent its own."""

@@ -1,0 +1,139 @@
+"""Connections to MCP servers: one for each server in a worker, shared by its tasks, and made again when it breaks."""
+
+import asyncio
+import re
+import threading
+from concurrent.futures import Future
+from contextlib import AsyncExitStack
+from functools import cache, partial
+from typing import Any
+
+from covey_agents.tools import mcp_config
+from covey_agents.tools.mcp_config import Server
+from covey_agents.tools.tool import Tool
+from covey_core.errors import SetupError, TaskFailure, ToolError
+from covey_core.settings import Settings
+
+_CONNECT_SECONDS = 60
+
+_connections: dict[str, "_Connection"] = {}
+_connecting = threading.Lock()
+
+
+def tools_of(name: str, settings: Settings, only: str = "") -> dict[str, Tool]:
+    """By the server's own names. To a model they are `SERVER__TOOL`."""
+    connection = _connect(name, settings)
+    listed = {each.name: each for each in connection.opened.result()[1]}
+    if only and only not in listed:
+        raise TaskFailure(f"The MCP server {name} has no tool {only}. It has: {', '.join(listed)}.", code="mcp_error")
+    return {
+        own: Tool(
+            re.sub(r"[^\w-]", "_", f"{name}__{own}", flags=re.ASCII)[:64],
+            partial(_call, name, settings, own),
+            safe_to_repeat=bool(
+                each.annotations and (each.annotations.read_only_hint or each.annotations.idempotent_hint)
+            ),
+            timeout=connection.server.timeout,
+            description=each.description or own,
+            parameters=each.input_schema or {"type": "object"},
+        )
+        for own, each in listed.items()
+        if only in ("", own)
+    }
+
+
+def _call(name: str, settings: Settings, tool: str, arguments: dict[str, Any]) -> Any:
+    from mcp import MCPError
+    from mcp.types import CONNECTION_CLOSED, REQUEST_TIMEOUT
+
+    connection = _connect(name, settings)
+    calling = connection.opened.result()[0].call_tool(tool, arguments, connection.server.timeout + 1)
+    try:
+        result = asyncio.run_coroutine_threadsafe(calling, _loop()).result()
+    except Exception as error:
+        if isinstance(error, MCPError) and error.code not in (CONNECTION_CLOSED, REQUEST_TIMEOUT):
+            raise ToolError(f"The MCP server {name} refused the call: {error}", code="mcp_error") from None
+        if not (isinstance(error, MCPError) and error.code == REQUEST_TIMEOUT):
+            connection.close()
+        raise ToolError(f"The MCP server {name} went away during the call.", code="outcome_unknown") from None
+    text = "\n".join(getattr(block, "text", f"[{block.type} content]") for block in result.content)
+    if result.is_error:
+        raise ToolError(text or f"{tool} failed.", code="mcp_error")
+    return text or result.structured_content
+
+
+def _connect(name: str, settings: Settings) -> "_Connection":
+    try:
+        server = mcp_config.servers(settings)[name].filled()
+        with _connecting:
+            connection = _connections.get(name)
+            if connection is None or connection.closed or connection.server != server:
+                if connection:
+                    connection.close()
+                connection = _connections[name] = _Connection(server)
+        connection.opened.result(_CONNECT_SECONDS)
+    except ImportError:
+        message = "MCP servers need the mcp extra: pip install '.[mcp]' in Covey's folder."
+        raise TaskFailure(message, code="mcp_unavailable") from None
+    except Exception as error:
+        while isinstance(error, ExceptionGroup):
+            error = error.exceptions[0]
+        # Another error's text may hold the server's address, and a key in it.
+        cause = str(error) if isinstance(error, SetupError | OSError) else type(error).__name__
+        raise TaskFailure(f"The MCP server {name} cannot be used: {cause}.", code="mcp_unavailable") from None
+    return connection
+
+
+class _Connection:
+    def __init__(self, server: Server) -> None:
+        self.server = server
+        self.closed = False
+        self.opened: Future[tuple[Any, list[Any]]] = Future()
+        """The client, and the server's tools."""
+        self._closing = asyncio.Event()
+        asyncio.run_coroutine_threadsafe(self._stay_open(), _loop())
+
+    def close(self) -> None:
+        self.closed = True
+        _loop().call_soon_threadsafe(self._closing.set)
+
+    async def _stay_open(self) -> None:
+        """The client's contexts must be left by the task that entered them."""
+        try:
+            async with AsyncExitStack() as stack:
+                async with asyncio.timeout(_CONNECT_SECONDS):
+                    client = await self._open(stack)
+                    pages = [await client.list_tools()]
+                    while cursor := pages[-1].next_cursor:
+                        pages.append(await client.list_tools(cursor=cursor))
+                self.opened.set_result((client, [each for page in pages for each in page.tools]))
+                await self._closing.wait()
+        except Exception as error:
+            self.closed = True
+            if not self.opened.done():
+                self.opened.set_exception(error)
+
+    async def _open(self, stack: AsyncExitStack) -> Any:
+        import httpx2
+        from mcp import Client
+        from mcp.client.sse import sse_client
+        from mcp.client.stdio import StdioServerParameters
+        from mcp.client.streamable_http import streamable_http_client
+
+        server = self.server
+        way: Any
+        if server.command:  # The library adds PATH, HOME and the like to `env`, and none of the fleet's variables.
+            way = StdioServerParameters(command=server.command, args=server.args, env=server.env, cwd=server.cwd)
+        elif server.type == "sse":
+            way = sse_client(server.url or "", server.headers)
+        else:
+            http = httpx2.AsyncClient(headers=server.headers, timeout=httpx2.Timeout(30, read=None))
+            way = streamable_http_client(server.url or "", http_client=await stack.enter_async_context(http))
+        return await stack.enter_async_context(Client(way))
+
+
+@cache
+def _loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="mcp", daemon=True).start()
+    return loop

@@ -1,0 +1,139 @@
+"""Tools for the folder that an operator names as the workspace.
+
+A blocklist is no sandbox: a command runs with all the rights of the worker's user.
+"""
+
+import fnmatch
+import os
+import re
+import shlex
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from covey_agents.definition import Definition
+from covey_agents.tools.tool import Tool
+from covey_core.context import RunContext
+from covey_core.errors import ToolError
+
+MOST_MATCHES = 100
+_LARGEST_SEARCHED = 2**20
+_KEPT_OUTPUT = 20_000
+_MOST_OUTPUT = 50 * 2**20
+_PASSED_ON = ("PATH", "LANG", "LC_ALL", "TZ", "TMPDIR")
+_SKIPPED_FOLDERS = ("node_modules", "__pycache__")
+_OPERATORS = {"|", "||", "&", "&&", ";", ">", ">>", "<", "2>", "2>&1"}
+_WRAPPERS = {"env", "nice", "nohup", "time", "timeout", "xargs", "command", "exec", "setsid", "busybox"}
+_SCRIPT = re.compile(r"(ba|z|da|k|fi|c)?sh|python[\d.]*|node|deno|perl|ruby|php|pwsh|.+\.(sh|bash|py|js|pl|rb|ps1)")
+
+
+def workspace_tools(root: Path, agent: Definition) -> dict[str, Tool]:
+    def code_search(pattern: str, path: str = ".", glob: str = "*") -> dict[str, Any]:
+        """Search the workspace's files for a regular expression. `glob` limits the file names, as in *.py."""
+        return _search(root, pattern, path, glob)
+
+    def git_status(ctx: RunContext) -> dict[str, Any]:
+        """The workspace's branch, and its changed and untracked files."""
+        # A repository's own settings can name a program for git to run, and this tool asks nobody's approval.
+        return _run(ctx, root, ["git", "-c", "core.fsmonitor=false", "status", "--short", "--branch"], 30)
+
+    def command_execute(ctx: RunContext, command: str) -> dict[str, Any]:
+        """Run one program in the workspace, and give its exit code and output. There is no shell: no pipes or globs."""
+        return _run(ctx, root, _permitted(command, agent), agent.command_timeout / 1000)
+
+    timeout = agent.command_timeout / 1000 + 10
+    return {
+        "code_search": Tool("code_search", code_search),
+        "git_status": Tool("git_status", git_status),
+        "command_execute": Tool("command_execute", command_execute, False, timeout, needs_approval=True),
+    }
+
+
+def _search(root: Path, pattern: str, path: str, glob: str) -> dict[str, Any]:
+    try:
+        wanted = re.compile(pattern)
+    except re.error as error:
+        raise ToolError(f"The pattern is no regular expression: {error}.", code="bad_arguments") from None
+    start = (root / path).resolve()
+    if not (start.is_relative_to(root) and start.exists()):
+        raise ToolError(f"There is no {path} in the workspace.", code="bad_arguments")
+    matches: list[str] = []
+    for file in _files(root, start):
+        if fnmatch.fnmatch(file.name, glob) or fnmatch.fnmatch(file.relative_to(root).as_posix(), glob):
+            with suppress(OSError, UnicodeError):
+                lines = enumerate(file.read_text(encoding="utf-8").splitlines(), 1)
+                name = file.relative_to(root)
+                matches += [f"{name}:{n}: {line[:300].strip()}" for n, line in lines if wanted.search(line[:2000])]
+        if len(matches) > MOST_MATCHES:
+            break
+    return {"matches": matches[:MOST_MATCHES], "more": len(matches) > MOST_MATCHES}
+
+
+def _files(root: Path, start: Path) -> Iterator[Path]:
+    """Not the hidden ones, since `.env` is among them, and none that a link leads out of the workspace to."""
+    walked = [(str(start.parent), [], [start.name])] if start.is_file() else os.walk(start)
+    for folder, folders, names in walked:
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _SKIPPED_FOLDERS)
+        for file in (Path(folder, name) for name in sorted(names)):
+            real = file.resolve()
+            visible = real.is_relative_to(root) and not any(p.startswith(".") for p in real.relative_to(root).parts)
+            if visible and real.is_file() and real.stat().st_size <= _LARGEST_SEARCHED:
+                yield file
+
+
+def _permitted(command: str, agent: Definition) -> list[str]:
+    try:
+        words = shlex.split(command)
+    except ValueError as error:
+        raise ToolError(f"The command cannot be read: {error}.", code="bad_arguments") from None
+    if not words or _OPERATORS.intersection(words):
+        raise ToolError("Give one program and its arguments. There is no shell.", code="bad_arguments")
+    for at in range(len(words)) if Path(words[0]).name in _WRAPPERS else [0]:
+        called = [Path(words[at]).name, *words[at + 1 :]]
+        if blocked := next(
+            (each for each in agent.blocked_commands if called[: len(each.split())] == each.split()), ""
+        ):
+            raise ToolError(f"This agent may not run {blocked}.", code="command_blocked")
+        if not agent.allow_script_execution and (_SCRIPT.fullmatch(called[0]) or words[at].startswith(".")):
+            raise ToolError("This agent may not run scripts or interpreters.", code="command_blocked")
+    return words
+
+
+def _run(ctx: RunContext, root: Path, words: list[str], seconds: float) -> dict[str, Any]:
+    environment = {name: os.environ[name] for name in _PASSED_ON if name in os.environ} | {"HOME": str(root)}
+    with tempfile.TemporaryFile() as output:
+        try:
+            process = subprocess.Popen(
+                words,
+                cwd=root,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                process_group=0,
+            )
+        except (OSError, ValueError) as error:
+            raise ToolError(f"Cannot run {words[0]}: {getattr(error, 'strerror', error)}.") from None
+        deadline = time.monotonic() + seconds
+        try:
+            while process.returncode is None:
+                ctx.remaining()  # Raises once the task is cancelled.
+                if time.monotonic() > deadline:
+                    raise ToolError(f"{words[0]} was killed after {seconds:g} s.", code="command_timeout")
+                if os.fstat(output.fileno()).st_size > _MOST_OUTPUT:
+                    raise ToolError(f"{words[0]} was killed for writing more than 50 MB.")
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(0.1)
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+        size = output.seek(0, os.SEEK_END)
+        output.seek(max(0, size - _KEPT_OUTPUT))
+        text = ("[The start is cut.]\n" if size > _KEPT_OUTPUT else "") + output.read().decode(errors="replace")
+    return {"exit_code": process.returncode, "output": text}
