@@ -30,7 +30,9 @@ class Bench:
         self.messages = deque()
         """What the broker would hold."""
         self.redis = fakeredis.FakeRedis()
-        self.worker = Worker("bench", get_settings(), self.redis, lambda news: self.messages.extend(news.dispatches))
+        self.worker = Worker(
+            "bench", get_settings(), self.redis, lambda notifications: self.messages.extend(notifications.dispatches)
+        )
         self.store = self.worker.store
         self._owners = {}
 

@@ -13,13 +13,13 @@ from fastapi import FastAPI
 
 from covey_core.errors import SetupError
 from covey_core.settings import Settings
-from covey_router.background.reloading import keep_desk_current
+from covey_router.background.reloading import keep_snapshot_current
 from covey_router.background.retention import keep_house
 from covey_router.http.auth import is_loopback
 from covey_router.http.console import routes as console_routes
 from covey_router.http.errors import Failure, handle_failures
 from covey_router.http.express import Express
-from covey_router.http.gate import Gate
+from covey_router.http.gate import AuthMiddleware
 from covey_router.http.openai import routes as openai_routes
 from covey_router.http.rest import (
     approvals,
@@ -85,7 +85,7 @@ def create_app(service: Service) -> FastAPI:
         openai_routes,
         console_routes,
     ]
-    chores: list[Chore] = [keep_desk_current, keep_house]
+    chores: list[Chore] = [keep_snapshot_current, keep_house]
     chores += [chore for module in modules for chore in getattr(module, "chores", ())]
 
     @asynccontextmanager
@@ -100,7 +100,7 @@ def create_app(service: Service) -> FastAPI:
         app.include_router(module.router)
     handle_failures(app)
     app.add_middleware(Express, service=service)
-    app.add_middleware(Gate, service=service)
+    app.add_middleware(AuthMiddleware, service=service)
     _declare_key(app)
     return app
 

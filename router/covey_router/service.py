@@ -15,7 +15,7 @@ from covey_agents import loading
 from covey_agents.roster import Roster
 from covey_core.broker.queues import Publisher, broker_url
 from covey_core.settings import Settings
-from covey_router.routing.snapshot import Desk
+from covey_router.routing.snapshot import RoutingSnapshot
 from covey_router.tasks.listener import Listener
 from covey_store.admin import corrections, fleet, keys, overlays
 from covey_store.database import Store
@@ -63,22 +63,22 @@ class Service:
         self.batches_changed = asyncio.Event()
         self.roster_problem: str | None = None
         """Why the latest edit to the agents is not being served."""
-        self.desk_made_from = self.desk_sources()
-        self.desk = self.new_desk()
+        self.snapshot_made_from = self.snapshot_sources()
+        self.snapshot = self.new_snapshot()
         self.stopping = False
         self._recent: dict[object, tuple[float, Any]] = {}
 
-    def desk_sources(self) -> object:
+    def snapshot_sources(self) -> object:
         """Differs when a new desk is needed. Read it before making one, so that no edit falls between."""
         return loading.stamp(self.settings), self.store.read(lambda c: (corrections.version(c), overlays.in_force(c)))
 
-    def new_desk(self, roster: Roster | None = None) -> Desk:
+    def new_snapshot(self, roster: Roster | None = None) -> RoutingSnapshot:
         roster = roster or loading.load_roster(self.settings, self.store.read(overlays.in_force))
         learned = [(each.text, each.specialist) for each in self.store.read(corrections.list_corrections)]
-        desk = Desk(roster, self.settings, learned)
-        for each in desk.rosters.values():
+        snapshot = RoutingSnapshot(roster, self.settings, learned)
+        for each in snapshot.rosters.values():
             self.store.write(fleet.adopt_roster, each.hash, each)
-        return desk
+        return snapshot
 
     @asynccontextmanager
     async def running(self, chores: list[Chore]) -> AsyncIterator[None]:
@@ -98,7 +98,7 @@ class Service:
     def stop_waiting(self) -> None:
         """Answer the long polls and end the streams, so that their clients move to another router."""
         self.stopping = True
-        self.listener.stir_all()
+        self.listener.wake_all()
 
     async def live_workers(self) -> list[fleet.Worker]:
         return await self.recent(fleet.live_workers)

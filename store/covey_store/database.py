@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 import pydantic_core
 import sqlalchemy as sa
 
-from covey_core.broker.queues import News
+from covey_core.broker.queues import Notifications
 from covey_core.errors import SetupError, Unavailable
 from covey_core.storable import to_json
 from covey_store.outbox import Outbox
@@ -142,7 +142,11 @@ class Store:
     """
 
     def __init__(
-        self, url: str, *, on_commit: Callable[[News], None] | None = None, idle_seconds: float = _DEFAULT_LEASE
+        self,
+        url: str,
+        *,
+        on_commit: Callable[[Notifications], None] | None = None,
+        idle_seconds: float = _DEFAULT_LEASE,
     ) -> None:
         self.engine = _new_engine(url, idle_seconds=idle_seconds)
         self._reader = _new_engine(url)
@@ -167,10 +171,10 @@ class Store:
         raise AssertionError
 
     def write(self, function: Callable[Concatenate[sa.Connection, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        result: T = self.write_among(_each, lambda connection: function(connection, *args, **kwargs))
+        result: T = self.write_batched(_each, lambda connection: function(connection, *args, **kwargs))
         return result
 
-    def write_among(self, function: ForMany[Item, T], item: Item) -> T:
+    def write_batched(self, function: ForMany[Item, T], item: Item) -> T:
         """The items that wait for one function are passed to it together, to share its statements."""
         mailbox: queue.SimpleQueue[_Write] = queue.SimpleQueue()
         self._enqueue(_Write(function, item, mailbox.put))
@@ -193,10 +197,10 @@ class Store:
     async def awrite(
         self, function: Callable[Concatenate[sa.Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        result: T = await self.awrite_among(_each, lambda connection: function(connection, *args, **kwargs))
+        result: T = await self.awrite_batched(_each, lambda connection: function(connection, *args, **kwargs))
         return result
 
-    async def awrite_among(self, function: ForMany[Item, T], item: Item) -> T:
+    async def awrite_batched(self, function: ForMany[Item, T], item: Item) -> T:
         """A caller that stops waiting does not take its write back."""
         loop, written = asyncio.get_running_loop(), asyncio.Event()
         self._enqueue(write := _Write(function, item, lambda _: loop.call_soon_threadsafe(written.set)))
@@ -236,7 +240,7 @@ class Store:
 
     def _write_group(self, group: list[_Write], *, tries: int = 3) -> None:
         try:
-            news = self._write_in_transaction(group)
+            notifications = self._write_in_transaction(group)
         except Exception as error:
             # A statement that failed may have met a deadlock or a stale connection, and is worth another try.
             outage = isinstance(error, _OUTAGES)
@@ -247,13 +251,13 @@ class Store:
             for write in group:
                 write.error = _unavailable(error) if outage else error
             return
-        if self._on_commit and news != News():
+        if self._on_commit and notifications != Notifications():
             try:
-                self._on_commit(news)
+                self._on_commit(notifications)
             except Exception:  # The writes stand all the same, and the sweeper sends what was not sent.
                 log.exception("A commit's news could not be sent.")
 
-    def _write_in_transaction(self, group: list[_Write]) -> News:
+    def _write_in_transaction(self, group: list[_Write]) -> Notifications:
         try:
             connection = self.engine.connect()
         except _OUTAGES as error:
@@ -267,7 +271,7 @@ class Store:
                     write.result = result
             outbox.flush(connection)
             self._commit(connection)
-        return outbox.news
+        return outbox.notifications
 
     def _commit(self, connection: sa.Connection) -> None:
         """Returns if the transaction took effect, even where the reply to its COMMIT was lost."""

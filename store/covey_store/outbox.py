@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import sqlalchemy as sa
 
-from covey_core.broker.queues import News
+from covey_core.broker.queues import Notifications
 from covey_store.bulk import inserting
 from covey_store.metrics import Counts
 from covey_store.tables.admin import tallies
@@ -27,7 +27,7 @@ class Step:
 @dataclass
 class Outbox:
     events: list[dict[str, Any]] = field(default_factory=list)
-    news: News = field(default_factory=News)
+    notifications: Notifications = field(default_factory=Notifications)
     counts: Counts = field(default_factory=Counts)
 
     @classmethod
@@ -52,7 +52,7 @@ class Outbox:
                 "outcome": step and step.outcome,
             }
         )
-        self.news.changed.append(task_id)
+        self.notifications.changed.append(task_id)
 
     def flush_events(self, connection: sa.Connection) -> None:
         """Insert the events so far, so that the rest of the transaction can read them."""

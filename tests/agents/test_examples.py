@@ -38,12 +38,12 @@ def test_a_roster_without_birds_reads_no_bird_data(configure, monkeypatch):
     from covey_agents.loading import load_roster
     from covey_agents.specialists.birds.checklist import checklist
     from covey_core.settings import get_settings
-    from covey_router.routing.snapshot import Desk
+    from covey_router.routing.snapshot import RoutingSnapshot
 
     monkeypatch.setattr(checklist, "_load", None)
     configure(COVEY_AGENTS_DIR=EXAMPLES / "support_desk", COVEY_AGENTS="billing,technical,account")
-    desk = Desk(load_roster(get_settings()), get_settings())
-    assert desk.routing and [agent.prepare() for agent in desk.agents.values()] == [[], [], []]
+    snapshot = RoutingSnapshot(load_roster(get_settings()), get_settings())
+    assert snapshot.routing and [agent.prepare() for agent in snapshot.agents.values()] == [[], [], []]
 
 
 def test_the_coding_team_changes_the_workspace(tmp_path):

@@ -21,10 +21,10 @@ def service(store):
 def ended_task(store, events):
     task = lifecycle.NewTask(Request(messages=[Message(role="user", content="Hi")]), Route.named("a"), "q", "r")
     store.write(lifecycle.submit, [task])
-    claimed = store.write_among(lifecycle.claim, lifecycle.Claim(task.id, "q", "worker", 60))
-    hold = lifecycle.Hold(task.id, claimed.attempt)
-    store.write(lifecycle.record, [lifecycle.Recording(hold, "progress", data) for data in events])
-    store.write_among(lifecycle.finish, lifecycle.Ending(hold, Result(text="Done.")))
+    claimed = store.write_batched(lifecycle.claim, lifecycle.ClaimRequest(task.id, "q", "worker", 60))
+    fence = lifecycle.Fence(task.id, claimed.attempt)
+    store.write(lifecycle.record, [lifecycle.Recording(fence, "progress", data) for data in events])
+    store.write_batched(lifecycle.finish, lifecycle.Ending(fence, Result(text="Done.")))
     return task.id
 
 

@@ -57,9 +57,9 @@ def released(store):
 
 def end(store, rows, outcome=None):
     for row in rows:
-        claimed = store.write_among(lifecycle.claim, lifecycle.Claim(row.id, row.queue, "worker", 60))
-        assert store.write_among(
-            lifecycle.finish, lifecycle.Ending(lifecycle.Hold(row.id, claimed.attempt), outcome or Result(text="ok"))
+        claimed = store.write_batched(lifecycle.claim, lifecycle.ClaimRequest(row.id, row.queue, "worker", 60))
+        assert store.write_batched(
+            lifecycle.finish, lifecycle.Ending(lifecycle.Fence(row.id, claimed.attempt), outcome or Result(text="ok"))
         )
 
 
@@ -68,8 +68,8 @@ def in_broker(store):
 
 
 def claim(store, task):
-    claimed = store.write_among(lifecycle.claim, lifecycle.Claim(task.id, task.queue, "worker", 60))
-    return lifecycle.Hold(task.id, claimed.attempt, task.ancestors or ())
+    claimed = store.write_batched(lifecycle.claim, lifecycle.ClaimRequest(task.id, task.queue, "worker", 60))
+    return lifecycle.Fence(task.id, claimed.attempt, task.ancestors or ())
 
 
 def park(store, tasks, reason, seconds=3600):
@@ -80,13 +80,13 @@ def park(store, tasks, reason, seconds=3600):
 def delegate(store, parents, queue, children=1):
     """Each parent runs, starts children, and parks."""
     for parent in parents:
-        hold = claim(store, parent)
+        fence = claim(store, parent)
         [row] = new_rows(None, [queue])
         for step in range(children):
-            family = {"ancestors": [*hold.ancestors, parent.id], "parent_step": str(step)}
+            family = {"ancestors": [*fence.ancestors, parent.id], "parent_step": str(step)}
             child = lifecycle.NewTask(row.request, row.route, queue, "roster", priority="batch", **family)
-            store.write(lifecycle.spawn, hold, child)
-        store.write(lifecycle.park, hold, Wait(reason="child", message="It waits."))
+            store.write(lifecycle.spawn, fence, child)
+        store.write(lifecycle.park, fence, Wait(reason="child", message="It waits."))
 
 
 def describe(store, batch_id):
@@ -102,7 +102,7 @@ def test_feeders_running_at_once_fill_four_fifths_of_the_live_slots_in_order(sto
     assert [row.line for row in released(store)] == list(range(1, 9))
 
     end(store, released(store)[:3])
-    store.write_among(lifecycle.claim, lifecycle.Claim(released(store)[0].id, "a", "worker", 60))
+    store.write_batched(lifecycle.claim, lifecycle.ClaimRequest(released(store)[0].id, "a", "worker", 60))
     feed(store)
     assert [row.line for row in released(store)] == list(range(4, 12))
 
@@ -150,10 +150,10 @@ def test_a_chunk_from_a_router_that_fell_behind_is_refused(store):
 
 def test_one_router_holds_a_batch_until_its_lease_runs_out(store):
     batch_id = add_batch(store, ["a"], total=2)
-    assert store.write(batches.hold, batch_id, "first", 600)
-    assert not store.write(batches.hold, batch_id, "second", 600)
+    assert store.write(batches.fence, batch_id, "first", 600)
+    assert not store.write(batches.fence, batch_id, "second", 600)
     assert store.read(batches.needing_router, "second") == []
-    store.write(batches.hold, batch_id, "first", -1)
+    store.write(batches.fence, batch_id, "first", -1)
     assert [row.id for row in store.read(batches.needing_router, "second")] == [batch_id]
 
 

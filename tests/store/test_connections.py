@@ -15,7 +15,7 @@ from covey_store.outbox import Outbox
 from covey_store.tables.tasks import budgets as budget_rows
 from covey_store.tables.tasks import reservations
 from covey_store.tasks import budgets
-from covey_store.tasks.lifecycle import Hold
+from covey_store.tasks.lifecycle import Fence
 from tests.servers import Postgres, Proxy, wait_until
 
 LEASE = 2
@@ -43,7 +43,7 @@ def proxied(postgres, proxy, sent):
 def add_row(connection):
     """A write that is not safe to repeat."""
     id = budgets.create(connection, Budget(tokens=10))
-    Outbox.of(connection).news.changed.append(id)
+    Outbox.of(connection).notifications.changed.append(id)
     return id
 
 
@@ -126,7 +126,7 @@ def test_a_write_whose_commit_is_cut_happens_once_and_its_news_is_sent(proxied, 
     id = proxied.write(add_row)
     assert proxy.commits_cut == 1
     assert proxied.read(rows) == [id]
-    assert [news.changed for news in sent] == [[id]]
+    assert [notifications.changed for notifications in sent] == [[id]]
 
 
 @pytest.mark.full
@@ -151,7 +151,7 @@ def test_a_restarted_server_is_not_trusted_about_a_transaction_id():
 def test_a_reservation_sent_twice_is_granted_once(store):
     ids = [store.write(budgets.create, Budget(tokens=tokens)) for tokens in (100, 1000)]
     asked = {"input_tokens": 30, "output_tokens": 500, "prices": None}
-    rooms = [store.write(budgets.reserve, ids, Hold("task", 1), "call", **asked) for _ in range(2)]
+    rooms = [store.write(budgets.reserve, ids, Fence("task", 1), "call", **asked) for _ in range(2)]
     assert rooms == [budgets.Room("granted", 70)] * 2
     assert store.read(lambda connection: connection.scalars(sa.select(reservations.c.tokens)).all()) == [100, 100]
 

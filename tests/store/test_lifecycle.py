@@ -11,7 +11,7 @@ from covey_store.database import Store
 from covey_store.outbox import Step
 from covey_store.tables.tasks import tasks
 from covey_store.tasks import lifecycle, queries
-from covey_store.tasks.lifecycle import Claim, Ending, Hold, NewTask, Recording
+from covey_store.tasks.lifecycle import ClaimRequest, Ending, Fence, NewTask, Recording
 
 WAIT = Wait(reason="child", message="It waits.")
 
@@ -26,12 +26,12 @@ def submit(store, **fields):
 
 
 def claim(store, task_id, suspect=False):
-    row = store.write_among(lifecycle.claim, Claim(task_id, "q", "worker", 60, suspect))
-    return row and Hold(task_id, row.attempt, row.ancestors or (), "a")
+    row = store.write_batched(lifecycle.claim, ClaimRequest(task_id, "q", "worker", 60, suspect))
+    return row and Fence(task_id, row.attempt, row.ancestors or (), "a")
 
 
-def finish(store, hold, outcome=None):
-    return store.write_among(lifecycle.finish, Ending(hold, outcome or Result(text="Done.")))
+def finish(store, fence, outcome=None):
+    return store.write_batched(lifecycle.finish, Ending(fence, outcome or Result(text="Done.")))
 
 
 def expire(store, task_id):
@@ -40,8 +40,8 @@ def expire(store, task_id):
     store.write(lifecycle.rescue_expired)
 
 
-def spawn(store, hold, step="1"):
-    return store.write(lifecycle.spawn, hold, new_task(ancestors=[*hold.ancestors, hold.task_id], parent_step=step))
+def spawn(store, fence, step="1"):
+    return store.write(lifecycle.spawn, fence, new_task(ancestors=[*fence.ancestors, fence.task_id], parent_step=step))
 
 
 def look(store, task_id):
@@ -87,9 +87,9 @@ def test_a_worker_that_outlived_its_lease_changes_nothing(store):
 
 
 def test_a_renewed_lease_is_not_rescued(store):
-    hold = claim(store, submit(store))
+    fence = claim(store, submit(store))
     store.write(lambda connection: connection.execute(tasks.update().values(lease_until=0)))
-    store.write(lifecycle.renew, [hold], 60)
+    store.write(lifecycle.renew, [fence], 60)
     assert store.write(lifecycle.rescue_expired) == 0
 
 
@@ -134,10 +134,10 @@ def test_usage_reaches_the_ancestors_and_an_unknown_price_is_not_zero(store):
 
 
 def test_nul_surrogates_and_nan_are_stored_alike_on_every_database(store):
-    hold = claim(store, task_id := submit(store, text="a\0b\ud800", metadata={"k\0": float("nan")}, thread_id="t\0"))
+    fence = claim(store, task_id := submit(store, text="a\0b\ud800", metadata={"k\0": float("nan")}, thread_id="t\0"))
     awkward = {"z\ud800": ["\0", float("inf"), 0.1 + 0.2, 2**62, "\\u0000", "🐦"], "a": None}
-    store.write(lifecycle.record, [Recording(hold, "step", {"v": awkward}, Step("1", "hash", {"value": awkward}))])
-    finish(store, hold, Result(text="x\0", data=awkward))
+    store.write(lifecycle.record, [Recording(fence, "step", {"v": awkward}, Step("1", "hash", {"value": awkward}))])
+    finish(store, fence, Result(text="x\0", data=awkward))
     task, kept = look(store, task_id), {"z\ufffd": ["\ufffd", None, 0.1 + 0.2, 2**62, "\\u0000", "🐦"], "a": None}
     assert (task.summary, task.metadata, task.thread_id) == ("a\ufffdb\ufffd", {"k\ufffd": None}, "t\ufffd")
     assert list(task.result.data.items()) == list(kept.items()) and task.result.text == "x\ufffd"
@@ -163,21 +163,21 @@ def test_a_queued_task_knows_its_place_and_interactive_ones_are_ahead(store):
 def test_any_interleaving_gives_each_task_one_outcome(store, seed):
     """A plain model of the lifecycle says what each call must answer. Stale holds are tried as often as good ones."""
     chance = random.Random(seed)
-    state, attempt, crashes, woken, holds = {}, {}, {}, set(), []
+    state, attempt, crashes, woken, fences = {}, {}, {}, set(), []
 
     for _ in range(400):
         if sum(each in ("queued", "running", "waiting") for each in state.values()) < 3:
             state[task_id := submit(store)], attempt[task_id], crashes[task_id] = "queued", 0, 0
         task_id = chance.choice(list(state)[-5:])
-        hold = chance.choice([each for each in holds if each.task_id == task_id][-2:] or [Hold(task_id, 0)])
-        is_held = state[task_id] == "running" and hold.attempt == attempt[task_id]
+        fence = chance.choice([each for each in fences if each.task_id == task_id][-2:] or [Fence(task_id, 0)])
+        is_held = state[task_id] == "running" and fence.attempt == attempt[task_id]
         match chance.choices(["claim", "expire", "cancel", "park", "wake", "step", "finish"], [8, 3, 1, 3, 3, 3, 2])[0]:
             case "claim":
                 won = claim(store, task_id, suspect=True)
                 assert bool(won) == (state[task_id] == "queued")
                 if won:
                     state[task_id], attempt[task_id] = "running", attempt[task_id] + 1
-                    holds.append(won), woken.discard(task_id)
+                    fences.append(won), woken.discard(task_id)
             case "expire":
                 expire(store, task_id)
                 if state[task_id] == "running":
@@ -188,7 +188,7 @@ def test_any_interleaving_gives_each_task_one_outcome(store, seed):
                 assert store.write(lifecycle.cancel, [task_id]) == is_open
                 state[task_id] = "cancelled" if is_open else state[task_id]
             case "park":
-                assert store.write(lifecycle.park, hold, WAIT) == is_held
+                assert store.write(lifecycle.park, fence, WAIT) == is_held
                 if is_held:
                     state[task_id] = "queued" if task_id in woken else "waiting"
             case "wake":
@@ -196,9 +196,9 @@ def test_any_interleaving_gives_each_task_one_outcome(store, seed):
                 woken.add(task_id)
                 state[task_id] = "queued" if state[task_id] == "waiting" else state[task_id]
             case "step":
-                assert store.write_among(lifecycle.record, Recording(hold, "step", {})) == is_held
+                assert store.write_batched(lifecycle.record, Recording(fence, "step", {})) == is_held
             case "finish":
-                assert finish(store, hold) == is_held
+                assert finish(store, fence) == is_held
                 state[task_id] = "succeeded" if is_held else state[task_id]
         assert look(store, task_id).state == state[task_id]
 

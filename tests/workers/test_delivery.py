@@ -11,7 +11,7 @@ from benchmarks.drill import MUST_BE_ZERO, drill
 from benchmarks.drilling.ledger import Ledger
 from covey import Client
 from covey.fleet.ports import is_listening
-from covey_core.broker.queues import Dispatch, News, Publisher, celery_app
+from covey_core.broker.queues import Dispatch, Notifications, Publisher, celery_app
 from covey_workers.maintenance.sweeper import Sweeper
 from tests.bench import of_type
 from tests.fleets import Fleet, Home
@@ -42,7 +42,7 @@ def test_the_fast_message_is_what_celery_would_have_sent_and_holds_only_the_id(c
     def sent(fast):
         configure(COVEY_BROKER_FAST=fast)
         publisher = Publisher(server.url)
-        publisher.send(News(dispatches=[Dispatch("task_1", 2, "image", "batch", "birds")]))
+        publisher.send(Notifications(dispatches=[Dispatch("task_1", 2, "image", "batch", "birds")]))
         publisher.close()
         [key] = publisher.redis.keys("image*")
         message = json.loads(publisher.redis.rpop(key))

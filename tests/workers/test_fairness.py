@@ -5,7 +5,7 @@ from collections import Counter, deque
 
 import pytest
 
-from covey_core.api.submissions import Terms
+from covey_core.api.submissions import TaskOptions
 from covey_core.errors import Overloaded
 from covey_core.messages import Message
 from covey_core.settings import get_settings
@@ -13,7 +13,7 @@ from covey_core.tasks import Request, Result, Route, new_id
 from covey_router import service
 from covey_router.http.auth import Caller
 from covey_router.tasks import following
-from covey_router.tasks.intake import Order
+from covey_router.tasks.intake import TaskSubmission
 from covey_router.tasks.service import accept
 from covey_store.admin import fleet
 from covey_store.database import Store
@@ -30,7 +30,9 @@ REQUEST = Request(messages=[Message(role="user", content="Hi")])
 class Queueing:
     def __init__(self, settings):
         self.messages = deque()
-        self.store = Store(settings.store_url, on_commit=lambda news: self.messages.extend(news.dispatches))
+        self.store = Store(
+            settings.store_url, on_commit=lambda notifications: self.messages.extend(notifications.dispatches)
+        )
         self.routers = [service.Service(settings), service.Service(settings)]
         for router in self.routers:
             router.store.close()
@@ -40,7 +42,7 @@ class Queueing:
 
     def submit(self, owner, count=1, priority="interactive"):
         """Sends them all at once, to the routers in turn."""
-        order = Order(REQUEST, Terms(specialist="echo", priority=priority))
+        order = TaskSubmission(REQUEST, TaskOptions(specialist="echo", priority=priority))
 
         async def send():
             sending = (accept(self.routers[n % 2], Caller(owner), order, new_id("task")) for n in range(count))
@@ -53,13 +55,13 @@ class Queueing:
         claimed = []
         feed(self.store)
         while self.messages and len(claimed) < SLOTS:
-            claim = lifecycle.Claim(self.messages.popleft().task_id, QUEUE, "one", 60)
-            if task := self.store.write_among(lifecycle.claim, claim):
+            claim = lifecycle.ClaimRequest(self.messages.popleft().task_id, QUEUE, "one", 60)
+            if task := self.store.write_batched(lifecycle.claim, claim):
                 claimed.append(task)
         feed(self.store)
         for task in claimed:
-            ending = lifecycle.Ending(lifecycle.Hold(task.id, task.attempt), Result(text="ok"))
-            self.store.write_among(lifecycle.finish, ending)
+            ending = lifecycle.Ending(lifecycle.Fence(task.id, task.attempt), Result(text="ok"))
+            self.store.write_batched(lifecycle.finish, ending)
         return claimed
 
     def owners_of(self, rounds):

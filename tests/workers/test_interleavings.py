@@ -86,10 +86,10 @@ def test_no_effect_is_repeated_without_a_persons_word(bench, store, write_agent,
 
     def commit_or_crash(journal, *arguments):
         if chance.random() < crash_rate / 2:
-            bench.crash(journal._lease.hold.task_id, if_running=True)
+            bench.crash(journal._lease.fence.task_id, if_running=True)
         recorded = commit(journal, *arguments)
         if chance.random() < crash_rate / 2:
-            bench.crash(journal._lease.hold.task_id, if_running=True)
+            bench.crash(journal._lease.fence.task_id, if_running=True)
         return recorded
 
     def deploy(version):

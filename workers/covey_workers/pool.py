@@ -86,7 +86,7 @@ def serve(settings: Settings, queues: list[str], *, name: str, prepare: bool = T
     if settings.keep_to_one_core:
         _repeat(cores.settle, LOOK_SECONDS)
     _repeat(sweep, _SWEEP_SECONDS)
-    _repeat(lambda: feed(worker.store), None, sooner=worker.batch_row_ended)
+    _repeat(lambda: feed(worker.store), None, sooner=worker.run_ended)
     try:
         pool.start()
     finally:

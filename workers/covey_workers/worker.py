@@ -10,7 +10,7 @@ from covey_agents.agent import Agent, build_agent
 from covey_agents.loading import python
 from covey_agents.roster import Roster
 from covey_agents.tools.allowlist import Allowlist
-from covey_core.broker.queues import News
+from covey_core.broker.queues import Notifications
 from covey_core.context import Attachment
 from covey_core.settings import Settings
 from covey_store.admin import fleet
@@ -26,16 +26,16 @@ if TYPE_CHECKING:
 
 
 class Worker:
-    def __init__(self, name: str, settings: Settings, redis: Redis, tell: "Callable[[News], None]") -> None:
+    def __init__(self, name: str, settings: Settings, redis: Redis, notify: "Callable[[Notifications], None]") -> None:
         self.name = name
         self.settings = settings
-        self.tell = tell
-        self.store = Store(settings.store_url, on_commit=tell, idle_seconds=settings.lease_seconds)
+        self.notify = notify
+        self.store = Store(settings.store_url, on_commit=notify, idle_seconds=settings.lease_seconds)
         self.leases = Leases(self.store, settings.lease_seconds)
         self.limiter = Limiter(redis, settings.lease_seconds)
         self.suspect_seat = threading.Lock()
         """Held while a task that has been in two crashes runs, so that a third blames the right one."""
-        self.batch_row_ended = threading.Event()
+        self.run_ended = threading.Event()
         self.roster = lru_cache(maxsize=32)(self._read_roster)
         self._built = lru_cache(maxsize=256)(self._build_agent)
         self.dataset = lru_cache(maxsize=4)(self._read_dataset)

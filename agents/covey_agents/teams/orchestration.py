@@ -9,7 +9,7 @@ from covey_core.context import RunContext
 from covey_core.tasks import Result
 
 
-def conduct(ctx: RunContext, agent: Agent, roster: Roster) -> Result:
+def orchestrate(ctx: RunContext, agent: Agent, roster: Roster) -> Result:
     definition = agent.definition
     if definition.name == ARBITER:
         return agent.run(ctx)

@@ -30,7 +30,7 @@ class Body(BaseModel):
         return value if is_storable(value) else clean(value)
 
 
-class Terms(Body):
+class TaskOptions(Body):
     """How a request is to be run."""
 
     specialist: Label | None = Field(None, description="Without it, the router chooses.")
@@ -42,7 +42,7 @@ class Terms(Body):
     webhook: str | None = Field(None, max_length=2000, description="A URL to call when the task has ended.")
 
 
-class Submission(Terms):
+class Submission(TaskOptions):
     input: str = Field("", description="The request's text. It may be empty if there is a photo or a context.")
     images: Annotated[list[str], Field(fail_fast=True)] | None = Field(
         None, description="Data URLs, http(s) URLs, or ids from `POST /v1/attachments`."

@@ -29,7 +29,7 @@ GENERAL = "general"
 POOLS = ("image", "taxonomy", "research", "judge", GENERAL)
 """The queues that have a pool of their own. The general pool serves any other."""
 TASK_NAME = "covey.run"
-NEWS_CHANNEL = "covey:news"
+NOTIFICATION_CHANNEL = "covey:news"
 
 # On Redis 0 is the most urgent, and each step is a list of its own.
 _PRIORITY_STEPS: dict[Priority, int] = {"interactive": 0, "batch": 6}
@@ -101,7 +101,7 @@ class Dispatch:
 
 
 @dataclass
-class News:
+class Notifications:
     """What a commit, or a model that is writing, has to tell the rest of the fleet."""
 
     dispatches: list[Dispatch] = field(default_factory=list)
@@ -119,12 +119,12 @@ class Publisher:
         self._app = celery_app(url)
         self._fast = BrokerSettings.load().fast
         self._producer: Any = None
-        self._pending: queue.SimpleQueue[News | None] = queue.SimpleQueue()
+        self._pending: queue.SimpleQueue[Notifications | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._keep_sending, name="publisher", daemon=True)
         self._thread.start()
 
-    def send(self, news: News) -> None:
-        self._pending.put(news)
+    def send(self, notifications: Notifications) -> None:
+        self._pending.put(notifications)
 
     def close(self) -> None:
         self._pending.put(None)
@@ -138,9 +138,9 @@ class Publisher:
         while True:
             taken = [self._pending.get()]
             taken += [self._pending.get() for _ in range(self._pending.qsize())]
-            batch = [news for news in taken if news is not None]
+            batch = [notifications for notifications in taken if notifications is not None]
             try:
-                self._dispatch([dispatch for news in batch for dispatch in news.dispatches])
+                self._dispatch([dispatch for notifications in batch for dispatch in notifications.dispatches])
                 self._announce(batch)
             except Exception as error:
                 log.warning("The broker took no messages (%s). The sweeper will resend them.", type(error).__name__)
@@ -178,7 +178,10 @@ class Publisher:
                     declare=[],
                 )
 
-    def _announce(self, batch: list[News]) -> None:
-        told = {kind: [item for news in batch for item in getattr(news, kind)] for kind in ("changed", "ended", "text")}
+    def _announce(self, batch: list[Notifications]) -> None:
+        told = {
+            kind: [item for notifications in batch for item in getattr(notifications, kind)]
+            for kind in ("changed", "ended", "text")
+        }
         if any(told.values()):
-            self.redis.publish(NEWS_CHANNEL, json.dumps(told))
+            self.redis.publish(NOTIFICATION_CHANNEL, json.dumps(told))

@@ -13,24 +13,26 @@ LOOK_SECONDS = 1.0
 _one_at_a_time = asyncio.Lock()
 
 
-async def keep_desk_current(service: Service) -> None:
+async def keep_snapshot_current(service: Service) -> None:
     while True:
         await asyncio.sleep(LOOK_SECONDS)
         with suppress(Unavailable):
-            await refresh_desk(service)
+            await refresh_snapshot(service)
 
 
-async def refresh_desk(service: Service) -> None:
+async def refresh_snapshot(service: Service) -> None:
     """The old desk serves until the new one is trained, and goes on serving if the edit is broken."""
     async with _one_at_a_time:
-        sources = await asyncio.to_thread(service.desk_sources)
-        if sources == service.desk_made_from:
+        sources = await asyncio.to_thread(service.snapshot_sources)
+        if sources == service.snapshot_made_from:
             return
         try:
-            desk, service.roster_problem = await asyncio.to_thread(service.new_desk), None
+            snapshot, service.roster_problem = await asyncio.to_thread(service.new_snapshot), None
         except SetupError as error:
             log.warning("The agents' files were not taken up, and the last good set goes on serving:\n%s", error)
             service.roster_problem = error.message
-            desk = await asyncio.to_thread(service.new_desk, service.desk.roster)  # Corrections still count.
-        await asyncio.wrap_future(desk.trained)
-        service.desk, service.desk_made_from = desk, sources
+            snapshot = await asyncio.to_thread(
+                service.new_snapshot, service.snapshot.roster
+            )  # Corrections still count.
+        await asyncio.wrap_future(snapshot.trained)
+        service.snapshot, service.snapshot_made_from = snapshot, sources

@@ -144,7 +144,7 @@ class _Sender:
             self._slots.release(delivery.url)
             self._look_again.set()
         with suppress(Unavailable):
-            await self._service.store.awrite_among(webhooks.settle, outcome)
+            await self._service.store.awrite_batched(webhooks.settle, outcome)
 
 
 def _try_once(service: Service, delivery: Record) -> webhooks.Outcome:

@@ -14,7 +14,7 @@ from covey_router.batches.survey import survey
 from covey_router.http.auth import Caller
 from covey_router.service import Service
 from covey_router.tasks import intake
-from covey_router.tasks.intake import Order
+from covey_router.tasks.intake import TaskSubmission
 from covey_store.admin import fleet
 from covey_store.batches import files
 from covey_toolkit.tabular import read_rows
@@ -24,7 +24,7 @@ SHOWN = 20
 
 
 def preview(service: Service, caller: Caller, new: NewBatch) -> Preview:
-    store, roster = service.store, service.desk.roster
+    store, roster = service.store, service.snapshot.roster
     name = store.read(files.get, caller.owner, new.input_file_id).filename
     photos = reading.read_photos(
         store, new.photos_file_id and store.read(files.get, caller.owner, new.photos_file_id).id
@@ -39,7 +39,7 @@ def preview(service: Service, caller: Caller, new: NewBatch) -> Preview:
             for at, row in islice(enumerate(rows, 1), 0, None, -(-found.total // SAMPLED)):
                 sampled += 1
                 order = reading.as_order(row, new, photos, roster)
-                outcome = intake.admit_many(service, caller, [order])[0] if isinstance(order, Order) else order
+                outcome = intake.admit_many(service, caller, [order])[0] if isinstance(order, TaskSubmission) else order
                 told = {"custom_id": reading.custom_id(row, at), "input": row.text[:200], "columns": row.columns}
                 line = PreviewRow(line=row.line, **clean(told))
                 if isinstance(outcome, CoveyError):

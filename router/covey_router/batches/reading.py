@@ -9,14 +9,14 @@ from pydantic import ValidationError
 
 from covey_agents.roster import Roster
 from covey_core.api.batches import BatchOptions, Photo
-from covey_core.api.submissions import Terms
+from covey_core.api.submissions import TaskOptions
 from covey_core.errors import BadRequest, CoveyError
 from covey_core.messages import Message
 from covey_core.storable import clean
 from covey_core.tasks import Request
 from covey_router.http.errors import describe_problems
 from covey_router.http.openai.requests import ChatRequest
-from covey_router.tasks.intake import Order, as_failure
+from covey_router.tasks.intake import TaskSubmission, as_failure
 from covey_store.batches import files
 from covey_store.database import Store
 from covey_toolkit.tabular import BadFile, Row, Rows, read_rows
@@ -53,7 +53,9 @@ def custom_id(row: Row, place: int) -> str:
     return row.id or str(place)
 
 
-def as_order(row: Row, options: BatchOptions, photos: Mapping[str, Photo], roster: Roster) -> Order | CoveyError:
+def as_order(
+    row: Row, options: BatchOptions, photos: Mapping[str, Photo], roster: Roster
+) -> TaskSubmission | CoveyError:
     if row.problem:
         return BadRequest(row.problem.message, code=row.problem.code)
     terms = {"priority": "batch", "specialist": options.specialist}
@@ -64,7 +66,9 @@ def as_order(row: Row, options: BatchOptions, photos: Mapping[str, Photo], roste
         images = [_photo(image, photos) if image in row.paths else image for image in row.images]
         question = Message(role="user", content=clean(row.text), images=images)
         request = Request(messages=[question], context=clean(row.context), engine=options.engine)
-        return Order(request, Terms.model_validate(terms | {"specialist": row.specialist or options.specialist}))
+        return TaskSubmission(
+            request, TaskOptions.model_validate(terms | {"specialist": row.specialist or options.specialist})
+        )
     except ValidationError as error:
         return describe_problems(error.errors())
     except Exception as error:

@@ -22,7 +22,7 @@ from covey_router.batches.survey import survey
 from covey_router.http.auth import Caller
 from covey_router.service import Service
 from covey_router.tasks import intake
-from covey_router.tasks.intake import Admitted, Order
+from covey_router.tasks.intake import Admitted, TaskSubmission
 from covey_store.batches import batches
 from covey_store.tables.columns import Record
 from covey_store.tasks.lifecycle import NewTask
@@ -120,9 +120,11 @@ class _Job:
         photos, cursor = reading.read_photos(service.store, batch.photos_file_id), batch.cursor
         with reading.stored_rows(service.store, batch.input_file_id, batch.filename, options) as rows:
             for chunk in _chunks(islice(rows, cursor, None)):
-                orders = [reading.as_order(row, options, photos, service.desk.roster) for row in chunk]
-                answers = iter(intake.admit_many(service, caller, [each for each in orders if isinstance(each, Order)]))
-                outcomes = [next(answers) if isinstance(each, Order) else each for each in orders]
+                orders = [reading.as_order(row, options, photos, service.snapshot.roster) for row in chunk]
+                answers = iter(
+                    intake.admit_many(service, caller, [each for each in orders if isinstance(each, TaskSubmission)])
+                )
+                outcomes = [next(answers) if isinstance(each, TaskSubmission) else each for each in orders]
                 self._hold()
                 if not self._store(cursor, list(zip(chunk, outcomes, strict=True))):
                     return
@@ -151,7 +153,7 @@ class _Job:
             route = Route(specialist="", method="none", confidence=0, reason="The row could not be run.")
             request = Request(messages=[Message(role="user", content=clean_text(row.text[:1000]))])
             error = Error(code=outcome.code, message=clean_text(f"Line {row.line}: {outcome.message}"))
-            roster = self.service.desk.roster.hash
+            roster = self.service.snapshot.roster.hash
             outcome = Admitted(
                 NewTask(request, route, "", roster, owner=self.batch.owner, priority="batch", error=error)
             )
@@ -161,7 +163,7 @@ class _Job:
 
 def _add_rows(connection: sa.Connection, batch_id: str, cursor: int, rows: list[Admitted]) -> bool:
     if moved := batches.advance(connection, batch_id, cursor, len(rows)):
-        intake.keep(connection, rows)
+        intake.store(connection, rows)
     return moved
 
 

@@ -91,6 +91,6 @@ async def _operator(request: Request) -> Caller:
     return caller
 
 
-Serving = Annotated[Service, Depends(_service)]
-Asker = Annotated[Caller, Depends(_caller)]
+ServiceDep = Annotated[Service, Depends(_service)]
+CallerDep = Annotated[Caller, Depends(_caller)]
 Operator = Annotated[Caller, Depends(_operator)]

@@ -20,7 +20,7 @@ _NOT_JSON = (_BATCH_FILES, "/v1/attachments", "/v1/documents", "/v1/datasets/")
 _FORM_OVERHEAD = 10_000
 
 
-class Gate:
+class AuthMiddleware:
     """It works by path, so that a new route cannot forget to ask for a key."""
 
     def __init__(self, app: ASGIApp, service: Service) -> None:

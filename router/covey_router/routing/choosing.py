@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 
 from covey_agents.engines import no_model_advice
 from covey_agents.roster import ARBITER, SINGLE, Roster
-from covey_core.api.submissions import Terms
+from covey_core.api.submissions import TaskOptions
 from covey_core.errors import BadRequest, Forbidden
 from covey_core.messages import Message
 from covey_core.settings import Settings
 from covey_core.tasks import LOCAL_OWNER, Part, Request, Route
 from covey_router.http.auth import Caller
 from covey_router.routing.no_route import NoRoute
-from covey_router.routing.snapshot import Desk
+from covey_router.routing.snapshot import RoutingSnapshot
 from covey_toolkit.text.spelling import suggestion
 
 if TYPE_CHECKING:
@@ -39,19 +39,23 @@ class Choice:
     parts: list[Part] = field(default_factory=list)
 
 
-def choose_mode(settings: Settings, desk: Desk, caller: Caller, terms: Terms) -> tuple[Roster, str | None]:
+def choose_mode(
+    settings: Settings, snapshot: RoutingSnapshot, caller: Caller, terms: TaskOptions
+) -> tuple[Roster, str | None]:
     """The roster of the request's mode, and its arm if an experiment chose that."""
-    if terms.mode and terms.mode not in desk.rosters:
-        raise BadRequest(f"There is no mode {terms.mode}. There are: {', '.join(desk.rosters)}.", code="unknown_mode")
+    if terms.mode and terms.mode not in snapshot.rosters:
+        raise BadRequest(
+            f"There is no mode {terms.mode}. There are: {', '.join(snapshot.rosters)}.", code="unknown_mode"
+        )
     experiment = settings.experiment
     if terms.mode or terms.specialist or experiment is None:
-        return desk.rosters[terms.mode or settings.mode], None
+        return snapshot.rosters[terms.mode or settings.mode], None
     # Everyone without a key is one owner, so there only a user or a thread can be kept to an arm.
     user = (terms.metadata or {}).get("user")
     unit = user or terms.thread_id or (secrets.token_hex(8) if caller.owner == LOCAL_OWNER else "")
     lot = int.from_bytes(hashlib.sha256(ascii([experiment.name, caller.owner, unit]).encode()).digest()[:8]) / 2**64
     mode = experiment.modes[lot < experiment.ratio]
-    return desk.rosters[mode], f"{experiment.name}/{mode}"
+    return snapshot.rosters[mode], f"{experiment.name}/{mode}"
 
 
 def check_specialist(roster: Roster, caller: Caller, name: str) -> None:
@@ -73,7 +77,7 @@ def choices(roster: Roster, caller: Caller) -> frozenset[str]:
 
 def choose(
     settings: Settings,
-    desk: Desk,
+    snapshot: RoutingSnapshot,
     roster: Roster,
     caller: Caller,
     request: Request,
@@ -95,12 +99,12 @@ def choose(
     allowed = choices(roster, caller)
     can_ask = ARBITER in roster.agents and request.engine != "direct" and len(allowed) > 1
     try:
-        route = routed or desk.routing.route(request, allowed=allowed, previous=previous)
+        route = routed or snapshot.routing.route(request, allowed=allowed, previous=previous)
     except NoRoute as refusal:
         if not (can_ask and refusal.likeliest):
             raise
         route = refusal.likeliest
-    if found := _parts(desk.routing, roster, request, route, allowed, has_model=can_ask):
+    if found := _parts(snapshot.routing, roster, request, route, allowed, has_model=can_ask):
         return found
     if route.method == "fallback" and can_ask:
         return Choice(route.model_copy(update={"reason": f"{route.reason} A language model is asked first."}), ARBITER)

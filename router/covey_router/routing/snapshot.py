@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from covey_router.routing.cascade import Routing
 
 
-class Desk:
+class RoutingSnapshot:
     """Never changed: an edit to the agents makes a new one, and requests under way finish with the old."""
 
     def __init__(self, roster: Roster, settings: Settings, corrections: Sequence[tuple[str, str]] = ()) -> None:

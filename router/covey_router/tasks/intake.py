@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from sqlalchemy import Connection
 
 from covey_agents.roster import Roster
-from covey_core.api.submissions import Terms
+from covey_core.api.submissions import TaskOptions
 from covey_core.context import Attachment
 from covey_core.errors import BadRequest, CoveyError, Forbidden, Unavailable
 from covey_core.storable import to_json
@@ -20,7 +20,7 @@ from covey_router.http.auth import Caller
 from covey_router.routing import choosing
 from covey_router.routing.choosing import Choice
 from covey_router.routing.no_route import NoRoute
-from covey_router.routing.snapshot import Desk
+from covey_router.routing.snapshot import RoutingSnapshot
 from covey_router.service import Service
 from covey_router.tasks.photos import detach_photos
 from covey_store.knowledge import attachments
@@ -36,11 +36,11 @@ _SHORT_TEXT = 20_000
 
 
 @dataclass(frozen=True)
-class Order:
+class TaskSubmission:
     """A request as it came by any way in. Its images may still be data URLs."""
 
     request: Request
-    terms: Terms = field(default_factory=Terms)
+    terms: TaskOptions = field(default_factory=TaskOptions)
     remark: str = ""
     """Something that the route's reason should also say."""
 
@@ -54,7 +54,7 @@ class Admitted:
 
 @dataclass
 class _Checked:
-    order: Order
+    order: TaskSubmission
     request: Request
     photos: list[Attachment]
     roster: Roster
@@ -62,12 +62,12 @@ class _Checked:
     routed: Route | None = None
 
 
-async def admit(service: Service, caller: Caller, order: Order) -> Admitted:
+async def admit(service: Service, caller: Caller, order: TaskSubmission) -> Admitted:
     """Raises what the caller should be told. Nothing is stored yet."""
     terms = order.terms
-    if not terms.specialist and not service.desk.trained.done():
+    if not terms.specialist and not service.snapshot.trained.done():
         # Waiting here holds no thread. The shield keeps a client's hang-up from cancelling the shared future.
-        await asyncio.shield(asyncio.wrap_future(service.desk.trained))
+        await asyncio.shield(asyncio.wrap_future(service.snapshot.trained))
     is_light = len(order.request.text) <= _SHORT_TEXT and not any(message.images for message in order.request.messages)
     if terms.specialist and not terms.webhook and is_light:
         [outcome] = admit_many(service, caller, [order])  # Nothing in it is slow enough to be worth a thread.
@@ -78,23 +78,23 @@ async def admit(service: Service, caller: Caller, order: Order) -> Admitted:
     return outcome
 
 
-def admit_many(service: Service, caller: Caller, orders: Sequence[Order]) -> list[Admitted | CoveyError]:
+def admit_many(service: Service, caller: Caller, orders: Sequence[TaskSubmission]) -> list[Admitted | CoveyError]:
     """Each order's task, or why it has none. It blocks, and classifies the orders together.
 
     Whatever one order raises is that order's outcome. Only an outage of the store is raised.
     """
-    desk = service.desk
+    snapshot = service.snapshot
     outcomes: dict[int, Admitted | CoveyError] = {}
     checked: dict[int, _Checked] = {}
     for at, order in enumerate(orders):
         try:
-            checked[at] = _check(service, desk, caller, order)
+            checked[at] = _check(service, snapshot, caller, order)
         except Exception as error:
             outcomes[at] = as_failure(error)
-    _route_together(desk, caller, list(checked.values()))
+    _route_together(snapshot, caller, list(checked.values()))
     for at, each in checked.items():
         try:
-            outcomes[at] = _admitted(desk, caller, each, _choose(service, desk, caller, each))
+            outcomes[at] = _admitted(snapshot, caller, each, _choose(service, snapshot, caller, each))
         except Exception as error:
             outcomes[at] = as_failure(error)
     return [outcomes[at] for at in range(len(orders))]
@@ -111,7 +111,7 @@ def as_failure(error: Exception) -> CoveyError:
     return CoveyError(message, code="internal")
 
 
-def keep(connection: Connection, admitted: Sequence[Admitted]) -> list[NewTask]:
+def store(connection: Connection, admitted: Sequence[Admitted]) -> list[NewTask]:
     """Store tasks with their photos and budgets."""
     for each in admitted:
         for photo in each.photos:
@@ -122,7 +122,7 @@ def keep(connection: Connection, admitted: Sequence[Admitted]) -> list[NewTask]:
     return tasks
 
 
-def _check(service: Service, desk: Desk, caller: Caller, order: Order) -> _Checked:
+def _check(service: Service, snapshot: RoutingSnapshot, caller: Caller, order: TaskSubmission) -> _Checked:
     request, terms = order.request, order.terms
     if not any(message.role == "user" for message in request.messages) or not (
         request.text.strip() or request.images or request.context
@@ -135,20 +135,20 @@ def _check(service: Service, desk: Desk, caller: Caller, order: Order) -> _Check
         raise BadRequest(message, code="too_large", status=413)
     if terms.metadata and len(to_json(terms.metadata).encode()) > MAX_METADATA_BYTES:
         raise BadRequest("`metadata` is over the limit of 64 kB.", code="too_large", status=413)
-    if request.model and request.model not in desk.models:
-        known = f"There are: {', '.join(desk.models)}." if desk.models else "There are none."
+    if request.model and request.model not in snapshot.models:
+        known = f"There are: {', '.join(snapshot.models)}." if snapshot.models else "There are none."
         raise BadRequest(f"{request.model} is not one of the configured models. {known}", code="unknown_model")
-    if request.review and not ((reviewer := desk.roster.with_role("reviewer")) and caller.may_use(reviewer.name)):
+    if request.review and not ((reviewer := snapshot.roster.with_role("reviewer")) and caller.may_use(reviewer.name)):
         raise BadRequest(
             "A review needs the judge, which this fleet lacks or this key may not use.", code="no_reviewer"
         )
     if terms.webhook:
         check_webhook(service.settings, terms.webhook)
-    roster, arm = choosing.choose_mode(service.settings, desk, caller, terms)
+    roster, arm = choosing.choose_mode(service.settings, snapshot, caller, terms)
     return _Checked(order, *detach_photos(service.store, caller.owner, request), roster, arm)
 
 
-def _route_together(desk: Desk, caller: Caller, checked: list[_Checked]) -> None:
+def _route_together(snapshot: RoutingSnapshot, caller: Caller, checked: list[_Checked]) -> None:
     lots: dict[frozenset[str], list[_Checked]] = defaultdict(list)
     for each in checked if len(checked) > 1 else ():
         is_alone = not each.order.terms.thread_id and _earlier_question(each.request) is None
@@ -159,20 +159,20 @@ def _route_together(desk: Desk, caller: Caller, checked: list[_Checked]) -> None
             Exception
         ):  # One of them fits nobody, or cannot be classified. Routed one by one, it fails alone.
             for each, route in zip(
-                lot, desk.routing.route_many([x.request for x in lot], allowed=allowed), strict=True
+                lot, snapshot.routing.route_many([x.request for x in lot], allowed=allowed), strict=True
             ):
                 each.routed = route
 
 
-def _choose(service: Service, desk: Desk, caller: Caller, each: _Checked) -> Choice:
+def _choose(service: Service, snapshot: RoutingSnapshot, caller: Caller, each: _Checked) -> Choice:
     terms, previous = each.order.terms, None
     if not terms.specialist and terms.thread_id:
         previous = service.store.read(threads.last_specialist, caller.owner, terms.thread_id)
     elif not terms.specialist and (earlier := _earlier_question(each.request)):
         with suppress(NoRoute):  # A chat client sends its history, and no thread.
-            previous = desk.routing.route(earlier, allowed=choosing.choices(each.roster, caller)).specialist
+            previous = snapshot.routing.route(earlier, allowed=choosing.choices(each.roster, caller)).specialist
     named = terms.specialist
-    return choosing.choose(service.settings, desk, each.roster, caller, each.request, named, previous, each.routed)
+    return choosing.choose(service.settings, snapshot, each.roster, caller, each.request, named, previous, each.routed)
 
 
 def _earlier_question(request: Request) -> Request | None:
@@ -180,10 +180,10 @@ def _earlier_question(request: Request) -> Request | None:
     return Request(messages=asked[-2:-1]) if len(asked) > 1 else None
 
 
-def _refusal(desk: Desk, specialist: str, request: Request) -> str | None:
+def _refusal(snapshot: RoutingSnapshot, specialist: str, request: Request) -> str | None:
     """The agent's own code, which may raise anything."""
     try:
-        refusal = desk.agents[specialist].refusal(request)
+        refusal = snapshot.agents[specialist].refusal(request)
     except (BadRequest, Forbidden, KeyboardInterrupt):
         raise
     except BaseException as error:
@@ -193,9 +193,9 @@ def _refusal(desk: Desk, specialist: str, request: Request) -> str | None:
     return str(refusal) if refusal else None
 
 
-def _admitted(desk: Desk, caller: Caller, each: _Checked, choice: Choice) -> Admitted:
+def _admitted(snapshot: RoutingSnapshot, caller: Caller, each: _Checked, choice: Choice) -> Admitted:
     request, terms, route = each.request, each.order.terms, choice.route
-    if not choice.first_stop and (refusal := _refusal(desk, route.specialist, request)):
+    if not choice.first_stop and (refusal := _refusal(snapshot, route.specialist, request)):
         raise BadRequest(refusal, code="refused")
     if choice.parts or (each.roster.mode.review and not request.review):
         review = request.review or (Review() if each.roster.mode.review else None)
@@ -203,7 +203,7 @@ def _admitted(desk: Desk, caller: Caller, each: _Checked, choice: Choice) -> Adm
     if each.order.remark:
         route = route.model_copy(update={"reason": f"{each.order.remark} {route.reason}"})
     if caller.role != "operator" and route.nearest:  # A corrected request may be another owner's.
-        others = [one for one in route.nearest if not any(text.startswith(one.text) for text in desk.corrected)]
+        others = [one for one in route.nearest if not any(text.startswith(one.text) for text in snapshot.corrected)]
         route = route.model_copy(update={"nearest": others})
     budget = (new_id("budget"), terms.budget) if terms.budget else None
     task = NewTask(

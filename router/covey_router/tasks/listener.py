@@ -13,7 +13,7 @@ from typing import Any
 
 import redis.asyncio
 
-from covey_core.broker.queues import NEWS_CHANNEL
+from covey_core.broker.queues import NOTIFICATION_CHANNEL
 from covey_core.errors import Unavailable
 from covey_store.database import Store
 from covey_store.tasks import queries
@@ -40,7 +40,7 @@ class Watch:
                 await self.stirred.wait()
         self.stirred.clear()
 
-    def stir(self, *, changed: bool = True) -> None:
+    def wake(self, *, changed: bool = True) -> None:
         self.changed |= changed
         self.stirred.set()
 
@@ -104,10 +104,10 @@ class Listener:
             if not self._watches[task_id]:
                 del self._watches[task_id]
 
-    def stir_all(self) -> None:
+    def wake_all(self) -> None:
         for watches in self._watches.values():
             for watch in watches:
-                watch.stir()
+                watch.wake()
 
     async def keep_listening(self) -> None:
         while True:
@@ -116,7 +116,7 @@ class Listener:
             )
             with suppress(redis.RedisError, OSError):
                 async with client, client.pubsub(ignore_subscribe_messages=True) as channel:
-                    await channel.subscribe(NEWS_CHANNEL)
+                    await channel.subscribe(NOTIFICATION_CHANNEL)
                     self.connected = True
                     while True:
                         if message := await channel.get_message(timeout=None):
@@ -133,20 +133,20 @@ class Listener:
                     for row in await self._store.aread(queries.get_progress, ids[start : start + _IDS_A_QUERY]):
                         for watch in self._watches.get(row.id, ()):
                             if row.ended or (watch.seen is not None and row.seq > watch.seen):
-                                watch.stir()
+                                watch.wake()
 
-    def _spread(self, news: dict[str, list[Any]]) -> None:
-        for task_id, call, offset, piece in news["text"]:
+    def _spread(self, notifications: dict[str, list[Any]]) -> None:
+        for task_id, call, offset, piece in notifications["text"]:
             if self.drafts.add(task_id, call, offset, piece):
                 self._stir_followers(task_id, changed=False)
-        for task_id in news["changed"]:
+        for task_id in notifications["changed"]:
             self._stir_followers(task_id, changed=True)
-        for task_id in news["ended"]:
+        for task_id in notifications["ended"]:
             self.drafts.drop(task_id)
             for watch in self._watches.get(task_id, ()):
-                watch.stir()
+                watch.wake()
 
     def _stir_followers(self, task_id: str, *, changed: bool) -> None:
         for watch in self._watches.get(task_id, ()):
             if watch.seen is not None:
-                watch.stir(changed=changed)
+                watch.wake(changed=changed)

@@ -14,14 +14,14 @@ from covey_core.tasks import Task
 from covey_router.http.auth import Caller
 from covey_router.service import Service
 from covey_router.tasks import following, intake, limits
-from covey_router.tasks.intake import Order
+from covey_router.tasks.intake import TaskSubmission
 from covey_store.tasks import backlogs, queries
 from covey_store.tasks.lifecycle import NewTask
 
 LONGEST_KEY = 255
 
 
-async def accept(service: Service, caller: Caller, order: Order, task_id: str, key: str | None = None) -> Task:
+async def accept(service: Service, caller: Caller, order: TaskSubmission, task_id: str, key: str | None = None) -> Task:
     """Store the order as `task_id`. Returns that task, or the one that already has this key."""
     key, fingerprint = (None, None) if key is None else (_unquoted(key), _fingerprint(order))
     try:
@@ -31,7 +31,7 @@ async def accept(service: Service, caller: Caller, order: Order, task_id: str, k
         limits.check_depth(service, survey, caller.owner, admitted.task.queue)
         task = replace(admitted.task, id=task_id, idempotency_key=key, fingerprint=fingerprint)
         share = _share_of(service, survey, task)
-        task = await service.store.awrite_among(_store, (replace(admitted, task=task), share))
+        task = await service.store.awrite_batched(_store, (replace(admitted, task=task), share))
     except (IntegrityError, BadRequest, Overloaded):
         # The unique index settles a race. A refusal may come of a roster that has changed since the first request.
         if (
@@ -56,7 +56,7 @@ def _store(connection: Connection, arrivals: Sequence[tuple[intake.Admitted, int
     """Store tasks, each given with its owner's share. Those past it are left to the feeder."""
     placed = backlogs.hold_past_share(connection, [(admitted.task, share) for admitted, share in arrivals])
     kept = [replace(admitted, task=task) for (admitted, _), task in zip(arrivals, placed, strict=True)]
-    return intake.keep(connection, kept)
+    return intake.store(connection, kept)
 
 
 def _unquoted(key: str) -> str:
@@ -68,7 +68,7 @@ def _unquoted(key: str) -> str:
     return key
 
 
-def _fingerprint(order: Order) -> str:
+def _fingerprint(order: TaskSubmission) -> str:
     """Defaults are left out, so that a field added by a later release does not change it."""
     asked: list[Any] = [part.model_dump(mode="json", exclude_defaults=True) for part in (order.request, order.terms)]
     return hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()

@@ -12,7 +12,7 @@ from covey_core.tasks import new_id
 from covey_store.tables.columns import now
 from covey_store.tables.tasks import approvals, tasks
 from covey_store.tasks import lifecycle
-from covey_store.tasks.lifecycle import Hold, Recording
+from covey_store.tasks.lifecycle import Fence, Recording
 
 a = approvals.c
 _SHOWN = sa.select(approvals, tasks.c.owner, tasks.c.specialist, (a.expires_at - now()).label("seconds_left")).join(
@@ -37,21 +37,21 @@ class Approval(BaseModel):
 
 
 def ask(
-    connection: Connection, hold: Hold, step: str, tool: str, arguments: dict[str, Any], seconds: float
+    connection: Connection, fence: Fence, step: str, tool: str, arguments: dict[str, Any], seconds: float
 ) -> Approval | None:
     """The approval of this step's call, asked for now unless it was before. None if the hold is lost."""
-    if not lifecycle.lock_held(connection, hold):
+    if not lifecycle.lock_held(connection, fence):
         return None
-    own = sa.and_(a.task_id == hold.task_id, a.step == step)
+    own = sa.and_(a.task_id == fence.task_id, a.step == step)
     connection.execute(approvals.update().where(own, a.state == "pending", ~_OPEN).values(state="expired"))
     earlier = connection.execute(_SHOWN.where(own)).first()
     # Code that asks for something else on replay must not run it under the approval of the first call.
     if earlier is None or (earlier.tool, earlier.arguments) != (tool, arguments):
         connection.execute(approvals.update().where(own).values(step=None, state="expired"))
         id, call = new_id("approval"), {"tool": tool, "arguments": arguments}
-        placed = {"task_id": hold.task_id, "step": step, "expires_at": now() + seconds}
+        placed = {"task_id": fence.task_id, "step": step, "expires_at": now() + seconds}
         connection.execute(approvals.insert().values(id=id, state="pending", **placed, **call))
-        lifecycle.record(connection, [Recording(hold, "approval_asked", {"approval": id, **call})])
+        lifecycle.record(connection, [Recording(fence, "approval_asked", {"approval": id, **call})])
     return Approval(**connection.execute(_SHOWN.where(own)).mappings().one())
 
 

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from covey_core.tasks import Budget, new_id
 from covey_store.tables.tasks import budgets, reservations, tasks
-from covey_store.tasks.lifecycle import Hold
+from covey_store.tasks.lifecycle import Fence
 
 r = reservations.c
 
@@ -32,7 +32,7 @@ def create(connection: Connection, budget: Budget, id: str | None = None) -> str
 def reserve(
     connection: Connection,
     budget_ids: Sequence[str],
-    hold: Hold,
+    fence: Fence,
     call: str,
     *,
     input_tokens: int,
@@ -73,7 +73,7 @@ def reserve(
         if fitting(row, tokens + flying[0], cost + flying[1]) < granted:
             return Room("busy", budget=limits)
     amounts = {"tokens": input_tokens + granted, "cost": input_tokens * input_price + granted * output_price}
-    holder = {"id": call, "task_id": hold.task_id, "attempt": hold.attempt}
+    holder = {"id": call, "task_id": fence.task_id, "attempt": fence.attempt}
     connection.execute(reservations.insert(), [{"budget_id": row.id, **holder, **amounts} for row in rows])
     return Room("granted", granted)
 

@@ -1,7 +1,7 @@
 """Every change of a task's state. Nothing else writes `tasks.state`.
 
 Each change is one guarded statement, and its event is written in the same commit. A worker's changes are fenced by
-its `Hold`: once the task is cancelled or rescued they match no row and return False.
+its `Fence`: once the task is cancelled or rescued they match no row and return False.
 
 Whatever locks several tasks of one family locks ancestors first.
 """
@@ -76,7 +76,7 @@ class NewTask:
 
 
 @dataclass(frozen=True)
-class Hold:
+class Fence:
     """A worker's right to one task, good until another attempt claims it."""
 
     task_id: str
@@ -85,7 +85,7 @@ class Hold:
     specialist: str = ""
 
     @property
-    def fence(self) -> dict[str, Any]:
+    def parameters(self) -> dict[str, Any]:
         return {"task": self.task_id, "held_attempt": self.attempt}
 
     @property
@@ -154,7 +154,7 @@ def submit(connection: Connection, new_tasks: Sequence[NewTask]) -> None:
         if new.error:
             outbox.add_event(new.id, 2, "finished", {"state": "failed", "error": new.error})
         elif new.is_published:
-            outbox.news.dispatches.append(Dispatch(new.id, 1, new.queue, new.priority, new.specialist))
+            outbox.notifications.dispatches.append(Dispatch(new.id, 1, new.queue, new.priority, new.specialist))
 
 
 def _task_row(new: NewTask) -> dict[str, Any]:
@@ -166,20 +166,20 @@ def _task_row(new: NewTask) -> dict[str, Any]:
     }
 
 
-def spawn(connection: Connection, hold: Hold, child: NewTask) -> str | None:
+def spawn(connection: Connection, fence: Fence, child: NewTask) -> str | None:
     """The id of the child of this step, made now unless an earlier run made it. None if the hold is lost.
 
     A child that its parent's retry has prepared is opened again here, and so only if the parent still wants it.
     """
     marking = tasks.update().where(_HELD).values(has_children=True).returning(t.batch_id, t.ancestor_batch_id)
-    parent = connection.execute(marking, hold.fence).first()
+    parent = connection.execute(marking, fence.parameters).first()
     if parent is None:
         return None
-    own = sa.and_(t.parent_id == hold.task_id, t.parent_step == child.parent_step)
+    own = sa.and_(t.parent_id == fence.task_id, t.parent_step == child.parent_step)
     made = connection.execute(sa.select(t.id, _RETRY_PENDING.label("retry_pending")).where(own)).first()
     if made is None:
         submit(connection, [replace(child, ancestor_batch_id=parent.batch_id or parent.ancestor_batch_id)])
-        record(connection, [Recording(hold, "child_started", {"child": child.id, "specialist": child.specialist})])
+        record(connection, [Recording(fence, "child_started", {"child": child.id, "specialist": child.specialist})])
         return child.id
     if made.retry_pending:
         _reopen(connection, made.id)
@@ -218,7 +218,7 @@ def wake(connection: Connection, task_id: str) -> None:
 # Held by a worker
 
 
-class Claim(NamedTuple):
+class ClaimRequest(NamedTuple):
     task_id: str
     queue: str
     worker: str
@@ -254,7 +254,7 @@ _CLAIM = SetStatement(
 )
 
 
-def claim(connection: Connection, claims: Sequence[Claim]) -> list[Record | None]:
+def claim(connection: Connection, claims: Sequence[ClaimRequest]) -> list[Record | None]:
     """Take queued tasks. A duplicate message, or one left on the queue of an earlier leg, gets None."""
     firsts = {(each.task_id, each.queue): each for each in reversed(claims)}
     asked = [each._asdict() | {"most_crashes": MAX_CRASHES - (1 if each.suspect else 2)} for each in firsts.values()]
@@ -273,20 +273,20 @@ def postpone_suspect(connection: Connection, task_id: str, seconds: float) -> No
         Outbox.of(connection).add_event(task_id, seq, "waiting", dict(wait))
 
 
-def lock_held(connection: Connection, hold: Hold) -> bool:
+def lock_held(connection: Connection, fence: Fence) -> bool:
     """Keep the task as it is until the commit, if the hold is still good."""
-    return connection.scalar(sa.select(t.id).where(_HELD).with_for_update(key_share=True), hold.fence) is not None
+    return connection.scalar(sa.select(t.id).where(_HELD).with_for_update(key_share=True), fence.parameters) is not None
 
 
-def renew(connection: Connection, holds: Collection[Hold], lease: float) -> None:
+def renew(connection: Connection, fences: Collection[Fence], lease: float) -> None:
     """Not a row that someone else is changing: that is a cancellation, or the next renewal will find it."""
-    _RENEW(connection, [{"task_id": hold.task_id, "attempt": hold.attempt} for hold in holds], lease=lease)
+    _RENEW(connection, [{"task_id": fence.task_id, "attempt": fence.attempt} for fence in fences], lease=lease)
 
 
 class Recording(NamedTuple):
     """An event of a running task; with `step`, a finished step."""
 
-    hold: Hold
+    fence: Fence
     type: str
     data: dict[str, Any]
     step: Step | None = None
@@ -341,23 +341,23 @@ def record(connection: Connection, recordings: Sequence[Recording]) -> list[bool
     """Whether each was still held. Its usage counts for its task's ancestors too."""
     sums: dict[tuple[str, int], dict[str, float]] = defaultdict(lambda: defaultdict(int))
     for each in recordings:
-        _add(sums[each.hold.task_id, each.hold.attempt], each.usage)["events"] += 1
-    _lock(connection, [id for each in recordings if each.usage for id in each.hold.ancestors])
+        _add(sums[each.fence.task_id, each.fence.attempt], each.usage)["events"] += 1
+    _lock(connection, [id for each in recordings if each.usage for id in each.fence.ancestors])
     rows = _RECORD(connection, [{"task_id": id, "attempt": n, **more} for (id, n), more in sums.items()])
     seqs = {(id, attempt): seq - int(sums[id, attempt]["events"]) for id, attempt, seq in rows.all()}
 
     outbox = Outbox.of(connection)
     inherited: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(int))
-    for hold, type, data, step, usage in recordings:
-        if (key := (hold.task_id, hold.attempt)) in seqs:
+    for fence, type, data, step, usage in recordings:
+        if (key := (fence.task_id, fence.attempt)) in seqs:
             seqs[key] += 1
-            outbox.add_event(hold.task_id, seqs[key], type, data, step)
-            outbox.counts.add_event(hold.specialist, type, data, usage)
-            for ancestor in hold.ancestors if usage else ():
+            outbox.add_event(fence.task_id, seqs[key], type, data, step)
+            outbox.counts.add_event(fence.specialist, type, data, usage)
+            for ancestor in fence.ancestors if usage else ():
                 _add(inherited[ancestor], usage)
     if inherited:
         _ADD_USAGE(connection, [{"task_id": id, **more} for id, more in inherited.items()])
-    return [(each.hold.task_id, each.hold.attempt) in seqs for each in recordings]
+    return [(each.fence.task_id, each.fence.attempt) in seqs for each in recordings]
 
 
 def _add(sums: dict[str, float], usage: Usage | None) -> dict[str, float]:
@@ -366,33 +366,33 @@ def _add(sums: dict[str, float], usage: Usage | None) -> dict[str, float]:
     return sums
 
 
-def park(connection: Connection, hold: Hold, wait: Wait, seconds: float | None = None) -> bool:
+def park(connection: Connection, fence: Fence, wait: Wait, seconds: float | None = None) -> bool:
     """Give up the slot until `wake`, or for `seconds` at most."""
     changes = {"state": "waiting", "waiting_for": wait, "due_at": None if seconds is None else now() + seconds}
     statement = tasks.update().where(_HELD).values(changes | _OFF_WORKER | _NEXT_EVENT)
-    row = connection.execute(statement.returning(t.seq, t.wake_pending), hold.fence).first()
+    row = connection.execute(statement.returning(t.seq, t.wake_pending), fence.parameters).first()
     if row:
-        Outbox.of(connection).add_event(hold.task_id, row.seq, "waiting", dict(wait))
+        Outbox.of(connection).add_event(fence.task_id, row.seq, "waiting", dict(wait))
         if row.wake_pending:  # What it waits for happened between its last look and this parking.
-            wake(connection, hold.task_id)
+            wake(connection, fence.task_id)
     return row is not None
 
 
-def hand_back(connection: Connection, hold: Hold) -> bool:
+def hand_back(connection: Connection, fence: Fence) -> bool:
     """A worker that is stopping returns a task to its queue. That is no crash."""
-    statement = tasks.update().where(hold.condition).values(_PUBLISHED | _OFF_WORKER | _NEXT_EVENT)
+    statement = tasks.update().where(fence.condition).values(_PUBLISHED | _OFF_WORKER | _NEXT_EVENT)
     return bool(_requeue(connection, statement, "handed_back"))
 
 
-def hand_off(connection: Connection, hold: Hold, route: Route, queue: str, visited: list[str]) -> bool:
+def hand_off(connection: Connection, fence: Fence, route: Route, queue: str, visited: list[str]) -> bool:
     """Start the task's next leg with another specialist, whose limits start afresh."""
     changes: dict[str, Any] = {"specialist": route.specialist, "queue": queue, "leg": t.leg + 1, "visited": visited}
     changes |= {"lease_until": None, "running_seconds": 0}
-    statement = tasks.update().where(hold.condition).values(_PUBLISHED | changes | _NEXT_EVENT)
+    statement = tasks.update().where(fence.condition).values(_PUBLISHED | changes | _NEXT_EVENT)
     told = {"from": visited[-1], "to": route.specialist, "queue": queue, "reason": route.reason}
     if not _requeue(connection, statement, "handoff", told):
         return False
-    own = task_inputs.c.task_id == hold.task_id
+    own = task_inputs.c.task_id == fence.task_id
     before = connection.execute(sa.select(task_inputs.c.route).where(own)).scalar_one()
     scores = {name: before[name] for name in ("candidates", "nearest")}
     connection.execute(task_inputs.update().where(own).values(route=route.model_dump() | scores))
@@ -403,7 +403,7 @@ def hand_off(connection: Connection, hold: Hold, route: Route, queue: str, visit
 
 
 class Ending(NamedTuple):
-    hold: Hold
+    fence: Fence
     outcome: Result | Error
     failed_steps: Sequence[str] = ()
     """Those that a retry should run again."""
@@ -423,20 +423,20 @@ _FINISH = SetStatement(
 
 def finish(connection: Connection, endings: Sequence[Ending]) -> list[bool]:
     """Record each task's one outcome."""
-    _lock(connection, [id for each in endings for id in each.hold.ancestors[-1:]])
+    _lock(connection, [id for each in endings for id in each.fence.ancestors[-1:]])
     given = [
-        {"task_id": hold.task_id, "attempt": hold.attempt, "failed_steps": list(steps) or None}
+        {"task_id": fence.task_id, "attempt": fence.attempt, "failed_steps": list(steps) or None}
         | (
             {"state": "failed", "error": outcome}
             if isinstance(outcome, Error)
             else {"state": "succeeded", "result": outcome}
         )
-        for hold, outcome, steps in endings
+        for fence, outcome, steps in endings
     ]
     rows = _FINISH(connection, given).all()
     _after_ending(connection, rows)
     ended = {(row.id, row.attempt) for row in rows}
-    return [(each.hold.task_id, each.hold.attempt) in ended for each in endings]
+    return [(each.fence.task_id, each.fence.attempt) in ended for each in endings]
 
 
 def cancel(connection: Connection, task_ids: Collection[str]) -> bool:
@@ -517,7 +517,9 @@ def _requeue(
     rows = connection.execute(statement.returning(*_FOR_DISPATCH)).all()
     for row in rows:
         if row.published_at is not None:
-            outbox.news.dispatches.append(Dispatch(row.id, row.publishes, row.queue, row.priority, row.specialist))
+            outbox.notifications.dispatches.append(
+                Dispatch(row.id, row.publishes, row.queue, row.priority, row.specialist)
+            )
         if event:
             outbox.add_event(row.id, row.seq, event, data or {})
     return rows
@@ -537,7 +539,7 @@ def _after_ending(connection: Connection, ended: Sequence[Record]) -> bool:
         if row.state != "succeeded" and row.attempt > 0:
             error = _disclose_unknown_outcomes(connection, row.id, error and Error.model_validate(error))
         outbox.add_event(row.id, row.seq, "finished", {"state": row.state, "error": error})
-        outbox.news.ended.append(row.id)
+        outbox.notifications.ended.append(row.id)
         outbox.counts.add_ending(row.specialist, row.state, row.seconds)
         if row.webhook:
             webhooks.enqueue(connection, row.owner, row.webhook, f"task.{row.state}", row.id)

@@ -12,7 +12,7 @@ from covey_core.tasks import Event, Priority, Request, State, Task, TaskPage, Us
 from covey_store.bulk import SetStatement
 from covey_store.tables.columns import Record, now
 from covey_store.tables.tasks import events, task_inputs, tasks
-from covey_store.tasks.lifecycle import MAX_CRASHES, Hold
+from covey_store.tasks.lifecycle import MAX_CRASHES, Fence
 
 SEARCHED_A_PAGE = 50_000
 EVENTS_A_PAGE = 50
@@ -178,9 +178,9 @@ _HELD = SetStatement(
 )
 
 
-def still_held(connection: Connection, holds: Collection[Hold]) -> set[tuple[str, int]]:
+def still_held(connection: Connection, fences: Collection[Fence]) -> set[tuple[str, int]]:
     """The id and attempt of those holds that are still good."""
-    return {(id, attempt) for id, attempt in _HELD(connection, [{"task_id": hold.task_id} for hold in holds]).all()}
+    return {(id, attempt) for id, attempt in _HELD(connection, [{"task_id": fence.task_id} for fence in fences]).all()}
 
 
 def is_queued_suspect(connection: Connection, task_id: str) -> bool:

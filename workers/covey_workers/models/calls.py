@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from covey_agents.models import call_model, estimate_tokens, price
-from covey_core.broker.queues import News
+from covey_core.broker.queues import Notifications
 from covey_core.errors import ModelError, TaskFailure
 from covey_core.messages import ModelReply, ModelRequest
 from covey_core.settings import ModelProfile
@@ -119,7 +119,7 @@ class ModelCall:
         prices = None if reading is None or writing is None else (reading / input_tokens, (writing - reading) / wanted)
         lease, budget_ids = self.run.lease, self.run.task.budget_ids
         sizes = {"input_tokens": input_tokens, "output_tokens": wanted}
-        room = lease.write(budgets.reserve, budget_ids, lease.hold, call_id, prices=prices, **sizes)
+        room = lease.write(budgets.reserve, budget_ids, lease.fence, call_id, prices=prices, **sizes)
         if room.answer == "busy":
             raise MustWait("budget", _backoff(self.run.task.attempt))
         if room.answer == "unpriced":
@@ -171,7 +171,7 @@ class ModelCall:
         def on_text(piece: str) -> None:
             nonlocal offset
             self.run.lease.check()
-            self.run.worker.tell(News(text=[(self.run.task.id, call_id, offset, piece)]))
+            self.run.worker.notify(Notifications(text=[(self.run.task.id, call_id, offset, piece)]))
             offset += len(piece)
 
         return on_text

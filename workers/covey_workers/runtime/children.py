@@ -10,7 +10,7 @@ from covey_core.tasks import Error, Request, Route, Task, Wait
 from covey_store.tasks import effects, lifecycle, queries
 from covey_store.tasks.lifecycle import NewTask
 from covey_workers.runtime import digests, threads
-from covey_workers.runtime.interrupts import Doomed, HandedOff
+from covey_workers.runtime.interrupts import Failed, HandedOff
 from covey_workers.runtime.journal import Entry
 from covey_workers.runtime.run import Run
 
@@ -43,7 +43,7 @@ def _await_child(run: Run, specialist: str, request: Request, entry: Entry) -> T
     elif not _was_asked(run, specialist, request, entry.key):
         journal.diverge(f"step {entry.key} asked {specialist} something else than before")
     journal.replay.enter(entry.key)
-    child_id = lease.fenced(lease.write(lifecycle.spawn, lease.hold, new))
+    child_id = lease.fenced(lease.write(lifecycle.spawn, lease.fence, new))
 
     look = partial(lease.read, queries.get_task, run.task.owner, child_id)
     while not (found := look()).state.ended:
@@ -108,7 +108,7 @@ def _pass_on_unknown_outcome(run: Run, ended: Task) -> None:
         return
     error = effects.disclose(run.lease.read(effects.of_family, ended.id), ended.error)
     if error and error.code == effects.UNKNOWN:
-        run.journal.interrupt(Doomed(Error(code=error.code, message=f"In {ended.specialist}: {error.message}")))
+        run.journal.interrupt(Failed(Error(code=error.code, message=f"In {ended.specialist}: {error.message}")))
 
 
 def hand_off(run: Run, specialist: str, reason: str, method: str) -> NoReturn:

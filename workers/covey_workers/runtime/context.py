@@ -25,7 +25,7 @@ from covey_store.tasks import effects, queries, threads
 from covey_workers.models.calls import ModelCall
 from covey_workers.runtime import children, inputs
 from covey_workers.runtime import threads as errands
-from covey_workers.runtime.interrupts import Abandoned, Diverged, Doomed, Parked
+from covey_workers.runtime.interrupts import Abandoned, Diverged, Failed, Parked
 from covey_workers.runtime.journal import Entry
 from covey_workers.runtime.limits import CallLimits
 from covey_workers.runtime.memory import TaskMemory
@@ -179,7 +179,7 @@ class TaskContext:
         kind, _, name = id.partition(":")
         if kind == "dataset":
             stored = self._lease.read(attachments.dataset_id, name)
-            found = self._lease.outlasting(partial(self._run.worker.dataset, stored)) if stored else None
+            found = self._lease.retry_during_outage(partial(self._run.worker.dataset, stored)) if stored else None
         else:
             found = self._lease.read(attachments.get, self._run.task.owner, id)
         if found is None:
@@ -188,7 +188,7 @@ class TaskContext:
 
     def search(self, query: str, limit: int = 10) -> list[Passage]:
         look = partial(self._run.worker.documents.search, self._run.task.owner, query, limit)
-        found = self.step("search", partial(self._lease.outlasting, look), input=[query, limit])
+        found = self.step("search", partial(self._lease.retry_during_outage, look), input=[query, limit])
         return [Passage.model_validate(passage) for passage in found]
 
     def fetch(
@@ -227,7 +227,7 @@ class TaskContext:
     def _before_unsafe_call(self, tool: Tool, arguments: dict[str, Any], entry: Entry) -> None:
         self._limits.refuse_repeat(tool.name, arguments)
         if tool.needs_approval:
-            inputs.gate(self._run, tool, arguments, entry)
+            inputs.require_approval(self._run, tool, arguments, entry)
 
     def _run_branch(self, scope: Scope, branch: Callable[[RunContext], T]) -> T:
         try:
@@ -266,7 +266,7 @@ def _urgency(interrupt: Interrupt) -> float:
         return math.inf if interrupt.seconds is None else interrupt.seconds
     if isinstance(interrupt, Diverged):
         return -3  # Its retry forgets the most.
-    return -2 if isinstance(interrupt, Doomed) else -1
+    return -2 if isinstance(interrupt, Failed) else -1
 
 
 def _brief(value: Any, as_json: str) -> Any:

@@ -6,7 +6,7 @@ from covey_agents.teams.review import case_of
 from covey_core.messages import Message
 from covey_core.tasks import SCORING_ARM, Request, Result, Route
 from covey_store.tasks import lifecycle
-from covey_store.tasks.lifecycle import Ending, Hold, NewTask
+from covey_store.tasks.lifecycle import Ending, Fence, NewTask
 from covey_workers.runtime.run import Run
 
 
@@ -28,8 +28,8 @@ def scoring_of(run: Run, result: Result) -> NewTask | None:
     )
 
 
-def finish_and_score(connection: Connection, hold: Hold, result: Result, scoring: NewTask) -> bool:
-    [finished] = lifecycle.finish(connection, [Ending(hold, result)])
+def finish_and_score(connection: Connection, fence: Fence, result: Result, scoring: NewTask) -> bool:
+    [finished] = lifecycle.finish(connection, [Ending(fence, result)])
     if finished:
         lifecycle.submit(connection, [scoring])
     return finished

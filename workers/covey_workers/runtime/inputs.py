@@ -13,14 +13,16 @@ from covey_workers.runtime.journal import Entry
 from covey_workers.runtime.run import Run
 
 
-def gate(run: Run, tool: Tool, arguments: dict[str, Any], entry: Entry) -> None:
+def require_approval(run: Run, tool: Tool, arguments: dict[str, Any], entry: Entry) -> None:
     """Returns only for an approved call. The approval is used up in the commit that marks the call as started."""
     tool.checked(arguments)  # Nobody should be asked about a call that cannot run.
     if outer := run.journal.scope.unsafe:
         message = f"{outer} is not safe to repeat, so it cannot wait for the approval of {tool.name}. Call that first."
         raise ToolError(message, code="cannot_wait")
     lease, seconds = run.lease, run.worker.settings.approval_seconds
-    approval = lease.fenced(lease.write(approvals.ask, lease.hold, entry.key, tool.name, as_stored(arguments), seconds))
+    approval = lease.fenced(
+        lease.write(approvals.ask, lease.fence, entry.key, tool.name, as_stored(arguments), seconds)
+    )
     if approval.state == "pending":
         message = f"{tool.name} waits for an operator: covey approvals approve {approval.id}"
         wait = Wait(reason="approval", message=message, until=approval.expires_at, approval_id=approval.id)

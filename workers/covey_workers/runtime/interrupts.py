@@ -29,7 +29,7 @@ class LeaseLost(Interrupt):
 
 
 @dataclass
-class Doomed(Interrupt):
+class Failed(Interrupt):
     """A failure that the agent must not catch. `steps` are those that a retry should forget."""
 
     error: Error
@@ -38,7 +38,7 @@ class Doomed(Interrupt):
 
 @dataclass
 class Diverged(Interrupt):
-    """A replay did not do what the first run did. Like `Doomed`, but what a retry forgets is known only at the end."""
+    """A replay did not do what the first run did. Like `Failed`, but what a retry forgets is known only at the end."""
 
     error: Error
 

@@ -19,7 +19,7 @@ from covey_store.tasks import effects, lifecycle, queries
 from covey_store.tasks.effects import STARTED
 from covey_store.tasks.lifecycle import Recording
 from covey_workers.runtime import digests
-from covey_workers.runtime.interrupts import Diverged, Doomed, HandedBack, HandedOff, Parked
+from covey_workers.runtime.interrupts import Diverged, Failed, HandedBack, HandedOff, Parked
 from covey_workers.runtime.lease import Lease
 from covey_workers.runtime.replay import Recorded, Replay
 from covey_workers.runtime.scopes import Scope, current_scope
@@ -201,7 +201,7 @@ class Journal:
         return next((name for inner, name in self._acting.copy().items() if f"{inner}/".startswith(f"{key}/")), None)
 
     def give_up_as_unknown(self, name: str, what_happened: str) -> NoReturn:
-        self.interrupt(Doomed(effects.unknown_outcome(name, what_happened)))
+        self.interrupt(Failed(effects.unknown_outcome(name, what_happened)))
 
     def diverge(self, what_happened: str) -> NoReturn:
         message = (
@@ -256,11 +256,11 @@ class Journal:
 
     def _commit(self, entry: Entry, digest: str | None, outcome: dict[str, Any] | None) -> Recorded:
         lease = self._lease
-        recording = Recording(lease.hold, entry.type, entry.data, Step(entry.key, digest, outcome), entry.usage)
+        recording = Recording(lease.fence, entry.type, entry.data, Step(entry.key, digest, outcome), entry.usage)
 
         def write_once(connection: Connection) -> bool:
-            held = lifecycle.lock_held(connection, lease.hold)
-            if held and queries.has_step(connection, lease.hold.task_id, entry.key):
+            held = lifecycle.lock_held(connection, lease.fence)
+            if held and queries.has_step(connection, lease.fence.task_id, entry.key):
                 return True
             lifecycle.record(connection, [recording])
             for further in entry.also:
@@ -268,7 +268,7 @@ class Journal:
             return held
 
         lease.fenced(
-            lease.write(write_once) if entry.also else lease.write_among(lifecycle.record, recording, write_once)
+            lease.write(write_once) if entry.also else lease.write_batched(lifecycle.record, recording, write_once)
         )
         recorded = self._recorded[entry.key] = Recorded(math.inf, entry.type, digest, outcome)
         return recorded

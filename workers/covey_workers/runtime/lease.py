@@ -13,9 +13,9 @@ from covey_core.errors import Interrupt, Unavailable
 from covey_core.tasks import Error
 from covey_store.database import ForMany, Item, Store
 from covey_store.tasks import lifecycle, queries
-from covey_store.tasks.lifecycle import Hold
+from covey_store.tasks.lifecycle import Fence
 from covey_workers.runtime import threads
-from covey_workers.runtime.interrupts import Abandoned, Doomed, HandedBack, LeaseLost
+from covey_workers.runtime.interrupts import Abandoned, Failed, HandedBack, LeaseLost
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -26,8 +26,8 @@ _OUTAGE_PAUSE = 0.25
 
 
 class Lease:
-    def __init__(self, store: Store, hold: Hold, timeout: float, used: float, stopping: threading.Event) -> None:
-        self.hold = hold
+    def __init__(self, store: Store, fence: Fence, timeout: float, used: float, stopping: threading.Event) -> None:
+        self.fence = fence
         self.stopping = stopping
         self._store = store
         self._timeout = timeout
@@ -69,13 +69,13 @@ class Lease:
             raise self._interrupt
         if self.remaining() <= 0:
             message = f"The task ran for more than its {self._timeout:g} s. Raise limits.timeout in its agent's file."
-            self.stop(Doomed(Error(code="deadline_exceeded", message=message)))
+            self.stop(Failed(Error(code="deadline_exceeded", message=message)))
 
     def confirm(self) -> None:
         """Make sure, before doing anything outward, that the task was not cancelled or rescued during a pause."""
         self.check()
         if time.monotonic() - self._confirmed_at > _TRUSTED_FOR:
-            self.fenced((self.hold.task_id, self.hold.attempt) in self.read(queries.still_held, [self.hold]))
+            self.fenced((self.fence.task_id, self.fence.attempt) in self.read(queries.still_held, [self.fence]))
 
     def fenced(self, held: T | None) -> T:
         """Take the answer of a fenced statement."""
@@ -91,19 +91,25 @@ class Lease:
         self.check()
 
     def read(self, function: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return self.outlasting(lambda: self._store.read(function, *args, **kwargs))
+        return self.retry_during_outage(lambda: self._store.read(function, *args, **kwargs))
 
     def write(self, function: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return self.outlasting(lambda: self._store.write(function, *args, **kwargs))
+        return self.retry_during_outage(lambda: self._store.write(function, *args, **kwargs))
 
-    def write_among(self, function: ForMany[Item, T], item: Item, again: Callable[[Connection], T] | None = None) -> T:
+    def write_batched(
+        self, function: ForMany[Item, T], item: Item, again: Callable[[Connection], T] | None = None
+    ) -> T:
         """`again` is for a second try, when the first may have committed just as the connection broke."""
         try:
-            return self._store.write_among(function, item)
+            return self._store.write_batched(function, item)
         except Unavailable:
-            return self.write(again) if again else self.outlasting(lambda: self._store.write_among(function, item))
+            return (
+                self.write(again)
+                if again
+                else self.retry_during_outage(lambda: self._store.write_batched(function, item))
+            )
 
-    def outlasting(self, action: Callable[[], T]) -> T:
+    def retry_during_outage(self, action: Callable[[], T]) -> T:
         """Wait out a store outage: a finished step is worth keeping, and no lease is taken away during one."""
         while True:
             began = time.monotonic()
@@ -127,8 +133,8 @@ class Leases:
         self._renewed_at = 0.0
 
     @contextmanager
-    def keeping(self, hold: Hold, timeout: float, used: float) -> Iterator[Lease]:
-        lease = Lease(self._store, hold, timeout, used, self.stopping)
+    def keeping(self, fence: Fence, timeout: float, used: float) -> Iterator[Lease]:
+        lease = Lease(self._store, fence, timeout, used, self.stopping)
         self._held.add(lease)
         try:
             yield lease
@@ -140,14 +146,14 @@ class Leases:
         leases = self._held.copy()
         if not leases:
             return
-        holds = [lease.hold for lease in leases]
+        fences = [lease.fence for lease in leases]
         if time.monotonic() - self._renewed_at > self.seconds / 4:
             started = time.monotonic()
-            self._store.write(lifecycle.renew, holds, self.seconds)
+            self._store.write(lifecycle.renew, fences, self.seconds)
             self._renewed_at = started
-        held = self._store.read(queries.still_held, holds)
+        held = self._store.read(queries.still_held, fences)
         for lease in leases:
-            if (lease.hold.task_id, lease.hold.attempt) not in held:
+            if (lease.fence.task_id, lease.fence.attempt) not in held:
                 lease.interrupt(LeaseLost())
 
     def hand_back_all(self) -> None:

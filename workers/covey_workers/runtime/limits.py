@@ -7,7 +7,7 @@ from covey_agents.definition import Definition
 from covey_core.errors import ToolError
 from covey_core.tasks import Error
 from covey_workers.runtime import digests
-from covey_workers.runtime.interrupts import Doomed
+from covey_workers.runtime.interrupts import Failed
 from covey_workers.runtime.journal import Journal
 
 _LIMIT_OF = {"model_call": "model_calls", "tool_call": "tool_calls"}
@@ -54,10 +54,10 @@ class CallLimits:
         if len(earlier) >= most and (is_model_driven or "identical_calls" in self._definition.stated_limits):
             message = f"{name} is not safe to repeat, and was called so before (limits.identical_calls is {most})."
             error = Error(code="loop_detected", message=message)
-            self._journal.interrupt(Doomed(error, self._journal.replay.failed_steps(error)))
+            self._journal.interrupt(Failed(error, self._journal.replay.failed_steps(error)))
 
     def _check(self, limit: str, used: int, code: str) -> None:
         most = getattr(self._definition.limits, limit)
         if limit in self._definition.stated_limits and used >= most:
             message = f"The {self._definition.name} agent asked for one call too many (limits.{limit} is {most})."
-            self._journal.interrupt(Doomed(Error(code=code, message=message)))
+            self._journal.interrupt(Failed(Error(code=code, message=message)))

@@ -27,6 +27,6 @@ class TaskMemory:
     def recall(self, query: str, limit: int = 3) -> list[Finding]:
         look = partial(memories.recall, self.run.worker.store, self.run.task.owner, query, limit)
         found = self.run.journal.step(
-            "step", {"name": "recall"}, [query, limit], lambda _: self.run.lease.outlasting(look)
+            "step", {"name": "recall"}, [query, limit], lambda _: self.run.lease.retry_during_outage(look)
         )
         return [Finding.model_validate(each) for each in found]

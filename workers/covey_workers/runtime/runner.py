@@ -7,17 +7,17 @@ from functools import partial
 
 from covey_agents.engines import no_model_advice
 from covey_agents.loading import python
-from covey_agents.teams.orchestration import conduct
+from covey_agents.teams.orchestration import orchestrate
 from covey_core import logs
 from covey_core.errors import CoveyError, Interrupt, TaskFailure, ToolError, Unavailable
 from covey_core.storable import as_stored
 from covey_core.tasks import Error, Request, Result
 from covey_store.tables.columns import Record
 from covey_store.tasks import effects, lifecycle, queries
-from covey_store.tasks.lifecycle import Claim, Ending, Hold
+from covey_store.tasks.lifecycle import ClaimRequest, Ending, Fence
 from covey_workers.runtime import children, experiments
 from covey_workers.runtime.context import TaskContext
-from covey_workers.runtime.interrupts import Diverged, Doomed, HandedBack, HandedOff, Parked
+from covey_workers.runtime.interrupts import Diverged, Failed, HandedBack, HandedOff, Parked
 from covey_workers.runtime.journal import Journal, describe, log_surprise
 from covey_workers.runtime.run import Run
 from covey_workers.worker import Worker
@@ -40,7 +40,7 @@ def run_task(worker: Worker, task_id: str, queue: str) -> str:
     except (Unavailable, Interrupt):
         return "interrupted"  # The task is still queued, or its lease will run out: either way the sweeper has it.
     log.info("The run ended: %s", ending.code if isinstance(ending, Error) else ending)
-    worker.batch_row_ended.set()
+    worker.run_ended.set()
     if isinstance(ending, Error):
         raise TaskFailed(ending.code)
     return ending
@@ -49,8 +49,8 @@ def run_task(worker: Worker, task_id: str, queue: str) -> str:
 @contextmanager
 def _claimed(worker: Worker, task_id: str, queue: str) -> Iterator[Record | None]:
     def claim(suspect: bool = False) -> Record | None:
-        return worker.store.write_among(
-            lifecycle.claim, Claim(task_id, queue, worker.name, worker.leases.seconds, suspect)
+        return worker.store.write_batched(
+            lifecycle.claim, ClaimRequest(task_id, queue, worker.name, worker.leases.seconds, suspect)
         )
 
     if worker.leases.stopping.is_set():
@@ -71,15 +71,15 @@ def _claimed(worker: Worker, task_id: str, queue: str) -> Iterator[Record | None
 def _attempt(worker: Worker, task: Record) -> str | Error:
     roster = worker.roster(task.roster)
     definition = roster.agents[task.specialist]
-    hold = Hold(task.id, task.attempt, task.ancestors or (), task.specialist)
-    with worker.leases.keeping(hold, definition.limits.timeout, task.running_seconds) as lease:
+    fence = Fence(task.id, task.attempt, task.ancestors or (), task.specialist)
+    with worker.leases.keeping(fence, definition.limits.timeout, task.running_seconds) as lease:
         journal = Journal(lease, task, lambda: python.any_edited(roster.code_of(task.specialist)))
         request = Request.model_validate(task.request, extra="ignore")
         run = Run(worker, task, request, roster, definition, lease, journal, partial(run_task, worker))
         try:
             ending: Result | Interrupt = lease.supervise(partial(journal.root.run, partial(_answer, run)))
         except Diverged as diverged:
-            ending = Doomed(diverged.error, journal.replay.not_replayed())
+            ending = Failed(diverged.error, journal.replay.not_replayed())
         except Interrupt as interrupt:
             ending = interrupt
         except BaseException as error:
@@ -88,17 +88,19 @@ def _attempt(worker: Worker, task: Record) -> str | Error:
 
 
 def _answer(run: Run) -> Result:
-    agent, allowlist = run.lease.outlasting(partial(run.worker.load_agent, run.task.roster, run.task.specialist))
+    agent, allowlist = run.lease.retry_during_outage(
+        partial(run.worker.load_agent, run.task.roster, run.task.specialist)
+    )
     ctx = TaskContext(run, allowlist)
     if ctx.engine == "model" and ctx.model_name is None:
         raise TaskFailure("The model engine was asked for, but no model is configured.", code="no_model")
-    result = conduct(ctx, agent, run.roster)
+    result = orchestrate(ctx, agent, run.roster)
     warnings = list(dict.fromkeys([*result.warnings, *run.warnings]))
     # Through JSON here, so that data which cannot be stored fails as the agent's error and not in the final write.
     return Result.model_validate(as_stored(dict(result) | {"engine": ctx.engine, "warnings": warnings}))
 
 
-def _failure(run: Run, raised: BaseException) -> Doomed:
+def _failure(run: Run, raised: BaseException) -> Failed:
     if isinstance(raised, CoveyError):
         error = Error(code=raised.code, message=raised.message)
     else:
@@ -107,7 +109,7 @@ def _failure(run: Run, raised: BaseException) -> Doomed:
     steps = run.journal.replay.failed_steps(error)
     if error.code == "no_model":
         error.message += _what_works_without_a_model(run) + " " + no_model_advice(run.worker.settings)
-    return Doomed(error, steps)
+    return Failed(error, steps)
 
 
 def _what_works_without_a_model(run: Run) -> str:
@@ -117,13 +119,13 @@ def _what_works_without_a_model(run: Run) -> str:
 
 def _in_view_of_effects(run: Run, ending: Result | Interrupt) -> Result | Interrupt:
     """A task neither succeeds nor moves on past an unknown outcome, and one that has had effects does not fall back."""
-    if not isinstance(ending, Result | Doomed | HandedOff):
+    if not isinstance(ending, Result | Failed | HandedOff):
         return ending
     started = run.lease.read(effects.of_family, run.task.id) if run.journal.may_have_effects else []
-    failure = ending if isinstance(ending, Doomed) else None
+    failure = ending if isinstance(ending, Failed) else None
     error = effects.disclose(started, failure.error if failure else None)
     if error and error.code == effects.UNKNOWN:
-        return Doomed(error, failure.steps if failure else ())
+        return Failed(error, failure.steps if failure else ())
     if isinstance(ending, Result) and (doubtful := [effect for effect in started if effect.outcome == "failed"]):
         warning = f"{effects.names(doubtful)} failed after it had started, and may have taken effect."
         return ending.model_copy(update={"warnings": [*ending.warnings, warning]})
@@ -135,7 +137,7 @@ def _in_view_of_effects(run: Run, ending: Result | Interrupt) -> Result | Interr
 def _or_fallback(run: Run, ending: Result | Interrupt) -> Result | Interrupt:
     """In a mode with a fallback, a failed request goes there. A child's failure is its parent's to deal with."""
     fallback = run.roster.mode.fallback
-    if fallback and isinstance(ending, Doomed) and ending.error.code != "budget_exceeded":
+    if fallback and isinstance(ending, Failed) and ending.error.code != "budget_exceeded":
         is_own = not run.task.ancestors and not experiments.is_scoring(run.task.arm)
         if is_own and run.request.engine != "direct":
             with suppress(ToolError):
@@ -145,20 +147,20 @@ def _or_fallback(run: Run, ending: Result | Interrupt) -> Result | Interrupt:
 
 
 def _record(run: Run, ending: Result | Interrupt) -> str | Error:
-    write, hold = run.lease.write, run.lease.hold
+    write, fence = run.lease.write, run.lease.fence
     match ending:
         case Result() if scoring := experiments.scoring_of(run, ending):
-            return "succeeded" if write(experiments.finish_and_score, hold, ending, scoring) else "interrupted"
-        case Result() if run.lease.write_among(lifecycle.finish, Ending(hold, ending)):
+            return "succeeded" if write(experiments.finish_and_score, fence, ending, scoring) else "interrupted"
+        case Result() if run.lease.write_batched(lifecycle.finish, Ending(fence, ending)):
             return "succeeded"
-        case Doomed(error, steps) if run.lease.write_among(lifecycle.finish, Ending(hold, error, steps)):
+        case Failed(error, steps) if run.lease.write_batched(lifecycle.finish, Ending(fence, error, steps)):
             return error
-        case Parked(wait, seconds) if write(lifecycle.park, hold, wait, seconds):
+        case Parked(wait, seconds) if write(lifecycle.park, fence, wait, seconds):
             return "waiting"
-        case HandedBack() if write(lifecycle.hand_back, hold):
+        case HandedBack() if write(lifecycle.hand_back, fence):
             return "handed back"
         case HandedOff(route):
             visited = [*(run.task.visited or ()), run.task.specialist]
-            if write(lifecycle.hand_off, hold, route, run.roster.agents[route.specialist].queue, visited):
+            if write(lifecycle.hand_off, fence, route, run.roster.agents[route.specialist].queue, visited):
                 return "handed on"
     return "interrupted"

@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from covey_agents.roster import Roster
-from covey_core.api.submissions import Body, Label, Terms
+from covey_core.api.submissions import Body, Label, TaskOptions
 from covey_core.errors import BadRequest
 from covey_core.messages import Message
 from covey_core.tasks import Engine, Request, ReviewAsked
-from covey_router.tasks.intake import Order
+from covey_router.tasks.intake import TaskSubmission
 
 AUTO = "auto"
 MAX_MESSAGES = 10_000
@@ -50,7 +50,7 @@ class ChatRequest(Body):
     review: ReviewAsked = None
     context: dict[str, Any] | None = None
 
-    def as_order(self, roster: Roster, **terms: Any) -> Order:
+    def as_order(self, roster: Roster, **terms: Any) -> TaskSubmission:
         # The client's own tool calls were made to tools that no specialist has.
         said = [_message(each) for each in self.messages if each.role not in ("tool", "function")]
         messages = [message for message in said if message.content or message.images or message.role == "user"]
@@ -61,7 +61,9 @@ class ChatRequest(Body):
         )
         metadata = (self.metadata or {}) | ({"user": self.user} if self.user else {})
         terms = {"mode": self.mode, "metadata": metadata} | terms | ({"specialist": named} if named else {})
-        return Order(Request(messages=messages, stream=bool(self.stream), **asked), Terms(**terms), remark)
+        return TaskSubmission(
+            Request(messages=messages, stream=bool(self.stream), **asked), TaskOptions(**terms), remark
+        )
 
 
 def _message(given: ChatMessage) -> Message:

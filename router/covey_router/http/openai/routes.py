@@ -14,7 +14,7 @@ from sse_starlette import EventSourceResponse
 from covey_agents.roster import SINGLE
 from covey_core.errors import CoveyError, NotFound, Unavailable
 from covey_core.tasks import Task, Usage, new_id
-from covey_router.http.auth import Asker, Caller, Serving
+from covey_router.http.auth import Caller, CallerDep, ServiceDep
 from covey_router.http.errors import error_body, error_response
 from covey_router.http.openai import open_webui, replies, streams
 from covey_router.http.openai.requests import AUTO, ChatRequest
@@ -30,13 +30,13 @@ _NO_RETRY = {"x-should-retry": "false"}
 
 
 @router.get("/models")
-async def list_models(service: Serving, caller: Asker) -> dict[str, Any]:
+async def list_models(service: ServiceDep, caller: CallerDep) -> dict[str, Any]:
     """`auto`, and each specialist."""
     return {"object": "list", "data": list(_models(service, caller).values())}
 
 
 @router.get("/models/{name}")
-async def get_model(name: str, service: Serving, caller: Asker) -> dict[str, Any]:
+async def get_model(name: str, service: ServiceDep, caller: CallerDep) -> dict[str, Any]:
     if name not in (models := _models(service, caller)):
         raise NotFound(f"There is no model {name[:80]}.", code="model_not_found")
     return models[name]
@@ -46,17 +46,17 @@ async def get_model(name: str, service: Serving, caller: Asker) -> dict[str, Any
 async def complete_chat(
     body: ChatRequest,
     request: Request,
-    service: Serving,
-    caller: Asker,
+    service: ServiceDep,
+    caller: CallerDep,
     idempotency_key: Annotated[str | None, Header()] = None,
     x_openwebui_task: Annotated[str | None, Header()] = None,
 ) -> Response:
     """Answered by a queued task, which is cancelled if the client hangs up."""
     if chore := open_webui.chore_of(body, x_openwebui_task):
-        if SINGLE not in service.desk.roster.agents or not caller.may_use(SINGLE):
+        if SINGLE not in service.snapshot.roster.agents or not caller.may_use(SINGLE):
             return _without_a_task(open_webui.plain_reply(chore, body))
         body = body.model_copy(update={"model": AUTO, "mode": SINGLE})
-    task = await accept(service, caller, body.as_order(service.desk.roster), new_id("task"), idempotency_key)
+    task = await accept(service, caller, body.as_order(service.snapshot.roster), new_id("task"), idempotency_key)
     headers = {**_NO_RETRY, "x-covey-task-id": task.id}
     try:
         if body.stream:
@@ -96,7 +96,7 @@ async def _until_ended_or_gone(service: Service, caller: Caller, task_id: str, r
     watcher = asyncio.create_task(cancel_on_hang_up())
     try:
         with service.listener.watching(task_id) as watch:
-            watch.stir()
+            watch.wake()
             return await following.until_ended(service, caller.owner, task_id, watch, 10**9)
     finally:
         watcher.cancel()
@@ -111,7 +111,7 @@ def _without_a_task(text: str) -> Response:
 def _models(service: Service, caller: Caller) -> dict[str, dict[str, Any]]:
     described = {AUTO: "Routes each request to the specialist that fits it."}
     described |= {
-        name: each.description for name, each in service.desk.roster.specialists.items() if caller.may_use(name)
+        name: each.description for name, each in service.snapshot.roster.specialists.items() if caller.may_use(name)
     }
     return {
         name: {"id": name, "object": "model", "created": 0, "owned_by": "covey", "description": description}

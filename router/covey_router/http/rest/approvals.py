@@ -6,7 +6,7 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from covey_core.api.submissions import Body
-from covey_router.http.auth import Operator, Serving
+from covey_router.http.auth import Operator, ServiceDep
 from covey_router.http.paging import Listing
 from covey_store.tasks import approvals
 from covey_store.tasks.approvals import Approval
@@ -19,7 +19,7 @@ class Decision(Body):
 
 
 @router.get("/approvals")
-async def list_approvals(service: Serving, caller: Operator) -> Listing[Approval]:
+async def list_approvals(service: ServiceDep, caller: Operator) -> Listing[Approval]:
     """The calls that wait now, of every owner."""
     return Listing.of(await service.store.aread(approvals.pending))
 
@@ -28,7 +28,7 @@ async def list_approvals(service: Serving, caller: Operator) -> Listing[Approval
 async def decide(
     approval_id: str,
     verdict: Literal["approve", "refuse"],
-    service: Serving,
+    service: ServiceDep,
     caller: Operator,
     decision: Decision | None = None,
 ) -> Approval:

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Path, Request, Response
 from pydantic import BaseModel
 
 from covey_core.errors import BadRequest, NotFound
-from covey_router.http.auth import Asker, Operator, Serving
+from covey_router.http.auth import CallerDep, Operator, ServiceDep
 from covey_store.knowledge import attachments
 from covey_toolkit.photos import check_photo
 
@@ -23,7 +23,7 @@ class Stored(BaseModel):
 
 
 @router.post("/attachments", openapi_extra=BYTES)
-async def upload_photo(request: Request, service: Serving, caller: Asker) -> Stored:
+async def upload_photo(request: Request, service: ServiceDep, caller: CallerDep) -> Stored:
     """Store the photo that is the body. Its id can then stand in a task's `images`."""
     data = await request.body()
     photo = await service.upload_threads.run(lambda: attachments.attachment_of(data, check_photo(data)))
@@ -32,7 +32,7 @@ async def upload_photo(request: Request, service: Serving, caller: Asker) -> Sto
 
 
 @router.head("/attachments/{attachment_id}")
-async def has_attachment(attachment_id: str, service: Serving, caller: Asker) -> Response:
+async def has_attachment(attachment_id: str, service: ServiceDep, caller: CallerDep) -> Response:
     """200 if you have uploaded it already."""
     if not await service.store.aread(attachments.owned, caller.owner, [attachment_id]):
         raise NotFound(f"There is no attachment {attachment_id}.")
@@ -40,7 +40,7 @@ async def has_attachment(attachment_id: str, service: Serving, caller: Asker) ->
 
 
 @router.get("/attachments/{attachment_id}", response_class=Response)
-async def get_attachment(attachment_id: str, service: Serving, caller: Asker) -> Response:
+async def get_attachment(attachment_id: str, service: ServiceDep, caller: CallerDep) -> Response:
     found = await service.store.aread(attachments.get, caller.owner, attachment_id)
     if found is None:
         raise NotFound(f"There is no attachment {attachment_id}.")
@@ -49,7 +49,7 @@ async def get_attachment(attachment_id: str, service: Serving, caller: Asker) ->
 
 @router.put("/datasets/{name}", openapi_extra=BYTES)
 async def put_dataset(
-    name: Annotated[str, Path(pattern=r"^[a-z0-9_-]{1,64}$")], request: Request, service: Serving, caller: Operator
+    name: Annotated[str, Path(pattern=r"^[a-z0-9_-]{1,64}$")], request: Request, service: ServiceDep, caller: Operator
 ) -> Stored:
     """Make the body readable by every agent, as `ctx.attachment("dataset:NAME")`."""
     if not (data := await request.body()):

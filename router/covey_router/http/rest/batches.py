@@ -15,7 +15,7 @@ from covey_router.background.webhooks import check_webhook
 from covey_router.batches import results
 from covey_router.batches.preview import preview
 from covey_router.batches.work import keep_working
-from covey_router.http.auth import Asker, Caller, Serving
+from covey_router.http.auth import Caller, CallerDep, ServiceDep
 from covey_router.http.paging import Listing
 from covey_router.routing import choosing
 from covey_router.service import Service
@@ -29,7 +29,7 @@ chores = [keep_working]
 
 
 @router.post("/batches")
-async def create_batch(new: NewBatch, service: Serving, caller: Asker) -> Batch:
+async def create_batch(new: NewBatch, service: ServiceDep, caller: CallerDep) -> Batch:
     """The file may be in OpenAI's form or any of Covey's own."""
     await _check(service, caller, new)
     await limits.check_rate(service, caller)
@@ -42,7 +42,7 @@ async def create_batch(new: NewBatch, service: Serving, caller: Asker) -> Batch:
 
 
 @router.post("/batches/preview")
-async def preview_batch(new: NewBatch, service: Serving, caller: Asker) -> Preview:
+async def preview_batch(new: NewBatch, service: ServiceDep, caller: CallerDep) -> Preview:
     """How the rows would route, on which engine, and roughly at what cost. Nothing is queued."""
     await _check(service, caller, new)
     return await service.preview_threads.run(preview, service, caller, new)
@@ -50,19 +50,19 @@ async def preview_batch(new: NewBatch, service: Serving, caller: Asker) -> Previ
 
 @router.get("/batches")
 async def list_batches(
-    service: Serving, caller: Asker, after: str | None = None, limit: Annotated[int, Query(ge=1, le=100)] = 20
+    service: ServiceDep, caller: CallerDep, after: str | None = None, limit: Annotated[int, Query(ge=1, le=100)] = 20
 ) -> Listing[Batch]:
     return Listing.of(await service.store.aread(batches.page, caller.owner, limit=limit + 1, after=after), limit)
 
 
 @router.get("/batches/{batch_id}")
-async def get_batch(batch_id: str, service: Serving, caller: Asker) -> Batch:
+async def get_batch(batch_id: str, service: ServiceDep, caller: CallerDep) -> Batch:
     return await service.store.aread(batches.describe, caller.owner, batch_id)
 
 
 @router.get("/batches/{batch_id}/results", response_class=StreamingResponse)
 async def get_results(
-    batch_id: str, service: Serving, caller: Asker, format: ResultFormat = "jsonl"
+    batch_id: str, service: ServiceDep, caller: CallerDep, format: ResultFormat = "jsonl"
 ) -> StreamingResponse:
     """A line for every row, as it stands now. It can be read while the batch runs."""
     batch = await service.store.aread(batches.get, caller.owner, batch_id)
@@ -74,7 +74,7 @@ async def get_results(
 
 
 @router.post("/batches/{batch_id}/cancel")
-async def cancel_batch(batch_id: str, service: Serving, caller: Asker) -> Batch:
+async def cancel_batch(batch_id: str, service: ServiceDep, caller: CallerDep) -> Batch:
     """The answers so far are kept."""
     await service.store.awrite(batches.start_cancelling, caller.owner, batch_id)
     service.batches_changed.set()
@@ -82,7 +82,9 @@ async def cancel_batch(batch_id: str, service: Serving, caller: Asker) -> Batch:
 
 
 @router.post("/batches/{batch_id}/retry")
-async def retry_batch(batch_id: str, service: Serving, caller: Asker, options: RetryOptions | None = None) -> Batch:
+async def retry_batch(
+    batch_id: str, service: ServiceDep, caller: CallerDep, options: RetryOptions | None = None
+) -> Batch:
     """Run the failed rows again, each from the step that failed it. A row that could repeat an effect needs `force`."""
 
     def retry(connection: Connection) -> Batch:
@@ -103,6 +105,6 @@ async def _check(service: Service, caller: Caller, new: NewBatch) -> None:
     if not is_served(new.endpoint):
         raise BadRequest(f"`endpoint` must be {ENDPOINT}.", status=400)
     if new.specialist:
-        choosing.check_specialist(service.desk.rosters[service.settings.mode], caller, new.specialist)
+        choosing.check_specialist(service.snapshot.rosters[service.settings.mode], caller, new.specialist)
     if new.webhook:
         await asyncio.to_thread(check_webhook, service.settings, new.webhook)

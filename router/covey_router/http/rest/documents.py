@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from covey_core.context import Finding
 from covey_core.errors import BadRequest, Forbidden, NotFound
 from covey_core.storable import clean_text
-from covey_router.http.auth import Asker, Serving
+from covey_router.http.auth import CallerDep, ServiceDep
 from covey_router.http.paging import Listing
 from covey_router.http.rest.attachments import BYTES
 from covey_store.knowledge import documents, memories
@@ -28,8 +28,8 @@ class Deleted(BaseModel):
 @router.put("/documents", openapi_extra=BYTES)
 async def put_document(
     request: Request,
-    service: Serving,
-    caller: Asker,
+    service: ServiceDep,
+    caller: CallerDep,
     name: Annotated[str, Query(min_length=1, max_length=500, description="One of this name is replaced.")],
     url: Annotated[str, Query(max_length=2000, description="What a citation of it links to.")] = "",
     shared: Annotated[bool | None, Query(description="Let every owner search it. For operators.")] = None,
@@ -52,37 +52,37 @@ async def put_document(
 
 
 @router.get("/documents")
-async def list_documents(service: Serving, caller: Asker) -> Listing[Document]:
+async def list_documents(service: ServiceDep, caller: CallerDep) -> Listing[Document]:
     """Your own, and the shared ones."""
     return Listing.of(await service.store.aread(documents.list_documents, caller.owner))
 
 
 @router.delete("/documents/{document_id}")
-async def remove_document(document_id: str, service: Serving, caller: Asker) -> Deleted:
+async def remove_document(document_id: str, service: ServiceDep, caller: CallerDep) -> Deleted:
     await service.store.awrite(documents.remove_document, caller.owner, document_id)
     return Deleted(deleted=1)
 
 
 @router.get("/memories")
 async def list_memories(
-    service: Serving, caller: Asker, after: str | None = None, limit: Annotated[int, Query(ge=1, le=200)] = 50
+    service: ServiceDep, caller: CallerDep, after: str | None = None, limit: Annotated[int, Query(ge=1, le=200)] = 50
 ) -> Listing[Finding]:
     """What research has found for you, newest first."""
     return Listing.of(await service.store.aread(memories.list_findings, caller.owner, limit + 1, after), limit)
 
 
 @router.delete("/memories")
-async def forget_all(service: Serving, caller: Asker) -> Deleted:
+async def forget_all(service: ServiceDep, caller: CallerDep) -> Deleted:
     return Deleted(deleted=await service.store.awrite(memories.forget, caller.owner, None))
 
 
 @router.delete("/memories/{memory_id}")
-async def forget(memory_id: str, service: Serving, caller: Asker) -> Deleted:
+async def forget(memory_id: str, service: ServiceDep, caller: CallerDep) -> Deleted:
     return Deleted(deleted=await service.store.awrite(memories.forget, caller.owner, memory_id))
 
 
 @router.delete("/threads/{thread_id:path}")
-async def forget_thread(thread_id: str, service: Serving, caller: Asker) -> Deleted:
+async def forget_thread(thread_id: str, service: ServiceDep, caller: CallerDep) -> Deleted:
     """Its tasks stay, but later ones with this `thread_id` start with no history."""
     if not (count := await service.store.awrite(threads.forget, caller.owner, thread_id)):
         raise NotFound(f"There is no thread {thread_id[:80]}.")

@@ -9,7 +9,7 @@ from fastapi.responses import StreamingResponse
 from covey_core.api.batches import File
 from covey_core.errors import BadRequest
 from covey_router.batches import results
-from covey_router.http.auth import Asker, Serving
+from covey_router.http.auth import CallerDep, ServiceDep
 from covey_router.http.paging import Listing
 from covey_router.service import Service
 from covey_store.batches import batches, files
@@ -21,7 +21,7 @@ router = APIRouter(prefix="/v1", tags=["OpenAI"])
 
 @router.post("/files")
 async def upload_file(
-    file: UploadFile, service: Serving, caller: Asker, purpose: Annotated[str, Form()] = "batch"
+    file: UploadFile, service: ServiceDep, caller: CallerDep, purpose: Annotated[str, Form()] = "batch"
 ) -> File:
     if purpose != "batch":
         raise BadRequest("`purpose` must be batch. Documents go to /v1/documents.", status=400)
@@ -33,8 +33,8 @@ async def upload_file(
 
 @router.get("/files")
 async def list_files(
-    service: Serving,
-    caller: Asker,
+    service: ServiceDep,
+    caller: CallerDep,
     after: str | None = None,
     limit: Annotated[int, Query(ge=1, le=10_000)] = 10_000,
     order: Literal["asc", "desc"] = "desc",
@@ -46,18 +46,18 @@ async def list_files(
 
 
 @router.get("/files/{file_id}")
-async def get_file(file_id: str, service: Serving, caller: Asker) -> File:
+async def get_file(file_id: str, service: ServiceDep, caller: CallerDep) -> File:
     return await _shown(service, await service.store.aread(files.get, caller.owner, file_id))
 
 
 @router.get("/files/{file_id}/content", response_class=StreamingResponse)
-async def get_content(file_id: str, service: Serving, caller: Asker) -> StreamingResponse:
+async def get_content(file_id: str, service: ServiceDep, caller: CallerDep) -> StreamingResponse:
     file = await service.store.aread(files.get, caller.owner, file_id)
     return StreamingResponse(_content(service.store, file), media_type="application/octet-stream")
 
 
 @router.delete("/files/{file_id}")
-async def delete_file(file_id: str, service: Serving, caller: Asker) -> dict[str, Any]:
+async def delete_file(file_id: str, service: ServiceDep, caller: CallerDep) -> dict[str, Any]:
     await service.store.awrite(files.delete, caller.owner, file_id)
     return {"id": file_id, "object": "file", "deleted": True}
 

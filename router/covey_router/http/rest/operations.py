@@ -12,7 +12,7 @@ from covey_core.api.specialists import Fleet, Queue
 from covey_core.api.stats import ExperimentReport, Stats
 from covey_core.errors import BadRequest, NotFound
 from covey_router.background.retention import fold_figures
-from covey_router.http.auth import Operator, Serving
+from covey_router.http.auth import Operator, ServiceDep
 from covey_router.reports import experiments
 from covey_router.reports.metrics import FleetCollector
 from covey_router.reports.stats import read_stats
@@ -28,7 +28,7 @@ _LATEST = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
 
 
 @router.get("/v1/fleet")
-async def get_fleet(service: Serving, caller: Operator) -> Fleet:
+async def get_fleet(service: ServiceDep, caller: Operator) -> Fleet:
     settings = service.settings
     return Fleet(
         queues=await _queues(service),
@@ -42,7 +42,7 @@ async def get_fleet(service: Serving, caller: Operator) -> Fleet:
 
 @router.get("/v1/stats")
 async def get_stats(
-    service: Serving,
+    service: ServiceDep,
     caller: Operator,
     since: Annotated[str, Query(max_length=40, description="A time, or an age such as 30m, 24h or 7d.")] = "24h",
     until: Annotated[str, Query(max_length=40)] = "0m",
@@ -56,14 +56,14 @@ async def get_stats(
 
 
 @router.get("/v1/experiment")
-async def get_experiment(service: Serving, caller: Operator) -> ExperimentReport:
+async def get_experiment(service: ServiceDep, caller: Operator) -> ExperimentReport:
     if service.settings.experiment is None:
         raise NotFound("No experiment is set. Add an [experiment] table to covey.toml.")
     return await service.store.aread(experiments.report, service.settings.experiment)
 
 
 @router.get("/metrics", response_class=Response)
-async def get_metrics(service: Serving, caller: Operator) -> Response:
+async def get_metrics(service: ServiceDep, caller: Operator) -> Response:
     """The whole fleet's, for Prometheus."""
     await fold_figures(service)
     registry = CollectorRegistry()
@@ -72,7 +72,7 @@ async def get_metrics(service: Serving, caller: Operator) -> Response:
 
 
 async def _queues(service: Service) -> list[Queue]:
-    queues = {name: Queue(name=name) for name in service.desk.roster.queues}
+    queues = {name: Queue(name=name) for name in service.snapshot.roster.queues}
     for row in await service.store.aread(queries.queue_depths):
         queue = queues.setdefault(row.queue, Queue(name=row.queue))
         setattr(queue, row.state, row.tasks)

@@ -9,7 +9,7 @@ from covey_agents.specialists.flashcards.cards import Card
 from covey_agents.specialists.flashcards.decks import DECK_TYPES, DeckFormat, write_deck
 from covey_core.errors import CoveyError, NotFound, ToolError
 from covey_core.http.guard import get_guard
-from covey_router.http.auth import Asker, Serving
+from covey_router.http.auth import CallerDep, ServiceDep
 from covey_store.tasks import queries
 
 router = APIRouter(prefix="/v1", tags=["tasks"])
@@ -19,7 +19,7 @@ _SHOWN_TYPES = {"photos": ("image/jpeg", "image/png", "image/webp", "image/gif")
 
 
 @router.get("/tasks/{task_id}/deck", response_class=Response)
-async def get_deck(task_id: str, service: Serving, caller: Asker, format: DeckFormat = "apkg") -> Response:
+async def get_deck(task_id: str, service: ServiceDep, caller: CallerDep, format: DeckFormat = "apkg") -> Response:
     """The task's flashcards, for Anki or a spreadsheet."""
     data = _data(await service.store.aread(queries.get_task, caller.owner, task_id))
     try:
@@ -35,8 +35,8 @@ async def get_medium(
     task_id: str,
     kind: Literal["photos", "recordings"],
     index: Annotated[int, Path(ge=0)],
-    service: Serving,
-    caller: Asker,
+    service: ServiceDep,
+    caller: CallerDep,
 ) -> Response:
     """A file that a tool found, fetched through the outbound guard, so that the console contacts no other site."""
     try:

@@ -8,8 +8,8 @@ from covey_agents.engines import choose_engine, choose_model
 from covey_core.api.specialists import Specialist, Specialists
 from covey_core.api.submissions import Body
 from covey_core.errors import Conflict, NotFound
-from covey_router.background.reloading import refresh_desk
-from covey_router.http.auth import Asker, Operator, Serving
+from covey_router.background.reloading import refresh_snapshot
+from covey_router.http.auth import CallerDep, Operator, ServiceDep
 from covey_router.service import Service
 from covey_store.admin import overlays
 from covey_store.admin.overlays import Overlay
@@ -31,10 +31,10 @@ class Overlays(BaseModel):
 
 
 @router.get("/specialists")
-async def list_specialists(service: Serving, caller: Asker) -> Specialists:
-    workers, desk = await service.live_workers(), service.desk
+async def list_specialists(service: ServiceDep, caller: CallerDep) -> Specialists:
+    workers, snapshot = await service.live_workers(), service.snapshot
     shown = []
-    for name, agent in desk.roster.specialists.items():
+    for name, agent in snapshot.roster.specialists.items():
         if caller.may_use(name):
             serving = [worker for worker in workers if agent.queue in worker.queues]
             said = [warning for worker in serving for warning in worker.warnings.get(name, ())]
@@ -47,39 +47,39 @@ async def list_specialists(service: Serving, caller: Asker) -> Specialists:
                 warnings=list(dict.fromkeys(said)),
             )
             shown.append(specialist)
-    modes = [name for name, each in desk.rosters.items() if each.mode.route or each.mode.fallback in each.agents]
-    return Specialists(specialists=shown, modes=modes, models=desk.models, role=caller.role)
+    modes = [name for name, each in snapshot.rosters.items() if each.mode.route or each.mode.fallback in each.agents]
+    return Specialists(specialists=shown, modes=modes, models=snapshot.models, role=caller.role)
 
 
 @router.get("/specialists/{name}/overlay")
-async def get_overlay(name: str, service: Serving, caller: Operator) -> Overlays:
-    if name not in service.desk.roster.agents:
+async def get_overlay(name: str, service: ServiceDep, caller: Operator) -> Overlays:
+    if name not in service.snapshot.roster.agents:
         raise NotFound(f"There is no specialist named {name[:80]}.")
     return Overlays(versions=await service.store.aread(overlays.history, name))
 
 
 @router.post("/specialists/{name}/overlay")
-async def refine(name: str, given: Feedback, service: Serving, caller: Operator) -> Overlays:
+async def refine(name: str, given: Feedback, service: ServiceDep, caller: Operator) -> Overlays:
     """Add to the agent's prompt. This route is the only way to: no tool can."""
     _require_refinement(service, name)
     try:
         await service.store.awrite(overlays.refine, name, given.feedback, caller.owner)
     except IntegrityError:
         raise Conflict("Someone changed this overlay at the same moment. Try again.") from None
-    await refresh_desk(service)
+    await refresh_snapshot(service)
     return await get_overlay(name, service, caller)
 
 
 @router.post("/specialists/{name}/overlay/rollback")
-async def roll_back(name: str, to: Rollback, service: Serving, caller: Operator) -> Overlays:
+async def roll_back(name: str, to: Rollback, service: ServiceDep, caller: Operator) -> Overlays:
     _require_refinement(service, name)
     await service.store.awrite(overlays.roll_back, name, to.version, caller.owner)
-    await refresh_desk(service)
+    await refresh_snapshot(service)
     return await get_overlay(name, service, caller)
 
 
 def _require_refinement(service: Service, name: str) -> None:
-    if (agent := service.desk.roster.agents.get(name)) is None:
+    if (agent := service.snapshot.roster.agents.get(name)) is None:
         raise NotFound(f"There is no specialist named {name[:80]}.")
     if not agent.prompt_refinement:
         raise Conflict(f"{name} does not take feedback. Set prompt_refinement: true in its file.")

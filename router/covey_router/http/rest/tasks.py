@@ -13,11 +13,11 @@ from sse_starlette import EventSourceResponse
 from covey_core.api.submissions import Submission
 from covey_core.errors import Conflict, Unavailable
 from covey_core.tasks import Event, Priority, Request, RetryOptions, Route, State, Task, TaskPage, new_id
-from covey_router.http.auth import Asker, Serving
+from covey_router.http.auth import CallerDep, ServiceDep
 from covey_router.service import Service
 from covey_router.tasks import following, intake
 from covey_router.tasks.following import Reset, Text
-from covey_router.tasks.intake import Order
+from covey_router.tasks.intake import TaskSubmission
 from covey_router.tasks.service import accept
 from covey_store.tasks import lifecycle, queries
 
@@ -38,15 +38,15 @@ class Trace(BaseModel):
 @router.post("/tasks", status_code=202, response_model=Task, responses={200: {"model": Task}})
 async def submit_task(
     submission: Submission,
-    service: Serving,
-    caller: Asker,
+    service: ServiceDep,
+    caller: CallerDep,
     wait: Seconds = 0,
     idempotency_key: Annotated[str | None, Header(description="A repeat gets the first request's task.")] = None,
 ) -> Response:
     """Route a request and queue it. 202, or 200 if the task has ended."""
     new = new_id("task")
     with service.listener.watching(new) as watch:
-        task = await accept(service, caller, Order(submission.as_request(), submission), new, idempotency_key)
+        task = await accept(service, caller, TaskSubmission(submission.as_request(), submission), new, idempotency_key)
         with suppress(Unavailable):  # The task is stored, and its caller must hear that.
             if wait and task.id == new:
                 task = await following.until_ended(service, caller.owner, new, watch, min(wait, LONGEST_WAIT))
@@ -57,15 +57,15 @@ async def submit_task(
 
 
 @router.post("/route")
-async def route_request(submission: Submission, service: Serving, caller: Asker) -> Route:
+async def route_request(submission: Submission, service: ServiceDep, caller: CallerDep) -> Route:
     """Where a request would go. Nothing is queued."""
-    return (await intake.admit(service, caller, Order(submission.as_request(), submission))).task.route
+    return (await intake.admit(service, caller, TaskSubmission(submission.as_request(), submission))).task.route
 
 
 @router.get("/tasks")
 async def list_tasks(
-    service: Serving,
-    caller: Asker,
+    service: ServiceDep,
+    caller: CallerDep,
     state: State | None = None,
     specialist: str | None = None,
     queue: str | None = None,
@@ -86,25 +86,25 @@ async def list_tasks(
 
 
 @router.get("/tasks/{task_id}")
-async def get_task(task_id: str, service: Serving, caller: Asker, wait: Seconds = 0) -> Task:
+async def get_task(task_id: str, service: ServiceDep, caller: CallerDep, wait: Seconds = 0) -> Task:
     return await _waited_for(service, caller.owner, task_id, wait)
 
 
 @router.get("/tasks/{task_id}/request")
-async def get_request(task_id: str, service: Serving, caller: Asker) -> Request:
+async def get_request(task_id: str, service: ServiceDep, caller: CallerDep) -> Request:
     """What the task was asked, in full."""
     await service.store.aread(queries.get_task, caller.owner, task_id)
     return await service.store.aread(queries.get_request, task_id)
 
 
 @router.get("/tasks/{task_id}/trace")
-async def get_trace(task_id: str, service: Serving, caller: Asker) -> Trace:
+async def get_trace(task_id: str, service: ServiceDep, caller: CallerDep) -> Trace:
     return Trace(events=(await service.store.aread(queries.get_events, caller.owner, task_id))[0])
 
 
 @router.get("/tasks/{task_id}/events", response_class=EventSourceResponse)
 async def stream_events(
-    task_id: str, service: Serving, caller: Asker, last_event_id: Annotated[int, Header(ge=0, le=_LAST_SEQ)] = 0
+    task_id: str, service: ServiceDep, caller: CallerDep, last_event_id: Annotated[int, Header(ge=0, le=_LAST_SEQ)] = 0
 ) -> Response:
     """The trace, live, until the task ends. A task submitted with `stream` also sends `text` and `reset` events."""
     await service.store.aread(queries.get_task, caller.owner, task_id)
@@ -122,7 +122,7 @@ async def stream_events(
 
 
 @router.post("/tasks/{task_id}/cancel")
-async def cancel_task(task_id: str, service: Serving, caller: Asker) -> Task:
+async def cancel_task(task_id: str, service: ServiceDep, caller: CallerDep) -> Task:
     """Stop the task and its children. A task that has already ended stays as it is."""
     await service.store.aread(queries.get_task, caller.owner, task_id)
     await service.store.awrite(lifecycle.cancel, [task_id])
@@ -130,7 +130,7 @@ async def cancel_task(task_id: str, service: Serving, caller: Asker) -> Task:
 
 
 @router.post("/tasks/{task_id}/retry")
-async def retry_task(task_id: str, service: Serving, caller: Asker, options: RetryOptions | None = None) -> Task:
+async def retry_task(task_id: str, service: ServiceDep, caller: CallerDep, options: RetryOptions | None = None) -> Task:
     """Open a failed task again, from the step that failed it. 409 if that could repeat a finished unsafe step."""
     task = await service.store.aread(queries.get_task, caller.owner, task_id)
     if task.parent_id:

@@ -6,7 +6,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel
 
 from covey_router.background.webhooks import keep_delivering
-from covey_router.http.auth import Asker, Serving
+from covey_router.http.auth import CallerDep, ServiceDep
 from covey_router.http.paging import Listing
 from covey_store.admin import webhooks
 
@@ -26,7 +26,7 @@ class Delivery(BaseModel):
 
 
 @router.get("/webhooks/deliveries")
-async def list_deliveries(service: Serving, caller: Asker) -> Listing[Delivery]:
+async def list_deliveries(service: ServiceDep, caller: CallerDep) -> Listing[Delivery]:
     """The latest 100."""
     return Listing.of(
         [Delivery(**row._asdict()) for row in await service.store.aread(webhooks.latest, caller.owner, 100)]
