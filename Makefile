@@ -30,7 +30,7 @@ test: .venv/installed-dev
 	$(PYTEST) -n 3 -m "not full"
 
 test-full: .venv/installed-dev
-	$(PYTEST) -n 2 -m full -p tests.fleet.no_skips
+	$(PYTEST) -n 2 -m full -p tests.no_skips
 
 drill: .venv/installed-dev
 	$(BIN)/python benchmarks/drill.py

@@ -2,13 +2,13 @@
 
 import json
 import shutil
-from pathlib import Path
 
 from covey.testing import ScriptedModel, call, together
 from tests.fleets import Fleet
+from tests.paths import ROOT
 from tests.servers import wait_until
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = ROOT / "examples"
 
 
 def approve(fleet):

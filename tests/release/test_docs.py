@@ -18,9 +18,9 @@ from covey_agents.loading import load_roster
 from covey_agents.modes import rosters_by_mode
 from covey_core.settings import Settings
 from tests.fleets import Fleet
+from tests.paths import ROOT
 from tests.servers import wait_until
 
-ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 REFERENCE = (ROOT / "docs/reference.md").read_text()
 SOURCE = "".join(

@@ -2,16 +2,16 @@ import csv
 import json
 import shutil
 import signal
-from pathlib import Path
 
 import openpyxl
 import pytest
 
 from covey.testing import refuse
 from tests.fleets import Fleet
+from tests.paths import ROOT
 from tests.servers import wait_until
 
-FLAMINGO = Path(__file__).parents[2] / "examples/flamingo.jpg"
+FLAMINGO = ROOT / "examples/flamingo.jpg"
 
 
 def test_a_column_of_names_comes_back_beside_the_users_own_columns(fleet, tmp_path):

@@ -13,10 +13,11 @@ from covey import Client, CoveyError
 from covey.testing import ScriptedModel, call, hang
 from tests.conftest import ROSTER
 from tests.fleets import WEBHOOK_SECRET, Fleet
+from tests.paths import ROOT
 from tests.servers import wait_until
 
 MASTER = "the-master-key"
-PHOTO = Path(__file__).parents[2] / "examples/flamingo.jpg"
+PHOTO = ROOT / "examples/flamingo.jpg"
 VARIABLES = {"COVEY_API_KEY": MASTER, "COVEY_AGENTS_DIR": ROSTER, "COVEY_AGENTS": "echo,launcher,chat,research,judge"}
 
 

@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 
 import jsonschema
 import pytest
@@ -11,8 +10,8 @@ from covey_agents.prompt import system_prompt
 from covey_agents.tools.mcp_config import read_servers
 from covey_core.settings import Settings
 from tests.fleets import Home
+from tests.paths import ROOT
 
-ROOT = Path(__file__).parents[2]
 PLAIN = "name: a\ndescription: An agent.\nsystem_prompt: Be one.\n"
 
 

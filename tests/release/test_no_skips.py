@@ -1,8 +1,9 @@
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+
+from tests.paths import ROOT
 
 
 @pytest.mark.parametrize(
@@ -15,6 +16,6 @@ import pytest
 )
 def test_only_absent_public_data_excuses_a_skip(tmp_path, source, passes):
     (tmp_path / "test_it.py").write_text(f"import pytest\n{source}\ndef test_other(): assert pytest")
-    command = [sys.executable, "-m", "pytest", "--disable-plugin-autoload", "-p", "tests.fleet.no_skips", tmp_path]
-    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+    command = [sys.executable, "-m", "pytest", "--disable-plugin-autoload", "-p", "tests.no_skips", tmp_path]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert (done.returncode == 0, "Nothing may be skipped" not in done.stdout) == (passes, passes), done.stdout

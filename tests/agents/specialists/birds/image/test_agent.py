@@ -15,6 +15,7 @@ from covey_agents.loading import load_roster
 from covey_core.messages import Message
 from covey_core.settings import get_settings
 from covey_core.tasks import Request
+from tests.paths import ROOT
 from tests.site import running_site
 
 QUESTION = "What bird is this?"
@@ -203,6 +204,6 @@ def test_a_model_that_can_see_is_shown_uploaded_and_linked_photos(ask, scripted,
 @pytest.mark.full
 def test_the_real_general_model_tells_a_bird_from_a_blank_wall(run_task, configure):
     configure(COVEY_IMAGE_CLASSIFIER="microsoft/resnet-50")
-    flamingo = (Path(__file__).parents[2] / "examples" / "flamingo.jpg").read_bytes()
+    flamingo = (ROOT / "examples" / "flamingo.jpg").read_bytes()
     bird, wall = run_task("image", QUESTION, images=[flamingo, photo("white")])[0].result.data["photos"]
     assert (bird["candidates"][0]["family"], wall["is_bird"]) == ("Phoenicopteridae", False)

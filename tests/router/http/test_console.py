@@ -2,18 +2,18 @@
 
 import os
 import shutil
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from covey.testing import call, drip, hang, refuse
 from tests.fleets import Fleet
+from tests.paths import ROOT
 
 pytestmark = pytest.mark.full
 expect.set_options(timeout=60_000)
 
-PHOTO = Path(__file__).parents[2] / "examples/flamingo.jpg"
+PHOTO = ROOT / "examples/flamingo.jpg"
 HOSTILE = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
 HOSTILE += " ![a](http://127.0.0.1:1/a.png) [b](javascript:alert(1))"
 

@@ -14,9 +14,10 @@ from dotenv import dotenv_values
 from covey.fleet.scaffold import SECRETS, scaffold
 from covey_core.broker.queues import POOLS
 from tests.fleets import Home
+from tests.paths import ROOT
 from tests.servers import Postgres, free_port, wait_until
 
-PROJECT = Path(__file__).parents[2]
+PROJECT = ROOT
 
 
 def test_init_generates_different_private_passwords_and_never_replaces_them(tmp_path, monkeypatch):
