@@ -4,7 +4,7 @@ from collections import defaultdict
 from itertools import islice
 
 from covey_agents.engines import choose_engine, choose_model
-from covey_agents.models.estimates import likely_cost
+from covey_agents.estimates import likely_cost
 from covey_core.api.batches import NewBatch, Preview, PreviewRow, Share
 from covey_core.errors import CoveyError
 from covey_core.storable import clean
