@@ -1,10 +1,12 @@
 """Settings: flags, then the environment, then `.env`, then `covey.toml`."""
 
+import os
 import tomllib
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
+from dotenv import dotenv_values
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, InitSettingsSource, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
@@ -13,6 +15,17 @@ from covey_core.errors import SetupError
 SETTINGS_FILE = Path("covey.toml")
 DOTENV_FILE = Path(".env")
 PROVIDERS = ("openai", "anthropic", "ollama", "huggingface")
+_ENCODING = "utf-8-sig"
+
+
+def read_dotenv() -> dict[str, str]:
+    """The variables that `.env` sets, in the current folder."""
+    return {name: value for name, value in dotenv_values(DOTENV_FILE, encoding=_ENCODING).items() if value}
+
+
+def read_variables() -> dict[str, str]:
+    """Every variable that is set and not empty, for keys and other programs' settings. The environment beats `.env`."""
+    return read_dotenv() | {name: value for name, value in os.environ.items() if value}
 
 
 def _split_commas(value: object) -> object:
@@ -29,7 +42,9 @@ class Section(BaseSettings):
     """
 
     table: ClassVar[str] = ""
-    model_config = SettingsConfigDict(env_file=DOTENV_FILE, env_ignore_empty=True, extra="ignore")
+    model_config = SettingsConfigDict(
+        env_file=DOTENV_FILE, env_file_encoding=_ENCODING, env_ignore_empty=True, extra="ignore"
+    )
 
     @classmethod
     def load(cls, **flags: Any) -> Self:
@@ -59,7 +74,7 @@ class Section(BaseSettings):
 
 def _read_settings_file() -> dict[str, Any]:
     try:
-        return tomllib.loads(SETTINGS_FILE.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(SETTINGS_FILE.read_text(encoding=_ENCODING))
     except FileNotFoundError:
         return {}
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:

@@ -1,0 +1,120 @@
+"""Threads that their caller can walk away from, and the process's event loop for async tools and MCP.
+
+Python cannot stop a thread. So whatever may hang runs on a thread of its own, and its caller stops waiting. These are
+daemons, unlike those of a `ThreadPoolExecutor`, so a hung one does not keep the process from exiting.
+"""
+
+import asyncio
+import queue
+import threading
+from collections.abc import Callable, Coroutine
+from contextvars import copy_context
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar, cast
+
+T = TypeVar("T")
+
+IDLE_SECONDS = 60.0
+"""How long a thread waits for more work before it ends."""
+
+_Inbox = queue.SimpleQueue[Callable[[], None]]
+_idle: dict[_Inbox, bool] = {}
+"""The inboxes of idle threads. Whoever removes one, with a single dict operation, decides what becomes of it."""
+_loop: asyncio.AbstractEventLoop | None = None
+_loop_lock = threading.Lock()
+
+
+class TimedOut(Exception):
+    """The caller stopped waiting. It is no `TimeoutError`, which the action itself may raise."""
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[T]):
+    """What an action returned or raised."""
+
+    value: T | None = None
+    error: BaseException | None = None
+
+    def unwrap(self) -> T:
+        if self.error is not None:
+            raise self.error
+        return cast(T, self.value)
+
+
+def run_detached(action: Callable[[], T], timeout: float | None) -> T:
+    """Run `action` on another thread. After `timeout` seconds this raises `TimedOut`, and the action goes on."""
+    return _receive(start_detached(action), timeout)
+
+
+def start_detached(
+    action: Callable[[], T], mailbox: queue.SimpleQueue[Outcome[T]] | None = None
+) -> queue.SimpleQueue[Outcome[T]]:
+    """Start `action` with the caller's context variables. Its outcome arrives in the returned mailbox."""
+    outcomes = mailbox or queue.SimpleQueue()
+    context = copy_context()
+
+    def job() -> None:
+        try:
+            outcomes.put(Outcome(context.run(action)))
+        except BaseException as error:
+            outcomes.put(Outcome(error=error))
+
+    try:
+        inbox, _ = _idle.popitem()  # The latest to fall idle, so that spare threads expire.
+    except KeyError:
+        inbox = queue.SimpleQueue()
+        threading.Thread(target=_serve, args=(inbox,), name="detached", daemon=True).start()
+    inbox.put(job)
+    return outcomes
+
+
+def run_coroutine(coroutine: Coroutine[Any, Any, T], timeout: float | None) -> T:
+    """Run a coroutine on the process's event loop. After `timeout` seconds it is cancelled, and this raises `TimedOut`.
+
+    Clients that are tied to a loop can so be shared between calls. A coroutine that blocks holds up all the others.
+    """
+    outcomes: queue.SimpleQueue[Outcome[T]] = queue.SimpleQueue()
+
+    async def job() -> None:
+        try:
+            outcomes.put(Outcome(await coroutine))
+        except BaseException as error:  # Even SystemExit, which would otherwise stop the loop.
+            outcomes.put(Outcome(error=error))
+
+    running = asyncio.run_coroutine_threadsafe(job(), event_loop())
+    try:
+        return _receive(outcomes, timeout)
+    except TimedOut:
+        running.cancel()
+        raise
+
+
+def event_loop() -> asyncio.AbstractEventLoop:
+    """The process's event loop, which is started on first use."""
+    global _loop
+    with _loop_lock:
+        if _loop is None:
+            _loop = asyncio.new_event_loop()
+            threading.Thread(target=_loop.run_forever, name="event-loop", daemon=True).start()
+        return _loop
+
+
+def _receive(outcomes: queue.SimpleQueue[Outcome[T]], timeout: float | None) -> T:
+    try:
+        outcome = outcomes.get(timeout=None if timeout is None else max(0, timeout))
+    except queue.Empty:
+        raise TimedOut from None
+    return outcome.unwrap()
+
+
+def _serve(inbox: _Inbox) -> None:
+    while True:
+        try:
+            job = inbox.get(timeout=IDLE_SECONDS)
+        except queue.Empty:
+            if _idle.pop(inbox, False):
+                return
+            continue  # A caller has just taken this inbox, and its job is on the way.
+        job()
+        del job  # An idle thread must not keep a finished run in memory.
+        _idle[inbox] = True
