@@ -6,11 +6,21 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from covey_core.api.submissions import Body
 from covey_core.tasks import Budget, Engine, Error, Route
-from covey_toolkit.tabular.objects import ENDPOINT
-from covey_toolkit.tabular.row import ReadOptions
+
+ENDPOINT = "/v1/chat/completions"
+"""The only endpoint that a batch serves."""
 
 BatchStatus = Literal["validating", "in_progress", "cancelling", "completed", "failed", "cancelled"]
 ResultFormat = Literal["jsonl", "csv", "tsv", "xlsx"]
+
+
+class ReadOptions(BaseModel):
+    """What settles a file that can be read in more than one way."""
+
+    column: str | None = Field(None, description="The heading of the requests' column, or its number if it has none.")
+    template: str | None = Field(None, description="Makes each request from its row: `What is {Species}?`")
+    sheet: str | None = Field(None, description="A workbook's sheet, by name or number.")
+    encoding: str | None = Field(None, description="A text file's encoding, where detection gets it wrong.")
 
 
 class BatchOptions(ReadOptions):

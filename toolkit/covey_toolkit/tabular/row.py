@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
+from covey_core.api.batches import ReadOptions as ReadOptions
 from covey_core.errors import BadRequest
 from covey_core.settings import Section
 
@@ -60,15 +61,6 @@ class BatchLimits(Section):
                 code="too_many_tasks",
                 line=line,
             )
-
-
-class ReadOptions(BaseModel):
-    """What settles a file that can be read in more than one way."""
-
-    column: str | None = Field(None, description="The heading of the requests' column, or its number if it has none.")
-    template: str | None = Field(None, description="Makes each request from its row: `What is {Species}?`")
-    sheet: str | None = Field(None, description="A workbook's sheet, by name or number.")
-    encoding: str | None = Field(None, description="A text file's encoding, where detection gets it wrong.")
 
 
 @dataclass(frozen=True)
