@@ -13,7 +13,8 @@ from sqlalchemy import Connection
 
 from covey_agents import loading
 from covey_agents.roster import Roster
-from covey_core.broker.queues import Publisher, broker_url
+from covey_core.broker.publisher import Publisher
+from covey_core.broker.queues import broker_url
 from covey_core.settings import Settings
 from covey_router.routing.snapshot import RoutingSnapshot
 from covey_router.tasks.listener import Listener

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 import pydantic_core
 import sqlalchemy as sa
 
-from covey_core.broker.queues import Notifications
+from covey_core.broker.publisher import Notifications
 from covey_core.errors import SetupError, Unavailable
 from covey_core.storable import to_json
 from covey_store.outbox import Outbox

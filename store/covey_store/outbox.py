@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import sqlalchemy as sa
 
-from covey_core.broker.queues import Notifications
+from covey_core.broker.publisher import Notifications
 from covey_store.bulk import inserting
 from covey_store.metrics import Counts
 from covey_store.tables.admin import tallies

@@ -11,7 +11,8 @@ from benchmarks.drill import MUST_BE_ZERO, drill
 from benchmarks.drilling.ledger import Ledger
 from covey import Client
 from covey.fleet.ports import is_listening
-from covey_core.broker.queues import Dispatch, Notifications, Publisher, celery_app
+from covey_core.broker.publisher import Dispatch, Notifications, Publisher
+from covey_core.broker.queues import celery_app
 from covey_workers.maintenance.sweeper import Sweeper
 from tests.bench import of_type
 from tests.fleets import Fleet, Home

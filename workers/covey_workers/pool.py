@@ -11,7 +11,8 @@ from typing import Any
 
 from celery import Celery, bootsteps, signals
 
-from covey_core.broker.queues import TASK_NAME, Publisher, broker_url, celery_app
+from covey_core.broker.publisher import Publisher
+from covey_core.broker.queues import TASK_NAME, broker_url, celery_app
 from covey_core.errors import Unavailable
 from covey_core.settings import Settings
 from covey_core.shutdown import FINISH_SECONDS

@@ -10,7 +10,7 @@ from covey_agents.agent import Agent, build_agent
 from covey_agents.loading import python
 from covey_agents.roster import Roster
 from covey_agents.tools.allowlist import Allowlist
-from covey_core.broker.queues import Notifications
+from covey_core.broker.publisher import Notifications
 from covey_core.context import Attachment
 from covey_core.settings import Settings
 from covey_store.admin import fleet

@@ -13,7 +13,7 @@ from typing import Any
 
 import redis.asyncio
 
-from covey_core.broker.queues import NOTIFICATION_CHANNEL
+from covey_core.broker.publisher import NOTIFICATION_CHANNEL
 from covey_core.errors import Unavailable
 from covey_store.database import Store
 from covey_store.tasks import queries

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from sqlalchemy import Connection, bindparam
 
-from covey_core.broker.queues import Dispatch
+from covey_core.broker.publisher import Dispatch
 from covey_core.tasks import LOCAL_OWNER, Error, Priority, Request, Result, Route, State, Usage, Wait, new_id
 from covey_store.admin import webhooks
 from covey_store.bulk import Given, SetStatement, inserting

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from covey_agents.models import call_model, estimate_tokens, price
-from covey_core.broker.queues import Notifications
+from covey_core.broker.publisher import Notifications
 from covey_core.errors import ModelError, TaskFailure
 from covey_core.messages import ModelReply, ModelRequest
 from covey_core.settings import ModelProfile
