@@ -1,4 +1,4 @@
-"""The one door for text entering SQL.
+"""Makes text and JSON fit to store. All that enters SQL passes through here.
 
 PostgreSQL refuses NUL and NaN, and no database takes a lone surrogate. Users, pages and models send all three, so they
 are replaced here, the same way for every database.

@@ -16,6 +16,7 @@ from covey.cli import create_app
 from covey.testing import ScriptedModel, call
 from covey_agents.loading import load_roster
 from covey_agents.modes import rosters_by_mode
+from covey_core.events import BODIES, StepFields
 from covey_core.settings import Settings
 from tests.fleets import Fleet
 from tests.paths import ROOT
@@ -25,7 +26,7 @@ PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*
 REFERENCE = (ROOT / "docs/reference.md").read_text()
 SOURCE = "".join(
     path.read_text()
-    for top in ("core", "store", "agents", "workers", "router", "covey")
+    for top in ("core", "toolkit", "store", "agents", "workers", "router", "covey")
     for path in (ROOT / top).rglob("*.py")
     if "testing" not in path.parts
 )
@@ -96,6 +97,21 @@ def test_the_reference_has_every_setting_command_and_error_code():
     for name, command in typer.main.get_command(create_app()).commands.items():
         [line] = re.findall(rf"^\| (?:`covey [^|]*)?`covey {name}\b.*", REFERENCE, re.MULTILINE)
         assert all(re.search(rf"[` ]{each}`", line) for each in getattr(command, "commands", ())), name
+
+
+def test_the_list_of_events_has_every_type_and_field():
+    listed = (ROOT / "docs/events.md").read_text()
+    for kind, body in BODIES.items():
+        [line] = re.findall(rf"^\| `{kind}` .*", listed, re.MULTILINE)
+        own_fields = set(body.__annotations__) - set(StepFields.__annotations__)
+        assert [name for name in own_fields if f"`{name}`" not in line] == [], kind
+
+
+def test_the_files_that_the_architecture_names_exist():
+    text = (ROOT / "docs/architecture.md").read_text()
+    named = re.findall(r"`((?:covey|tests)\w*/[\w/.]+)`", text)
+    assert len(named) > 20
+    assert [path for path in named if not (ROOT / path).exists() and not list(ROOT.glob(f"[a-z]*/{path}"))] == []
 
 
 def test_links_between_pages_lead_somewhere():

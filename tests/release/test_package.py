@@ -1,7 +1,11 @@
+import ast
 import json
+import re
 import shutil
 import subprocess
 import sys
+import tomllib
+from importlib.metadata import packages_distributions
 
 import pytest
 
@@ -19,7 +23,7 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
     wanted = ["-c", ROOT / "constraints.txt", *tmp_path.glob("*.whl")]
     subprocess.run([*pip, "--python", python, "install", "-q", *wanted], check=True)
     [packages] = tmp_path.glob("env/lib/*/site-packages")
-    assert (packages / "covey_router/console/index.html").exists()
+    assert (packages / "covey_router/http/console/static/index.html").exists()
 
     with Home() as home:
 
@@ -47,6 +51,24 @@ def test_the_demo_answers_with_all_four_specialists_and_its_last_lines_can_be_pa
     assert all(f"│ {name} " in done.stdout for name in ("image", "taxonomy", "research", "judge"))
     for command in done.stdout.splitlines()[-3:-1]:
         assert subprocess.run(command, shell=True, cwd=tmp_path, capture_output=True).returncode == 0, command
+
+
+def test_every_library_that_the_source_imports_is_declared():
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    extras = {name: listed for name, listed in settings["project"]["optional-dependencies"].items() if name != "dev"}
+    requirements = [*settings["project"]["dependencies"], *(each for listed in extras.values() for each in listed)]
+    declared = {re.match(r"[\w-]+", each)[0] for each in requirements}
+    imported = set()
+    for package in settings["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]:
+        for node in (node for path in (ROOT / package).rglob("*.py") for node in ast.walk(ast.parse(path.read_text()))):
+            if isinstance(node, ast.Import):
+                imported |= {each.name.partition(".")[0] for each in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                imported.add(node.module.partition(".")[0])
+    libraries = {name for name in imported - sys.stdlib_module_names if not name.startswith("covey")}
+    providers = packages_distributions()
+    provided_by = {name: {each.lower().replace("_", "-") for each in providers[name]} for name in libraries}
+    assert sorted(name for name in libraries if not provided_by[name] & declared) == []
 
 
 def test_help_imports_nothing_heavy():

@@ -1,15 +1,13 @@
-"""The one door for outbound HTTP: public addresses only, pinned, and capped in bytes and time."""
+"""All outbound HTTP goes through this guard: public addresses only, pinned, and capped in bytes and time."""
 
 import base64
 import ipaddress
 import socket
 import ssl
-import threading
 import time
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import Future
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from typing import Any
 
@@ -19,6 +17,7 @@ import httpx
 from covey_core.context import Fetched
 from covey_core.errors import ToolError
 from covey_core.settings import Settings, get_settings
+from covey_core.threads import TimedOut, run_detached
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 Resolver = Callable[[str], Sequence[str]]
@@ -88,50 +87,44 @@ class Guard:
         raise ToolError(f"{target.host} redirected more than {MAX_REDIRECTS} times.", code="too_many_redirects")
 
     def _addresses(self, url: httpx.URL, trusted: bool, deadline: float) -> list[Address]:
+        """The host's addresses, if every one of them may be called."""
         host = url.raw_host.decode().rstrip(".")
-        named = host in self._names or url.host in self._names
-        offline = ToolError(
-            f"Covey is offline (COVEY_OFFLINE), so it does not call {host}. COVEY_ALLOWED_HOSTS can allow it.",
-            code="offline",
-        )
-        try:
-            addresses = [ipaddress.ip_address(host)]
-        except ValueError:
-            if self.settings.offline and not (named or trusted or host == "localhost"):
-                raise offline from None  # Even a look-up would tell the outside what was asked for.
-            try:
-                addresses = self._look_up(host, deadline)
-            except ToolError:
-                if self.settings.offline and not named:
-                    raise offline from None
-                raise
-        for address in () if named else addresses:
+        if host in self._names or url.host in self._names:
+            return self._resolve(host, deadline)
+        if self.settings.offline:
+            addresses = self._resolve_offline(host, trusted, deadline)
+        else:
+            addresses = self._resolve(host, deadline)
+        for address in addresses:
             if any(_unwrapped(address) in network for network in self._networks):
                 continue
-            if _is_public(address):
-                if self.settings.offline:
-                    raise offline
-            elif not trusted:
-                raise ToolError(
-                    f"{host} is not a public address. An operator can allow it in COVEY_ALLOWED_HOSTS.",
-                    code="blocked_address",
-                )
+            if _is_public(address) and self.settings.offline:
+                raise _offline(host)
+            if not _is_public(address) and not trusted:
+                message = f"{host} is not a public address. An operator can allow it in COVEY_ALLOWED_HOSTS."
+                raise ToolError(message, code="blocked_address")
         return addresses
 
-    def _look_up(self, host: str, deadline: float) -> list[Address]:
-        found: Future[list[Address]] = Future()
-
-        def resolve() -> None:
-            try:
-                found.set_result([ipaddress.ip_address(each) for each in dict.fromkeys(self._resolver(host))])
-            except (OSError, ValueError):
-                found.set_result([])
-
-        threading.Thread(target=resolve, daemon=True).start()  # The system's resolver takes no timeout.
+    def _resolve_offline(self, host: str, trusted: bool, deadline: float) -> list[Address]:
+        """Even a look-up would tell the outside what was asked for, so only an operator's own names are looked up."""
+        if _as_address(host) is None and not trusted and host != "localhost":
+            raise _offline(host)
         try:
-            addresses = found.result(max(deadline - time.monotonic(), 0))
-        except TimeoutError:
+            return self._resolve(host, deadline)
+        except ToolError:
+            raise _offline(host) from None
+
+    def _resolve(self, host: str, deadline: float) -> list[Address]:
+        if address := _as_address(host):
+            return [address]
+        try:
+            # The system's resolver takes no timeout.
+            found = run_detached(partial(self._resolver, host), deadline - time.monotonic())
+            addresses = [ipaddress.ip_address(each) for each in dict.fromkeys(found)]
+        except TimedOut:
             raise ToolError(f"Looking up {host} took too long.", code="timeout") from None
+        except (OSError, ValueError):
+            addresses = []
         if not addresses:
             raise ToolError(f"The name {host} cannot be resolved.", code="unreachable")
         return addresses
@@ -178,6 +171,19 @@ def _parse(url: str, base: httpx.URL | None = None) -> httpx.URL:
     except (httpx.InvalidURL, ValueError):
         pass
     raise ToolError("Only well-formed http:// and https:// addresses can be opened.", code="bad_url")
+
+
+def _offline(host: str) -> ToolError:
+    message = f"Covey is offline (COVEY_OFFLINE), so it does not call {host}. COVEY_ALLOWED_HOSTS can allow it."
+    return ToolError(message, code="offline")
+
+
+def _as_address(host: str) -> Address | None:
+    """None if the host is a name."""
+    try:
+        return ipaddress.ip_address(host)
+    except ValueError:
+        return None
 
 
 def _unwrapped(address: Address) -> Address:
