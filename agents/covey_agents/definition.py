@@ -6,22 +6,24 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.json_schema import SkipJsonSchema
 
-from covey_agents import builtin
+from covey_agents.extensions import one_of
+from covey_agents.specialists import registry
 from covey_core.tasks import ReviewAsked
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$")]
-Role = Literal["fallback", "reviewer", "card_maker"]
+Role = Annotated[str, one_of(["fallback", "reviewer", *registry.ROLES])]
+VocabularyName = Annotated[str, one_of(registry.VOCABULARIES)]
 
 
-def _listed(value: object) -> object:
+def _as_list(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
-def _switched_on(value: object) -> object:
+def _as_switches(value: object) -> object:
     return dict.fromkeys(value, True) if isinstance(value, list) else value
 
 
-def _compiles(pattern: str) -> str:
+def _check_pattern(pattern: str) -> str:
     try:
         re.compile(pattern)
     except re.error as error:
@@ -30,11 +32,12 @@ def _compiles(pattern: str) -> str:
 
 
 def _by_builtin_name(code: str) -> str:
-    return builtin.RELEASED_PATHS.get(code, code)
+    """Replace a module path of release 0.1.0 by its `builtin:NAME`."""
+    return registry.RELEASED_PATHS.get(code, code)
 
 
-Texts = Annotated[list[str], BeforeValidator(_listed, json_schema_input_type=list[str] | str)]
-Patterns = list[Annotated[str, AfterValidator(_compiles)]]
+Texts = Annotated[list[str], BeforeValidator(_as_list, json_schema_input_type=list[str] | str)]
+Patterns = list[Annotated[str, AfterValidator(_check_pattern)]]
 
 
 class Strict(BaseModel):
@@ -58,7 +61,7 @@ class Rules(Strict):
     context: list[str] = Field([], description="Keys of a request's context, any of which sends it here.")
     patterns: Patterns = Field([], description="Regular expressions, searched for without regard to case.")
     hints: Patterns = Field([], description="Patterns that take only what would otherwise go to the fallback agent.")
-    vocabulary: Literal["birds"] | None = Field(None, description="Names that count as evidence for this agent.")
+    vocabulary: VocabularyName | None = Field(None, description="Names that count as evidence for this agent.")
 
 
 class Cache(Strict):
@@ -84,7 +87,7 @@ class Definition(Strict):
 
     tools: Texts = Field([], description="The allowlist. `mcp:SERVER` or `mcp:SERVER/TOOL` names an MCP server's.")
     approvals: Annotated[
-        dict[str, bool], BeforeValidator(_switched_on, json_schema_input_type=dict[str, bool] | list[str])
+        dict[str, bool], BeforeValidator(_as_switches, json_schema_input_type=dict[str, bool] | list[str])
     ] = Field({}, description="The tools whose calls wait for a person.")
     blocked_commands: Texts = ["sudo", "su", "rm", "mv", "dd", "mkfs", "chmod", "chown", "kill", "shutdown", "reboot"]
     allow_script_execution: bool = True
@@ -124,7 +127,7 @@ class Definition(Strict):
 
     @property
     def has_own_code(self) -> bool:
-        return self.code is not None and not self.code.startswith(builtin.PREFIX)
+        return self.code is not None and not self.code.startswith(registry.PREFIX)
 
 
 SET_BY_COVEY = ("source", "overlay", "internal", "declared", "stated_limits", "tool_modules")

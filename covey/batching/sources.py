@@ -14,6 +14,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
+from covey_agents.extensions import subject_headings
 from covey_core.errors import BadRequest
 from covey_toolkit.tabular import BadFile, BatchLimits, ReadOptions, read_rows
 from covey_toolkit.tabular.layout import as_text
@@ -55,7 +56,7 @@ def open_source(path: Path, options: ReadOptions, limits: BatchLimits) -> Iterat
 
 def _file(source: Source, beside: Path, options: ReadOptions, limits: BatchLimits) -> Source:
     limits.check_size(source.file.stat().st_size)
-    with read_rows(source.file, options, name=source.name) as rows:
+    with read_rows(source.file, options, name=source.name, subjects=subject_headings()) as rows:
         count = 0
         for count, row in enumerate(rows, 1):
             limits.check_count(count)

@@ -1,1 +1,1 @@
-"""The built-in specialists: a folder each, holding `agent.yaml`, and `tools.py` if it brings tools."""
+"""The built-in specialists. Each has a folder with an `agent.yaml`, and `registry` lists their code."""

@@ -3,14 +3,15 @@
 import re
 from collections.abc import Collection
 
+from covey_agents.extensions import load_vocabulary
 from covey_agents.roster import Roster
-from covey_agents.specialists.birds.vocabulary import BirdNames
 from covey_core.tasks import Request
 
 # A request may be a megabyte long, and a user's pattern may take quadratic time.
 LONGEST_SEARCHED = 10_000
 
 Claims = dict[str, str]
+"""The reason for each claim, by the agent's name."""
 
 
 class Rulebook:
@@ -22,36 +23,48 @@ class Rulebook:
             (agent.name, re.compile(each, re.IGNORECASE)) for agent in agents for each in agent.rules.patterns
         ]
         self._hints = [(agent.name, re.compile(each, re.IGNORECASE)) for agent in agents for each in agent.rules.hints]
-        self._know_birds = [agent.name for agent in agents if agent.rules.vocabulary == "birds"]
-        self._birds = BirdNames() if self._know_birds else None
+        self._vocabulary_of = {agent.name: agent.rules.vocabulary for agent in agents if agent.rules.vocabulary}
+        self._vocabularies = {name: load_vocabulary(name) for name in sorted(set(self._vocabulary_of.values()))}
 
     def by_attachment(self, request: Request, choices: Collection[str]) -> Claims:
-        takers = self._take_photos if request.images else []
-        claims = {name: f"The request has a photo, and {name} takes photos." for name in takers} or {
+        """Claims on the request's photos or, failing those, on the keys of its context."""
+        if request.images and self._take_photos:
+            takers = [name for name in self._take_photos if name in choices]
+            return {name: f"The request has a photo, and {name} takes photos." for name in takers}
+        return {
             name: f"The context has `{key}`, which {name} reads."
             for name, key in self._take_keys
-            if key in request.context
+            if name in choices and key in request.context
         }
-        return {name: reason for name, reason in claims.items() if name in choices}
 
     def by_text(self, text: str, choices: Collection[str]) -> Claims:
-        claims = _matches(self._patterns, text, choices)
-        knowers = [name for name in self._know_birds if name in choices]
-        if not claims and knowers and self._birds and self._birds.is_name(text):
-            return {name: f"The request is a bird's name, and {name} knows those." for name in knowers}
-        return claims
+        """Claims by pattern or, failing those, on a text that is just a name from an agent's vocabulary."""
+        return _by_pattern(self._patterns, text, choices) or self._by_vocabulary(text, choices)
 
     def by_hint(self, text: str, choices: Collection[str]) -> Claims:
-        return _matches(self._hints, text, choices)
+        return _by_pattern(self._hints, text, choices)
 
     def generalise(self, text: str) -> str:
-        """The text as the classifier should read it."""
-        return self._birds.generalise(text) if self._birds else text
+        """The text as the classifier should read it, with placeholders for the vocabularies' names."""
+        for vocabulary in self._vocabularies.values():
+            text = vocabulary.generalise(text)
+        return text
+
+    def _by_vocabulary(self, text: str, choices: Collection[str]) -> Claims:
+        claims = {}
+        for name, vocabulary_name in self._vocabulary_of.items():
+            vocabulary = self._vocabularies[vocabulary_name]
+            if name in choices and vocabulary.is_name(text):
+                claims[name] = f"The request is {vocabulary.noun}, and {name} knows those."
+        return claims
 
 
-def _matches(patterns: list[tuple[str, re.Pattern[str]]], text: str, choices: Collection[str]) -> Claims:
-    return {
-        name: f"The text {found[0][:80]!r} matches a pattern of {name}."
-        for name, pattern in patterns
-        if name in choices and (found := pattern.search(text[:LONGEST_SEARCHED]))
-    }
+def _by_pattern(patterns: list[tuple[str, re.Pattern[str]]], text: str, choices: Collection[str]) -> Claims:
+    claims = {}
+    for name, pattern in patterns:
+        if name not in choices:
+            continue
+        found = pattern.search(text[:LONGEST_SEARCHED])
+        if found:
+            claims[name] = f"The text {found[0][:80]!r} matches a pattern of {name}."
+    return claims

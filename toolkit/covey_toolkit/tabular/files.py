@@ -1,14 +1,14 @@
 """Tells a file's format, by its content before its name, and opens it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePath
 from typing import TextIO
 
 from covey_toolkit.tabular.delimited import NO_DELIMITER, find_delimiter, read_delimited
 from covey_toolkit.tabular.json_values import json_values
-from covey_toolkit.tabular.layout import ASKING, Layout, matching, named_columns
+from covey_toolkit.tabular.layout import ASKING, Layout, ReaderOptions, fold, matching, named_columns
 from covey_toolkit.tabular.objects import read_objects
 from covey_toolkit.tabular.row import BadFile, ReadOptions, Rows
 from covey_toolkit.tabular.table import Record, read_table
@@ -27,19 +27,25 @@ OTHER_KINDS = {
 
 
 @contextmanager
-def read_rows(path: Path, options: ReadOptions | None = None, *, name: str | None = None) -> Iterator[Rows]:
+def read_rows(
+    path: Path, options: ReadOptions | None = None, *, name: str | None = None, subjects: Sequence[str] = ()
+) -> Iterator[Rows]:
     """Opens a file of requests. `name` is what its owner calls it, where `path` is only a copy.
+
+    `subjects` are the headings of a column of names, which is read as the requests if there are no questions.
 
     A fault in one row is that row's `problem`. A fault of the whole file raises `BadFile`, here or while iterating.
     """
-    options = options or ReadOptions()
+    chosen = options.model_dump(include=set(ReadOptions.model_fields)) if options else {}
+    options = ReaderOptions(**chosen, subjects=tuple(fold(heading) for heading in subjects))
     with path.open("rb") as raw:
         start = raw.read(8)
         if start.startswith(SIGNATURES):
             yield read_workbook(raw, options)
             return
-    if kind := next((kind for mark, kind in OTHER_KINDS.items() if start.startswith(mark)), None):
-        raise BadFile(f"This is {kind}. A batch is JSONL, JSON, CSV, TSV, XLSX, plain text or a folder of photos.")
+    for signature, kind in OTHER_KINDS.items():
+        if start.startswith(signature):
+            raise BadFile(f"This is {kind}. A batch is JSONL, JSON, CSV, TSV, XLSX, plain text or a folder of photos.")
     if options.sheet:
         raise BadFile("--sheet picks a sheet of a workbook, and this is a text file.")
     encoding = options.encoding or detect_encoding(path)
@@ -53,7 +59,7 @@ def read_rows(path: Path, options: ReadOptions | None = None, *, name: str | Non
         yield rows
 
 
-def _read_text(file: TextIO, suffix: str, options: ReadOptions) -> Rows:
+def _read_text(file: TextIO, suffix: str, options: ReaderOptions) -> Rows:
     start = file.read(BLOCK)
     file.seek(0)
     if LOOKS_LIKE_JSON.match(start) or suffix in (".json", ".jsonl", ".ndjson"):
@@ -61,7 +67,7 @@ def _read_text(file: TextIO, suffix: str, options: ReadOptions) -> Rows:
     if suffix in (".csv", ".tsv", ".tab", ".xls", ".xlsx"):
         return read_delimited(file, options)
 
-    # Excel's "Unicode Text" is a table in a .txt. A sentence that says "a bird, a photo" between commas is none.
+    # Excel's "Unicode Text" is a table in a .txt. A sentence that says "a question, a photo" between commas is none.
     delimiter, header = find_delimiter(file, options)
     if header and delimiter != NO_DELIMITER:
         asks = matching(header.filled, ASKING) and header.line == 1

@@ -14,14 +14,20 @@ from covey_toolkit.tabular.row import TOO_DEEP, BadFile, Problem, ReadOptions, R
 # Headings by rank: a later rank is looked at only when no heading of an earlier one is there.
 ASKING = (("input",), ("question", "prompt", "query", "request"))
 WORDING = (("text", "message", "content"),)
-SUBJECTS = (("species", "speciesname", "commonname", "englishname", "scientificname", "latinname", "bird", "birdname"),)
 IDS = (("customid",), ("id",))
 IMAGES = (("image",), ("photo", "picture", "imageurl", "imagepath", "imagefile", "photourl", "photopath", "photofile"))
 SPECIALISTS = (("specialist",),)
 CONTEXTS = (("context",),)
-KNOWN = ASKING + WORDING + SUBJECTS + IDS + IMAGES + SPECIALISTS + CONTEXTS
+KNOWN = ASKING + WORDING + IDS + IMAGES + SPECIALISTS + CONTEXTS
 
 PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([^{}]+)\}")
+
+
+class ReaderOptions(ReadOptions):
+    """The user's options, and what the caller of `read_rows` adds to them."""
+
+    subjects: tuple[str, ...] = ()
+    """Folded headings of a column of names. It holds the requests if no column of questions or photos does."""
 
 
 def fold(heading: str) -> str:
@@ -31,22 +37,25 @@ def fold(heading: str) -> str:
 
 
 def matching(headings: Iterable[str], ranks: Sequence[Sequence[str]]) -> list[str]:
+    """The headings that are in the first rank that has any of them, in the singular or the plural."""
     folded = [(heading, fold(heading)) for heading in headings]
     for names in ranks:
-        if found := [heading for heading, name in folded if name in names or name.removesuffix("s") in names]:
+        found = [heading for heading, name in folded if name in names or name.removesuffix("s") in names]
+        if found:
             return found
     return []
 
 
 def named_columns(options: ReadOptions) -> list[str]:
-    """The headings that the options speak of."""
+    """The headings that `column` or `template` names."""
     if options.template is None:
         return [] if options.column is None else [options.column]
     if options.column is not None:
         raise BadFile("Give --column or --template, not both.")
-    if names := [name for name in PLACEHOLDER.findall(options.template) if name]:
-        return names
-    raise BadFile('The template names no column. Put a heading in braces: --template "What is {Species}?"')
+    names = [name for name in PLACEHOLDER.findall(options.template) if name]
+    if not names:
+        raise BadFile('The template names no column. Put a heading in braces: --template "What is {Name}?"')
+    return names
 
 
 def as_text(value: Any) -> str:
@@ -58,6 +67,8 @@ def as_text(value: Any) -> str:
 
 @dataclass(frozen=True)
 class Layout:
+    """The headings of the columns that make a request."""
+
     template: str | None
     inputs: dict[str, str]
     """The headings that a request's text is made from, by the name that the template gives them."""
@@ -67,14 +78,17 @@ class Layout:
     context: str | None
 
     @classmethod
-    def of(cls, headings: Sequence[str], options: ReadOptions) -> "Layout":
-        id_, image, specialist, context = (
-            next(iter(matching(headings, ranks)), None) for ranks in (IDS, IMAGES, SPECIALISTS, CONTEXTS)
-        )
+    def of(cls, headings: Sequence[str], options: ReaderOptions) -> "Layout":
+        """Choose the columns. Raises `BadFile` unless the headings and options settle which holds the requests."""
+        id_ = _first_matching(headings, IDS)
+        image = _first_matching(headings, IMAGES)
+        specialist = _first_matching(headings, SPECIALISTS)
+        context = _first_matching(headings, CONTEXTS)
         inputs = {name: _find(name, headings) for name in named_columns(options)}
         if not inputs:
-            # Beside a photo, a species is the user's own label for it and no question.
-            found = matching(headings, ASKING + WORDING + (() if image else SUBJECTS))
+            # Beside a photo, a name is the user's own label for it and no question.
+            subjects = () if image else options.subjects
+            found = matching(headings, (*ASKING, *WORDING, subjects))
             if len(found) > 1 or not (found or image):
                 others = [heading for heading in headings if heading not in (id_, specialist, context)]
                 raise _ambiguous(found, others or headings)
@@ -82,29 +96,51 @@ class Layout:
         return cls(options.template, inputs, id_, image, specialist, context)
 
     def row(self, line: int, cells: dict[str, Any]) -> Row:
-        id_, image, specialist, context = (
-            None if heading is None else cells[heading]
-            for heading in (self.id, self.image, self.specialist, self.context)
-        )
-        row = Row(line, id=as_text(id_) or None, specialist=as_text(specialist) or None, columns=cells)
-        row.images = [text for one in (image if isinstance(image, list) else [image]) if (text := as_text(one))]
-        row.context, context_problem = _as_object(context)
+        """Make a row from its cells, which are keyed by heading."""
+        row = Row(line, columns=cells)
+        row.id = as_text(_cell(cells, self.id)) or None
+        row.specialist = as_text(_cell(cells, self.specialist)) or None
+        row.images = _as_texts(_cell(cells, self.image))
+        row.context, context_problem = _as_object(_cell(cells, self.context))
         values = {name: as_text(cells[heading]) for name, heading in self.inputs.items()}
         empty = [self.inputs[name] for name, value in values.items() if not value]
+        nested = [heading for heading in self.inputs.values() if isinstance(cells[heading], dict | list | bool)]
         if self.template is not None:
-            row.text = PLACEHOLDER.sub(lambda found: values[found[1]] if found[1] else found[0][0], self.template)
-        elif nested := [heading for heading in self.inputs.values() if isinstance(cells[heading], dict | list | bool)]:
+            row.text = _fill(self.template, values)
+        elif nested:
             row.problem = Problem("invalid_row", f"'{nested[0]}' must be text.")
         else:
             row.text = next(iter(values.values()), "")
-        if (empty and self.template is not None) or not (row.text or row.images or row.problem):
+        template_has_gap = self.template is not None and bool(empty)
+        if template_has_gap or not (row.text or row.images or row.problem):
             row.problem = Problem("empty_row", f"'{empty[0] if empty else self.image}' is empty.")
         row.problem = context_problem or row.problem
         return row
 
 
+def _first_matching(headings: Sequence[str], ranks: Sequence[Sequence[str]]) -> str | None:
+    found = matching(headings, ranks)
+    return found[0] if found else None
+
+
+def _cell(cells: dict[str, Any], heading: str | None) -> Any:
+    return None if heading is None else cells[heading]
+
+
+def _fill(template: str, values: dict[str, str]) -> str:
+    """Put the values in for the template's placeholders, and one brace for each doubled brace."""
+    return PLACEHOLDER.sub(lambda found: values[found[1]] if found[1] else found[0][0], template)
+
+
+def _as_texts(cell: Any) -> list[str]:
+    """The texts in a cell that holds one value or a list, without the empty ones."""
+    values = cell if isinstance(cell, list) else [cell]
+    texts = [as_text(value) for value in values]
+    return [text for text in texts if text]
+
+
 def _as_object(value: Any) -> tuple[dict[str, Any], Problem | None]:
-    """A `context` column of plain prose is the user's own, and is only carried along."""
+    """Read a `context` cell as a JSON object. Any other content, such as prose, gives an empty context."""
     if isinstance(value, str) and value.lstrip().startswith("{"):
         if problem := size_problem(value):
             return {}, problem
@@ -131,7 +167,7 @@ def _ambiguous(rivals: Sequence[str], headings: Sequence[str]) -> BadFile:
         if rivals
         else f"No column is called input, question or prompt; there are {listed(headings) or 'none'}."
     )
-    example = next(iter(rivals or headings), "Species")
+    example = next(iter(rivals or headings), "Name")
     return BadFile(
         f'{cause} Name one with --column "{example}", '
         f'or make the requests with --template "What is the status of {{{example}}}?"',

@@ -6,14 +6,14 @@ from itertools import chain, islice
 from typing import Any
 
 from covey_toolkit.tabular.json_values import Value
-from covey_toolkit.tabular.layout import Layout, as_text
-from covey_toolkit.tabular.row import BadFile, Problem, ReadOptions, Row, Rows, read_alone
+from covey_toolkit.tabular.layout import Layout, ReaderOptions, as_text
+from covey_toolkit.tabular.row import BadFile, Problem, Row, Rows, read_alone
 
 ENDPOINT = "/v1/chat/completions"
 HEAD = 20
 
 
-def read_objects(values: Iterator[Value], options: ReadOptions) -> Rows:
+def read_objects(values: Iterator[Value], options: ReaderOptions) -> Rows:
     head = list(islice(values, HEAD))
     objects = [one.value for one in head if isinstance(one.value, dict)]
     if any(_is_envelope(one) for one in objects):
@@ -26,16 +26,19 @@ def read_objects(values: Iterator[Value], options: ReadOptions) -> Rows:
         except BadFile as error:
             return error
 
+    # The file is refused as a whole only if none of its first objects can be read.
     layouts = [layout_of(tuple(one)) for one in objects if not _is_conversation(one)]
-    if layouts and len(layouts) == len(objects) and not any(isinstance(layout, Layout) for layout in layouts):
-        raise next(layout for layout in layouts if isinstance(layout, BadFile))
+    errors = [layout for layout in layouts if isinstance(layout, BadFile)]
+    if errors and len(errors) == len(objects):
+        raise errors[0]
     return Rows("json", (read_alone(value.line, _own_row, value, layout_of) for value in chain(head, values)))
 
 
 def _is_envelope(value: dict[str, Any]) -> bool:
-    return (isinstance(value.get("body"), dict) and ("custom_id" in value or "url" in value)) or (
-        {"custom_id", "method", "url"} <= value.keys()
-    )
+    """Whether the object is a line of an OpenAI batch file, even one that lacks a key."""
+    if isinstance(value.get("body"), dict):
+        return "custom_id" in value or "url" in value
+    return {"custom_id", "method", "url"} <= value.keys()
 
 
 def _is_conversation(value: dict[str, Any]) -> bool:
@@ -75,14 +78,15 @@ def _openai_rows(values: Iterator[Value]) -> Iterator[Row]:
         yield row
 
 
-def _envelope_problem(request: dict[str, Any], twin: int | None) -> Problem | None:
+def _envelope_problem(request: dict[str, Any], earlier_line: int | None) -> Problem | None:
     if not as_text(request.get("custom_id")):
         return Problem("missing_required_parameter", "It has no custom_id.")
-    if twin is not None:
-        return Problem("duplicate_custom_id", f"Its custom_id is that of line {twin}. Each must be unique.")
+    if earlier_line is not None:
+        return Problem("duplicate_custom_id", f"Its custom_id is that of line {earlier_line}. Each must be unique.")
     if as_text(request.get("method", "POST")).upper() != "POST":
         return Problem("invalid_method", "Its method must be POST.")
-    if not is_served(url := as_text(request.get("url", ENDPOINT))):
+    url = as_text(request.get("url", ENDPOINT))
+    if not is_served(url):
         return Problem("url_mismatch", f"Its url is '{url[:100]}', and Covey's batches serve {ENDPOINT}.")
     if not isinstance(request.get("body"), dict):
         return Problem("missing_required_parameter", "It has no body, or its body is no object.")
@@ -90,5 +94,5 @@ def _envelope_problem(request: dict[str, Any], twin: int | None) -> Problem | No
 
 
 def is_served(url: str) -> bool:
-    """Azure's files leave out the /v1."""
+    """Whether the URL is the endpoint that batches serve, with the /v1 or, as in Azure's files, without."""
     return url.strip("/").removeprefix("v1/") == ENDPOINT.removeprefix("/v1/")

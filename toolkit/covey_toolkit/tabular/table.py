@@ -5,12 +5,23 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
-from covey_toolkit.tabular.layout import ASKING, IDS, IMAGES, KNOWN, Layout, fold, matching, named_columns
-from covey_toolkit.tabular.row import ROW_TOO_LARGE, BadFile, Problem, ReadOptions, Row, Rows, read_alone
+from covey_toolkit.tabular.layout import (
+    ASKING,
+    IDS,
+    IMAGES,
+    KNOWN,
+    Layout,
+    ReaderOptions,
+    fold,
+    matching,
+    named_columns,
+)
+from covey_toolkit.tabular.row import ROW_TOO_LARGE, BadFile, Problem, Row, Rows, read_alone
 
 HEAD = 60
 """How many records are looked at to find the header."""
 TITLE_LINES = 5
+LONGEST_HEADING = 40
 MAX_COLUMNS = 16_384
 MAX_CELLS = 50_000_000
 """Rows times headings: each row gets a cell under every heading, however few the file gives it."""
@@ -31,29 +42,42 @@ def filled_records(records: Iterator[Record]) -> Iterator[Record]:
     return (record for record in records if record.filled)
 
 
-def find_header(head: Sequence[Record], options: ReadOptions) -> int | None:
-    """Which of the first filled records is the header, if one can be told by its headings."""
-    if wanted := {fold(name) for name in named_columns(options)}:
+def find_header(head: Sequence[Record], options: ReaderOptions) -> int | None:
+    """The index of the header among the first filled records, or None if no record has a recognised heading."""
+    wanted = {fold(name) for name in named_columns(options)}
+    if wanted:
         found = [at for at, record in enumerate(head) if wanted <= {fold(cell) for cell in record.filled}]
     else:
-        # A cell of data may say "text" or "bird" too. So one such word makes a header only where a header can stand:
-        # no lower than the first full row, or after a gap.
+        found = _possible_headers(head, options)
         first_full = _first_full(head)
-        reach = TITLE_LINES if _usual_width(head) == 1 else first_full
-        found = [
-            at
-            for at, record in enumerate(head)
-            if (known := known_headings(record))
-            and (at <= reach or record.line > head[at - 1].line + 1 or known > 1 or matching(record.filled, ASKING))
-        ]
         if found and found[0] == first_full and len(head[first_full].filled) > 1:
             return first_full
     # A title such as "Questions" loses to a wider header under it.
     return max(found, key=lambda at: (len(head[at].filled) > 1, -at), default=None)
 
 
-def known_headings(record: Record) -> int:
-    return sum(bool(matching([cell], KNOWN)) for cell in record.filled if len(cell) < 40)
+def _possible_headers(head: Sequence[Record], options: ReaderOptions) -> list[int]:
+    """The indexes of the records whose known headings could make them the header.
+
+    A cell of data may say "text" or "photo" too. So one such word counts only where a header can stand: no lower than
+    the first full row, or after a gap.
+    """
+    lowest = TITLE_LINES if _usual_width(head) == 1 else _first_full(head)
+    found = []
+    for at, record in enumerate(head):
+        known = known_headings(record, options)
+        if not known:
+            continue
+        is_well_placed = at <= lowest or record.line > head[at - 1].line + 1
+        if is_well_placed or known > 1 or matching(record.filled, ASKING):
+            found.append(at)
+    return found
+
+
+def known_headings(record: Record, options: ReaderOptions | None = None) -> int:
+    """How many of the record's cells are headings that have a meaning here."""
+    ranks = (*KNOWN, options.subjects if options else ())
+    return sum(1 for cell in record.filled if len(cell) < LONGEST_HEADING and matching([cell], ranks))
 
 
 def _usual_width(head: Sequence[Record]) -> int:
@@ -62,11 +86,13 @@ def _usual_width(head: Sequence[Record]) -> int:
 
 
 def _first_full(head: Sequence[Record]) -> int:
+    """The index of the first record that fills as many cells as most records do."""
     width = _usual_width(head)
     return next((at for at, record in enumerate(head) if len(record.filled) >= width), 0)
 
 
-def read_table(records: Iterator[Record], options: ReadOptions) -> Rows:
+def read_table(records: Iterator[Record], options: ReaderOptions) -> Rows:
+    """Find the header, and turn each record under it into a row."""
     records = filled_records(records)
     head = list(islice(records, HEAD))
     if not head:
@@ -77,7 +103,7 @@ def read_table(records: Iterator[Record], options: ReadOptions) -> Rows:
     header: dict[int, str] = {}
     if at is None and options.column and options.column.isdecimal():
         headings = {index: f"column {index + 1}" for index in range(used[-1] + 1)}
-        options = ReadOptions(column=f"column {int(options.column)}")
+        options = ReaderOptions(column=f"column {int(options.column)}")
     elif at is None and len(used) == 1 and not named_columns(options):
         headings = {used[0]: "input"}
         notes.append(
@@ -85,11 +111,12 @@ def read_table(records: Iterator[Record], options: ReadOptions) -> Rows:
         )
     else:
         at = _first_full(head) if at is None else at
-        if (problem := head[at].problem) and problem.code == ROW_TOO_LARGE:
+        problem = head[at].problem
+        if problem and problem.code == ROW_TOO_LARGE:
             raise BadFile(f"Line {head[at].line}: {problem.message}", code=problem.code, line=head[at].line)
         header = head[at].cells
         headings = _headings(header, head[at:])
-        _refuse_twins(head[at], options)
+        _refuse_duplicate_headings(head[at], options)
         if at:
             notes.append(f"The header is on line {head[at].line}; what stands above it was read as a title.")
         head = head[at + 1 :]
@@ -121,7 +148,7 @@ def _headings(header: dict[int, str], head: Sequence[Record]) -> dict[int, str]:
     return headings
 
 
-def _refuse_twins(header: Record, options: ReadOptions) -> None:
+def _refuse_duplicate_headings(header: Record, options: ReaderOptions) -> None:
     names = Counter(cell.strip() for cell in header.filled)
     for name in named_columns(options) or matching(names, ASKING + IMAGES + IDS):
         if names[name] > 1:

@@ -1,6 +1,9 @@
-"""Names that an agent's file claims with `rules.vocabulary`."""
+"""The `birds` vocabulary: bird names as evidence for routing, and the headings of a column of them."""
 
 import re
+from typing import ClassVar
+
+from covey_agents.specialists.birds.checklist import get_checklist
 
 LONGEST_NAME = 80
 # Every name reads the same, so the classifier learns from what is asked, and not from the birds in the examples.
@@ -12,9 +15,19 @@ _SENTENCE_START = re.compile(r"(?:^|[.?!:]\s+)\W*$")
 
 
 class BirdNames:
-    def __init__(self) -> None:
-        from covey_agents.specialists.birds.checklist import get_checklist
+    noun: ClassVar[str] = "a bird's name"
+    headings: ClassVar[tuple[str, ...]] = (
+        "species",
+        "species name",
+        "common name",
+        "English name",
+        "scientific name",
+        "Latin name",
+        "bird",
+        "bird name",
+    )
 
+    def __init__(self) -> None:
         self._checklist = get_checklist()
 
     def is_name(self, text: str) -> bool:
@@ -31,7 +44,7 @@ class BirdNames:
         if found and found[0].kind == "code" and name.lower().split() == ["code", found[0].text.lower()]:
             return True
         # A cell may hold two names of one bird: "Snow Goose (Anser caerulescens)".
-        return len(found) > 1 and sum(map(str.isalpha, name)) == sum(sum(map(str.isalpha, m.text)) for m in found)
+        return len(found) > 1 and _count_letters(name) == sum(_count_letters(each.text) for each in found)
 
     def generalise(self, text: str) -> str:
         """The text with a stand-in for each species, and without bird words that are part of some other name."""
@@ -45,7 +58,12 @@ class BirdNames:
         return text
 
 
+def _count_letters(text: str) -> int:
+    return sum(character.isalpha() for character in text)
+
+
 def _is_in_longer_name(before: str, after: str) -> bool:
+    """Whether a capitalised word stands next to the name, as in "Robin Hood"."""
     if _CAPITALISED_AFTER.match(after):
         return True
     word = _CAPITALISED_BEFORE.search(before)

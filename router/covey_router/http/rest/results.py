@@ -1,12 +1,11 @@
-"""What a task's result points at or can be made into: its photos and recordings, and a deck."""
+"""What a task's result points at or can be made into: its photos and recordings, and the specialists' exports."""
 
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Path, Response
-from pydantic import TypeAdapter, ValidationError
 
-from covey_agents.specialists.flashcards.cards import Card
-from covey_agents.specialists.flashcards.decks import DECK_TYPES, DeckFormat, write_deck
+from covey_agents.extensions import ExportedFile, load_exporter, one_of
+from covey_agents.specialists import registry
 from covey_core.errors import CoveyError, NotFound, ToolError
 from covey_core.http.guard import get_guard
 from covey_router.http.auth import CallerDep, ServiceDep
@@ -18,16 +17,28 @@ _LARGEST_MEDIUM = 25 * 2**20
 _SHOWN_TYPES = {"photos": ("image/jpeg", "image/png", "image/webp", "image/gif"), "recordings": ("audio/",)}
 
 
-@router.get("/tasks/{task_id}/deck", response_class=Response)
-async def get_deck(task_id: str, service: ServiceDep, caller: CallerDep, format: DeckFormat = "apkg") -> Response:
-    """The task's flashcards, for Anki or a spreadsheet."""
-    data = _data(await service.store.aread(queries.get_task, caller.owner, task_id))
-    try:
-        cards = TypeAdapter(list[Card]).validate_python(data.get("cards"))
-    except ValidationError:
-        raise NotFound("This task's result has no cards.") from None
-    deck = await service.export_threads.run(write_deck, format, str(data.get("topic") or "Covey")[:100], cards)
-    return Response(deck, 200, {"Content-Disposition": f'attachment; filename="cards.{format}"'}, DECK_TYPES[format])
+def _add_export_route(name: str, export: registry.Export) -> None:
+    def make_file(data: dict[str, Any], file_format: str) -> ExportedFile:
+        exporter = load_exporter(name)
+        return exporter(data, file_format)
+
+    @router.get(
+        f"/tasks/{{task_id}}/{name}", name=f"get_{name}", description=export.description, response_class=Response
+    )
+    async def get_export(
+        task_id: str,
+        service: ServiceDep,
+        caller: CallerDep,
+        format: Annotated[str, one_of(export.formats)] = export.formats[0],
+    ) -> Response:
+        data = await _result_data(service, caller, task_id)
+        file = await service.export_threads.run(make_file, data, format)
+        headers = {"Content-Disposition": f'attachment; filename="{file.name}"'}
+        return Response(file.content, headers=headers, media_type=file.media_type)
+
+
+for _name, _export in registry.EXPORTS.items():
+    _add_export_route(_name, _export)
 
 
 @router.get("/tasks/{task_id}/media/{kind}/{index}", response_class=Response)
@@ -39,8 +50,9 @@ async def get_medium(
     caller: CallerDep,
 ) -> Response:
     """A file that a tool found, fetched through the outbound guard, so that the console contacts no other site."""
+    data = await _result_data(service, caller, task_id)
     try:
-        url = str(_data(await service.store.aread(queries.get_task, caller.owner, task_id))[kind][index]["url"])
+        url = str(data[kind][index]["url"])
     except (LookupError, TypeError):
         raise NotFound("This task's result has no such file.") from None
     try:
@@ -57,5 +69,9 @@ async def get_medium(
     return Response(found.body, media_type=media_type, headers={"X-Content-Type-Options": "nosniff"})
 
 
-def _data(task: Any) -> dict[str, Any]:
-    return task.result.data if task.result and isinstance(task.result.data, dict) else {}
+async def _result_data(service: ServiceDep, caller: CallerDep, task_id: str) -> dict[str, Any]:
+    """The task's `result.data`, or an empty dict if it has none that is an object."""
+    task = await service.store.aread(queries.get_task, caller.owner, task_id)
+    if task.result is None or not isinstance(task.result.data, dict):
+        return {}
+    return task.result.data
