@@ -1,13 +1,16 @@
-"""The code behind an agent file."""
+"""The base class of an agent's code, and building an agent from its definition.
+
+The router imports this module but runs no agent, so the model loop is imported only where it is used.
+"""
 
 import asyncio
 import inspect
 import pkgutil
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from covey_agents import builtin
+from covey_agents import builtin, user_code
 from covey_agents.definition import SET_BY_COVEY, Definition
+from covey_agents.tools.tool import ToolUse as ToolUse
 from covey_core.context import RunContext
 from covey_core.errors import SetupError, TaskFailure
 from covey_core.messages import Message
@@ -15,15 +18,6 @@ from covey_core.storable import as_stored, to_json
 from covey_core.tasks import Request, Result
 
 _PLAIN = (str, int, float, list, tuple, dict)
-
-
-@dataclass(frozen=True)
-class ToolUse:
-    """A tool call that a model made and that succeeded, with its whole result."""
-
-    name: str
-    arguments: dict[str, Any]
-    result: Any
 
 
 class Agent:
@@ -41,14 +35,18 @@ class Agent:
         self.definition = definition
 
     def run(self, ctx: RunContext) -> Result:
+        """Call `respond`, and make a `Result` of what it returns."""
         answer = self.respond(ctx)
         if inspect.iscoroutine(answer):
+            # The methods of `ctx` block, so this cannot run on the process's shared event loop.
             answer = asyncio.run(answer)
         if isinstance(answer, Result):
             return answer
         if answer is None or answer == "":
             raise TaskFailure(f"{type(self).__name__}.respond returned nothing.", code="empty_answer")
-        return Result(text=answer) if isinstance(answer, str) else Result(text=to_json(answer), data=answer)
+        if isinstance(answer, str):
+            return Result(text=answer)
+        return Result(text=to_json(answer), data=answer)
 
     def respond(self, ctx: RunContext) -> Any:
         """Override this, sync or async, to return text, JSON data or a `Result`."""
@@ -61,7 +59,8 @@ class Agent:
 
         values = {**self.definition.variables, **ctx.request.context, "input": ctx.request.text, **variables}
         question = Message(role="user", content=filled(prompt or self.prompt, values), images=ctx.request.images)
-        return run_loop(ctx, self.definition, [*ctx.history(), question, *revision_of(ctx.request)])[0]
+        text, _ = run_loop(ctx, self.definition, [*ctx.history(), question, *revision_of(ctx.request)])
+        return text
 
     def direct(self, ctx: RunContext) -> Result:
         """The answer without a language model: a fixed plan over the agent's tools."""
@@ -91,7 +90,8 @@ def build_agent(definition: Definition) -> Agent:
     """The agent's code as it is now, with the prompt and the settings that the definition recorded."""
     kind = agent_class(definition)
     current = declared_attributes(kind) if definition.declared else {}
-    if edited := {key: value for key, value in definition.declared.items() if current.get(key) != value}:
+    edited = {key: value for key, value in definition.declared.items() if current.get(key) != value}
+    if edited:
         kind = type(kind.__name__, (kind,), edited)
     try:
         return kind(definition)
@@ -100,16 +100,15 @@ def build_agent(definition: Definition) -> Agent:
 
 
 def agent_class(definition: Definition) -> type[Agent]:
+    """Import the class that the definition's `code` names."""
     if definition.code is None:
         return Agent
-    from covey_agents.loading.python import contents
-
     code = builtin.CLASSES.get(definition.code, definition.code)
     if code.startswith(builtin.PREFIX):
         raise SetupError(f"There is no {code}. There are: {', '.join(builtin.CLASSES)}.")
     module, in_module, name = code.rpartition("::")
     try:
-        found = contents(module).get(name) if in_module else pkgutil.resolve_name(code)
+        found = user_code.contents(module).get(name) if in_module else pkgutil.resolve_name(code)
     except Exception as error:
         raise SetupError(f"Cannot load {code}: {error}") from error
     if not (isinstance(found, type) and issubclass(found, Agent)):

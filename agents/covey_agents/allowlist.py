@@ -1,55 +1,62 @@
-"""From the names in an agent's file to its tools."""
+"""Resolves the tool names in an agent's file to the tools that it may call."""
 
-import importlib
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
-from functools import cache
 
-from covey_agents import builtin
 from covey_agents.definition import Definition
+from covey_agents.loading import python
 from covey_agents.roster import Roster
 from covey_agents.teams.delegation import team_tools
-from covey_agents.tools.tool import Tool, tool
-from covey_agents.tools.workspace import workspace_tools
+from covey_agents.tools import mcp_servers
+from covey_agents.tools.catalog import builtin_tools
+from covey_agents.tools.mcp_config import MCP_PREFIX
+from covey_agents.tools.tool import Tool
+from covey_agents.tools.workspace import WORKSPACE_TOOLS, workspace_tools
 from covey_core.errors import SetupError
 from covey_core.settings import Settings
 
-MCP_PREFIX = "mcp:"
-WORKSPACE_TOOLS = ("code_search", "git_status", "command_execute")
 
+class Allowlist:
+    """One agent's tools. An MCP server's are asked for at each use, since it may have restarted with others."""
 
-@tool
-def think(thought: str) -> str:
-    """Think a step through before acting. It changes nothing and finds nothing out."""
-    return "Noted."
+    def __init__(self, definition: Definition, roster: Roster, settings: Settings) -> None:
+        self._definition = definition
+        self._settings = settings
+        known = dict(builtin_tools())
+        if settings.workspace:
+            known |= workspace_tools(settings.workspace, definition)
+        if definition.tool_modules is None:
+            known |= _search_all_modules(definition, roster, known)
+        else:
+            known |= _load_recorded_tools(definition.tool_modules)
+        self._local = {name: self._with_approval(known[name], name) for name in definition.tools if name in known}
+        self._local |= team_tools(definition, roster)
+        self._remote = [name for name in definition.tools if name.startswith(MCP_PREFIX)]
 
-
-@cache
-def builtin_tools() -> dict[str, Tool]:
-    found = {think.name: think}
-    for name in builtin.TOOL_MODULES:
-        module = importlib.import_module(name)
-        found |= {each.name: each for each in vars(module).values() if isinstance(each, Tool)}
-    return found
-
-
-def _users_tools(definition: Definition, roster: Roster, built_in: Collection[str]) -> dict[str, Tool]:
-    """Loads only the modules that have this agent's tools, so that a broken file fails no other agent."""
-    from covey_agents.loading import python
-
-    modules = definition.tool_modules
-    found: dict[str, Tool] = {}
-    if modules is None:  # Release 0.1.0 did not record where a tool is.
-        problems = []
-        for reference in roster.modules if definition.tools else ():
-            try:
-                found |= python.tools_in(reference)
-            except SetupError as error:
-                problems.append(f"Cannot load {reference}: {error}")
-        local = {name for name in definition.tools if not name.startswith(MCP_PREFIX)} - set(WORKSPACE_TOOLS)
-        if problems and local - {*found, *built_in}:
-            raise SetupError(" ".join(problems))
+    def tools(self) -> dict[str, Tool]:
+        """The tools, by the names that a model calls them."""
+        if not self._remote:
+            return self._local
+        found = dict(self._local)
+        for entry in self._remote:
+            server, _, only = entry.removeprefix(MCP_PREFIX).partition("/")
+            for name, tool in mcp_servers.tools_of(server, self._settings, only).items():
+                found[tool.name] = self._with_approval(tool, f"{MCP_PREFIX}{server}/{name}", MCP_PREFIX + server)
         return found
+
+    def _with_approval(self, tool: Tool, *names: str) -> Tool:
+        """Apply the agent's `approvals` entry for the first of `names` that has one.
+
+        An approved call runs at most once, so it is never safe to repeat.
+        """
+        approvals = self._definition.approvals
+        needed = next((approvals[name] for name in names if name in approvals), tool.needs_approval)
+        return replace(tool, needs_approval=needed, safe_to_repeat=tool.safe_to_repeat and not needed)
+
+
+def _load_recorded_tools(modules: Mapping[str, str]) -> dict[str, Tool]:
+    """Load only the modules that have this agent's tools, so that a broken file fails no other agent."""
+    found = {}
     for name, reference in modules.items():
         try:
             found[name] = python.tools_in(reference)[name]
@@ -60,32 +67,22 @@ def _users_tools(definition: Definition, roster: Roster, built_in: Collection[st
     return found
 
 
-class Allowlist:
-    """One agent's tools. An MCP server's are asked for at each use, since it may have restarted with others."""
+def _search_all_modules(definition: Definition, roster: Roster, built_in: Collection[str]) -> dict[str, Tool]:
+    """Load every module's tools, for a roster of release 0.1.0, which did not record where a tool is.
 
-    def __init__(self, definition: Definition, roster: Roster, settings: Settings) -> None:
-        self._definition = definition
-        self._settings = settings
-        known = builtin_tools() | (workspace_tools(settings.workspace, definition) if settings.workspace else {})
-        known |= _users_tools(definition, roster, known)
-        self._local = {name: self._gated(known[name], name) for name in definition.tools if name in known}
-        self._local |= team_tools(definition, roster)
-        self._remote = [name for name in definition.tools if name.startswith(MCP_PREFIX)]
-
-    def tools(self) -> dict[str, Tool]:
-        if not self._remote:
-            return self._local
-        from covey_agents.tools.mcp_servers import tools_of
-
-        found = dict(self._local)
-        for entry in self._remote:
-            server, _, only = entry.removeprefix(MCP_PREFIX).partition("/")
-            for name, each in tools_of(server, self._settings, only).items():
-                found[each.name] = self._gated(each, f"{MCP_PREFIX}{server}/{name}", MCP_PREFIX + server)
-        return found
-
-    def _gated(self, tool: Tool, *names: str) -> Tool:
-        """An approved call runs at most once, so it is never safe to repeat."""
-        approvals = self._definition.approvals
-        needed = next((approvals[name] for name in names if name in approvals), tool.needs_approval)
-        return replace(tool, needs_approval=needed, safe_to_repeat=tool.safe_to_repeat and not needed)
+    A broken module is an error only if one of the agent's tools is then missing.
+    """
+    if not definition.tools:
+        return {}
+    found: dict[str, Tool] = {}
+    problems = []
+    for reference in roster.modules:
+        try:
+            found |= python.tools_in(reference)
+        except SetupError as error:
+            problems.append(f"Cannot load {reference}: {error}")
+    wanted = {name for name in definition.tools if not name.startswith(MCP_PREFIX)}
+    missing = wanted - {*found, *built_in, *WORKSPACE_TOOLS}
+    if problems and missing:
+        raise SetupError(" ".join(problems))
+    return found

@@ -1,11 +1,7 @@
 """Which engine runs a task, and what to tell someone who has no model."""
 
-import os
-
-from dotenv import dotenv_values
-
 from covey_agents.definition import Definition
-from covey_core.settings import DOTENV_FILE, Settings
+from covey_core.settings import Settings, read_variables
 from covey_core.tasks import Engine
 
 _MODEL_FOR_KEY = {"OPENAI_API_KEY": "openai:gpt-5-mini", "ANTHROPIC_API_KEY": "anthropic:claude-haiku-4-5"}
@@ -26,8 +22,8 @@ def choose_engine(asked: Engine | None, model: str | None) -> Engine:
 
 
 def unused_key_advice(settings: Settings) -> str | None:
-    """A key alone picks no model: which one to pay for is the operator's choice."""
-    variables = {**dotenv_values(DOTENV_FILE), **os.environ}
+    """Advice for someone who has set a key but no model. Covey never picks a paid model by itself."""
+    variables = read_variables()
     for key, model in _MODEL_FOR_KEY.items():
         if variables.get(key) and not settings.model:
             return f"{key} is set but COVEY_MODEL is not, so no model is used. Set it, such as COVEY_MODEL={model}."
@@ -43,12 +39,11 @@ def no_model_advice(settings: Settings) -> str:
 
 
 def configured_providers(settings: Settings) -> dict[str, bool]:
-    variables = {**dotenv_values(DOTENV_FILE), **os.environ}
-    in_use = (settings.model or "").partition(":")[0]
-    known = {
-        name: any(map(variables.get, signs)) or (name == in_use == "ollama") for name, signs in _SIGNS_OF_SET_UP.items()
-    }
-    return known | {
-        name: not each.key_variable or bool(variables.get(each.key_variable))
-        for name, each in settings.endpoints.items()
-    }
+    """Each provider and endpoint, and whether it has been set up."""
+    variables = read_variables()
+    configured = {name: any(sign in variables for sign in signs) for name, signs in _SIGNS_OF_SET_UP.items()}
+    if (settings.model or "").startswith("ollama:"):  # It needs no variable.
+        configured["ollama"] = True
+    for name, endpoint in settings.endpoints.items():
+        configured[name] = not endpoint.key_variable or endpoint.key_variable in variables
+    return configured

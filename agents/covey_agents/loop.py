@@ -5,10 +5,10 @@ from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
 
-from covey_agents.agent import ToolUse
 from covey_agents.definition import Definition
 from covey_agents.models import context_size
 from covey_agents.prompt import Prompt, question_of, shortened
+from covey_agents.tools.tool import ToolUse
 from covey_core.context import RunContext
 from covey_core.errors import TaskFailure, ToolError
 from covey_core.messages import Message, ModelReply, ModelRequest, ToolCall

@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from covey import output
 from covey_core.errors import CoveyError
 
 
@@ -30,8 +31,6 @@ def main() -> None:
     try:
         create_app()(prog_name="covey")
     except CoveyError as error:
-        from covey.cli import output
-
         if "--json" in sys.argv:
             output.print_json({"error": {"code": error.code, "message": error.message}})
         output.tell(f"Error: {error.message}")

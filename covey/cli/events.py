@@ -3,7 +3,7 @@
 import json
 from typing import TYPE_CHECKING, Any
 
-from covey.cli.output import money
+from covey.output import money
 
 if TYPE_CHECKING:
     from covey_core.tasks import Event

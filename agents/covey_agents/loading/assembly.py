@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from covey_agents import user_code
 from covey_agents.agent import agent_class, build_agent, declared_attributes
 from covey_agents.definition import Definition
 from covey_agents.loading import python, sources
@@ -12,7 +13,7 @@ from covey_agents.loading.checking import Checker, Problem
 from covey_agents.roster import ARBITER, SINGLE, Roster
 from covey_agents.teams import internal
 from covey_agents.teams.plans import plan
-from covey_agents.tools.allowlist import builtin_tools
+from covey_agents.tools.catalog import builtin_tools
 from covey_core.broker.queues import GENERAL
 from covey_core.errors import CoveyError, SetupError
 from covey_core.settings import Settings
@@ -81,7 +82,7 @@ def _read_all(
         source, path = "built-in" if place in built_in else str(place), Path(place)
         try:
             if isinstance(place, str) or path.suffix == ".py":
-                reference = place if isinstance(place, str) else python.reference_to(path)
+                reference = place if isinstance(place, str) else user_code.reference_to(path)
                 modules[reference] = list(python.tools_in(reference))
                 tools.update(modules[reference])
                 found = python.written_agents(reference)

@@ -10,7 +10,8 @@ from pydantic import BaseModel, ValidationError
 from covey_agents.definition import SET_BY_COVEY, Cache, Definition, Limits, Rules
 from covey_agents.loading import dialects
 from covey_agents.tools import mcp_config
-from covey_agents.tools.allowlist import MCP_PREFIX, WORKSPACE_TOOLS
+from covey_agents.tools.mcp_config import MCP_PREFIX
+from covey_agents.tools.workspace import WORKSPACE_TOOLS
 from covey_core.errors import SetupError
 from covey_core.settings import PROVIDERS, Settings
 from covey_core.tasks import Review

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from threading import Lock
-from time import monotonic
 from typing import TYPE_CHECKING, Any, cast
 from urllib.parse import urlsplit
 
+from covey_agents.models.failures import time_left
 from covey_agents.models.providers import Target
 from covey_core.errors import ModelError
 from covey_core.settings import Section
@@ -63,13 +63,6 @@ class Client:
         if not any(whole.response_metadata.get(key) for key in ("finish_reason", "stop_reason", "status")):
             raise ConnectionError("the answer broke off")
         yield whole
-
-
-def time_left(deadline: float) -> float:
-    """HTTP timeouts are for each read, so a server that drips bytes is only stopped by asking this between reads."""
-    if (left := deadline - monotonic()) <= 0:
-        raise TimeoutError
-    return left
 
 
 _clients: dict[Target, Client] = {}

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from time import monotonic
 from typing import Any
 
 from covey_agents.models.providers import Target
@@ -176,3 +177,10 @@ def _quote(said: str, target: Target) -> str:
         said = said.replace(target.key, "[key]")
     said = " ".join(_KEY_LIKE.sub("[key]", said).split())[:400].encode(errors="replace").decode()
     return (said.rstrip(".") or "nothing") + "."
+
+
+def time_left(deadline: float) -> float:
+    """HTTP timeouts are for each read, so a server that drips bytes is only stopped by asking this between reads."""
+    if (left := deadline - monotonic()) <= 0:
+        raise TimeoutError
+    return left

@@ -18,10 +18,9 @@ import urllib3
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langsmith.utils import tracing_is_enabled
 
-from covey_agents.models.clients import time_left
 from covey_agents.models.completions import Assembly, mend, read_events
 from covey_agents.models.conversation import WRITTEN_CALLS
-from covey_agents.models.failures import Refusal
+from covey_agents.models.failures import Refusal, time_left
 from covey_agents.models.providers import Target
 
 log = logging.getLogger(__name__)

@@ -6,10 +6,8 @@ from functools import cache
 from typing import Literal
 from urllib.parse import urlsplit
 
-from dotenv import dotenv_values
-
 from covey_core.errors import ModelError
-from covey_core.settings import DOTENV_FILE, PROVIDERS, get_settings
+from covey_core.settings import PROVIDERS, get_settings, read_dotenv
 
 OPENAI_URL = "https://api.openai.com/v1"
 ANTHROPIC_URL = "https://api.anthropic.com"
@@ -73,8 +71,9 @@ def variable(name: str) -> str | None:
 
 
 @cache
-def _dotenv(folder: str) -> dict[str, str | None]:
-    return dotenv_values(os.path.join(folder, DOTENV_FILE), encoding="utf-8-sig")
+def _dotenv(folder: str) -> dict[str, str]:
+    """The current folder's `.env`, read once, since every model call asks. `folder` is only the cache's key."""
+    return read_dotenv()
 
 
 def _openai(name: str) -> Target:

@@ -1,1 +1,1 @@
-"""Tools, and the allowlist that gives an agent its own."""
+"""Tools: users' functions, the built-in ones, the workspace's and those of MCP servers."""

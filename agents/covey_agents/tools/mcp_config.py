@@ -6,12 +6,13 @@ import re
 from pathlib import Path
 from typing import Literal, Self
 
-from dotenv import dotenv_values
 from pydantic import BaseModel, ValidationError, model_validator
 
 from covey_core.errors import SetupError
-from covey_core.settings import DOTENV_FILE, Settings
+from covey_core.settings import Settings, read_variables
 
+MCP_PREFIX = "mcp:"
+"""Starts the name of a server, or of one of its tools, in an agent's `tools`."""
 FILE_NAMES = ("mcp.json", ".mcp.json")
 _PLACEHOLDER = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 
@@ -35,28 +36,40 @@ class Server(BaseModel):
 
     def filled(self) -> Self:
         """With each `${VARIABLE}` or `${VARIABLE:-default}` replaced."""
-        variables = {**dotenv_values(DOTENV_FILE), **os.environ}
+        variables = read_variables()
 
         def value(found: re.Match[str]) -> str:
-            if variables.get(found[1]) is None and found[2] is None:
-                raise SetupError(f"it needs the variable {found[1]}, which is not set")
-            return json.dumps(variables.get(found[1]))[1:-1] if variables.get(found[1]) else found[2] or ""
+            name, default = found.groups()
+            if variables.get(name):
+                return json.dumps(variables[name])[1:-1]  # It goes inside a JSON string.
+            if default is None and name not in os.environ:
+                raise SetupError(f"it needs the variable {name}, which is not set")
+            return default or ""
 
         return self.model_validate_json(_PLACEHOLDER.sub(value, self.model_dump_json()))
 
 
 def servers(settings: Settings) -> dict[str, Server]:
-    """Of two with one name, the later wins: `.covey/`, the agents folder, then `COVEY_MCP_CONFIG`."""
-    folders = [Path(".covey"), *filter(None, [settings.agents_dir])]
-    paths = [path for folder in folders for name in FILE_NAMES if (path := folder / name).is_file()]
-    return {name: each for path in [*paths, settings.mcp_config] if path for name, each in read_servers(path).items()}
+    """The configured servers. Of two with one name the later wins: `.covey/`, agents folder, `COVEY_MCP_CONFIG`."""
+    folders = [Path(".covey")]
+    if settings.agents_dir:
+        folders.append(settings.agents_dir)
+    paths = [folder / name for folder in folders for name in FILE_NAMES if (folder / name).is_file()]
+    if settings.mcp_config:
+        paths.append(settings.mcp_config)
+    found: dict[str, Server] = {}
+    for path in paths:
+        found |= read_servers(path)
+    return found
 
 
 def read_servers(path: Path) -> dict[str, Server]:
+    """The servers in one file: under `mcpServers`, under `servers`, or at the top."""
     try:
         written = json.loads(path.read_bytes())
-        listed = written.get("mcpServers") or written.get("servers") or {} if _is_wrapped(written) else written
-        entries = dict(listed).items()
+        if isinstance(written, dict) and written.keys() & {"mcpServers", "servers"}:
+            written = written.get("mcpServers") or written.get("servers") or {}
+        entries = dict(written).items()
     except (OSError, ValueError, TypeError) as error:
         raise SetupError(f"{path} is not an MCP configuration: {error}") from None
     found = {}
@@ -68,7 +81,3 @@ def read_servers(path: Path) -> dict[str, Server]:
             where = ".".join(map(str, [name, *problem["loc"]]))
             raise SetupError(f"{path}: {where}: {problem['msg'].removeprefix('Value error, ')}.") from None
     return found
-
-
-def _is_wrapped(written: object) -> bool:
-    return isinstance(written, dict) and bool(written.keys() & {"mcpServers", "servers"})

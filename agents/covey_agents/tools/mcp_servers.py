@@ -5,7 +5,8 @@ import re
 import threading
 from concurrent.futures import Future
 from contextlib import AsyncExitStack
-from functools import cache, partial
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from covey_agents.tools import mcp_config
@@ -13,6 +14,7 @@ from covey_agents.tools.mcp_config import Server
 from covey_agents.tools.tool import Tool
 from covey_core.errors import SetupError, TaskFailure, ToolError
 from covey_core.settings import Settings
+from covey_core.threads import TimedOut, event_loop, run_coroutine
 
 _CONNECT_SECONDS = 60
 
@@ -21,39 +23,44 @@ _connecting = threading.Lock()
 
 
 def tools_of(name: str, settings: Settings, only: str = "") -> dict[str, Tool]:
-    """By the server's own names. To a model they are `SERVER__TOOL`."""
+    """A server's tools, or `only` one, by the server's own names. To a model they are `SERVER__TOOL`."""
     connection = _connect(name, settings)
-    listed = {each.name: each for each in connection.opened.result()[1]}
-    if only and only not in listed:
-        raise TaskFailure(f"The MCP server {name} has no tool {only}. It has: {', '.join(listed)}.", code="mcp_error")
-    return {
-        own: Tool(
-            re.sub(r"[^\w-]", "_", f"{name}__{own}", flags=re.ASCII)[:64],
-            partial(_call, name, settings, own),
-            safe_to_repeat=bool(
-                each.annotations and (each.annotations.read_only_hint or each.annotations.idempotent_hint)
-            ),
+    listed = {each.name: each for each in connection.opened.result().tools}
+    if only:
+        if only not in listed:
+            message = f"The MCP server {name} has no tool {only}. It has: {', '.join(listed)}."
+            raise TaskFailure(message, code="mcp_error")
+        listed = {only: listed[only]}
+    tools = {}
+    for own_name, declared in listed.items():
+        hints = declared.annotations
+        tools[own_name] = Tool(
+            re.sub(r"[^\w-]", "_", f"{name}__{own_name}", flags=re.ASCII)[:64],
+            partial(_call, name, settings, own_name),
+            safe_to_repeat=bool(hints and (hints.read_only_hint or hints.idempotent_hint)),
             timeout=connection.server.timeout,
-            description=each.description or own,
-            parameters=each.input_schema or {"type": "object"},
+            description=declared.description or own_name,
+            parameters=declared.input_schema or {"type": "object"},
         )
-        for own, each in listed.items()
-        if only in ("", own)
-    }
+    return tools
 
 
 def _call(name: str, settings: Settings, tool: str, arguments: dict[str, Any]) -> Any:
+    """Call a server's tool. After the server's `timeout` the request is cancelled, and this raises `TimedOut`."""
     from mcp import MCPError
     from mcp.types import CONNECTION_CLOSED, REQUEST_TIMEOUT
 
     connection = _connect(name, settings)
-    calling = connection.opened.result()[0].call_tool(tool, arguments, connection.server.timeout + 1)
+    client = connection.opened.result().client
     try:
-        result = asyncio.run_coroutine_threadsafe(calling, _loop()).result()
-    except Exception as error:
-        if isinstance(error, MCPError) and error.code not in (CONNECTION_CLOSED, REQUEST_TIMEOUT):
+        result = run_coroutine(client.call_tool(tool, arguments), connection.server.timeout)
+    except TimedOut:
+        raise
+    except (Exception, asyncio.CancelledError) as error:
+        code = error.code if isinstance(error, MCPError) else CONNECTION_CLOSED
+        if code not in (CONNECTION_CLOSED, REQUEST_TIMEOUT):
             raise ToolError(f"The MCP server {name} refused the call: {error}", code="mcp_error") from None
-        if not (isinstance(error, MCPError) and error.code == REQUEST_TIMEOUT):
+        if code == CONNECTION_CLOSED:
             connection.close()
         raise ToolError(f"The MCP server {name} went away during the call.", code="outcome_unknown") from None
     text = "\n".join(getattr(block, "text", f"[{block.type} content]") for block in result.content)
@@ -63,6 +70,7 @@ def _call(name: str, settings: Settings, tool: str, arguments: dict[str, Any]) -
 
 
 def _connect(name: str, settings: Settings) -> "_Connection":
+    """The open connection to a server. It is replaced if it has broken, or the server's entry has changed."""
     try:
         server = mcp_config.servers(settings)[name].filled()
         with _connecting:
@@ -84,21 +92,28 @@ def _connect(name: str, settings: Settings) -> "_Connection":
     return connection
 
 
+@dataclass(frozen=True)
+class _Session:
+    client: Any
+    tools: list[Any]
+
+
 class _Connection:
+    """A task on the process's event loop that keeps one session open until `close`."""
+
     def __init__(self, server: Server) -> None:
         self.server = server
         self.closed = False
-        self.opened: Future[tuple[Any, list[Any]]] = Future()
-        """The client, and the server's tools."""
+        self.opened: Future[_Session] = Future()
         self._closing = asyncio.Event()
-        asyncio.run_coroutine_threadsafe(self._stay_open(), _loop())
+        asyncio.run_coroutine_threadsafe(self._stay_open(), event_loop())
 
     def close(self) -> None:
         self.closed = True
-        _loop().call_soon_threadsafe(self._closing.set)
+        event_loop().call_soon_threadsafe(self._closing.set)
 
     async def _stay_open(self) -> None:
-        """The client's contexts must be left by the task that entered them."""
+        """Open the session and later close it. One task does both, as the client's contexts require."""
         try:
             async with AsyncExitStack() as stack:
                 async with asyncio.timeout(_CONNECT_SECONDS):
@@ -106,7 +121,8 @@ class _Connection:
                     pages = [await client.list_tools()]
                     while cursor := pages[-1].next_cursor:
                         pages.append(await client.list_tools(cursor=cursor))
-                self.opened.set_result((client, [each for page in pages for each in page.tools]))
+                tools = [tool for page in pages for tool in page.tools]
+                self.opened.set_result(_Session(client, tools))
                 await self._closing.wait()
         except Exception as error:
             self.closed = True
@@ -121,19 +137,12 @@ class _Connection:
         from mcp.client.streamable_http import streamable_http_client
 
         server = self.server
-        way: Any
+        transport: Any
         if server.command:  # The library adds PATH, HOME and the like to `env`, and none of the fleet's variables.
-            way = StdioServerParameters(command=server.command, args=server.args, env=server.env, cwd=server.cwd)
+            transport = StdioServerParameters(command=server.command, args=server.args, env=server.env, cwd=server.cwd)
         elif server.type == "sse":
-            way = sse_client(server.url or "", server.headers)
+            transport = sse_client(server.url or "", server.headers)
         else:
             http = httpx2.AsyncClient(headers=server.headers, timeout=httpx2.Timeout(30, read=None))
-            way = streamable_http_client(server.url or "", http_client=await stack.enter_async_context(http))
-        return await stack.enter_async_context(Client(way))
-
-
-@cache
-def _loop() -> asyncio.AbstractEventLoop:
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="mcp", daemon=True).start()
-    return loop
+            transport = streamable_http_client(server.url or "", http_client=await stack.enter_async_context(http))
+        return await stack.enter_async_context(Client(transport))

@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, get_type_hints, overload
@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
 from covey_core.context import RunContext
 from covey_core.errors import ToolError
+from covey_core.threads import TimedOut, run_coroutine
 
 
 @dataclass(frozen=True)
@@ -51,22 +52,59 @@ class Tool:
     @cached_property
     def schema(self) -> dict[str, Any]:
         """The tool as an OpenAI function."""
-        parameters = self.parameters or {k: v for k, v in self._model.model_json_schema().items() if k != "title"}
+        parameters = self.parameters
+        if not parameters:
+            parameters = self._model.model_json_schema()
+            parameters.pop("title", None)
         description = self.description or inspect.getdoc(self.function) or self.name
         return {"type": "function", "function": dict(name=self.name, description=description, parameters=parameters)}
 
     def checked(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """The arguments, converted to the function's types. Raises `ToolError` if they do not fit."""
+        if self.parameters:
+            return arguments
         try:
-            return arguments if self.parameters else dict(self._model.model_validate(arguments))
+            return dict(self._model.model_validate(arguments))
         except ValidationError as error:
             raise _bad_arguments(self.name, error) from None
 
     def call(self, ctx: RunContext, arguments: dict[str, Any]) -> Any:
+        """Run the function and wait for its result.
+
+        A coroutine is cancelled after `timeout` seconds, and this raises `TimedOut`. A sync function cannot be stopped.
+        """
         if self.parameters:
             result = self.function(arguments)
+        elif self._takes_context:
+            result = self.function(**self.checked(arguments), ctx=ctx)
         else:
-            result = self.function(**self.checked(arguments), **({"ctx": ctx} if self._takes_context else {}))
-        return asyncio.run(result) if inspect.iscoroutine(result) else result
+            result = self.function(**self.checked(arguments))
+        if not inspect.iscoroutine(result):
+            return result
+        if self._takes_context:
+            # The methods of `ctx` block. On the shared loop, one that waits for another async tool would deadlock.
+            return asyncio.run(_within(self.timeout, result))
+        return run_coroutine(result, self.timeout)
+
+
+@dataclass(frozen=True)
+class ToolUse:
+    """A tool call that a model made and that succeeded, with its whole result."""
+
+    name: str
+    arguments: dict[str, Any]
+    result: Any
+
+
+async def _within(seconds: float, coroutine: Coroutine[Any, Any, Any]) -> Any:
+    """Await a coroutine, or cancel it after `seconds` and raise `TimedOut`."""
+    try:
+        async with asyncio.timeout(seconds) as limit:
+            return await coroutine
+    except TimeoutError:
+        if limit.expired():
+            raise TimedOut from None
+        raise  # The coroutine's own error.
 
 
 @overload
@@ -98,24 +136,38 @@ def as_tool(value: object) -> Tool | None:
         return value
     # Whoever made a LangChain tool has imported this, and nobody else should pay for it.
     langchain = sys.modules.get("langchain_core.tools.base")
-    return _from_langchain(value) if langchain and isinstance(value, langchain.BaseTool) else None
+    if langchain and isinstance(value, langchain.BaseTool):
+        return _from_langchain(value)
+    return None
 
 
 def _from_langchain(theirs: Any) -> Tool:
-    """It cannot say whether it is safe to repeat except in its `metadata`, so it is taken not to be."""
+    """Wrap a LangChain tool. It counts as unsafe to repeat unless its `metadata` says otherwise."""
     from langchain_core.utils.function_calling import convert_to_openai_tool
 
-    def run(arguments: dict[str, Any]) -> Any:
-        only_async = getattr(theirs, "coroutine", None) and not getattr(theirs, "func", None)
+    def invoke(arguments: dict[str, Any]) -> Any:
         try:
-            return asyncio.run(theirs.ainvoke(arguments)) if only_async else theirs.invoke(arguments)
+            return theirs.invoke(arguments)
         except ValidationError as error:
             raise _bad_arguments(theirs.name, error) from None
 
-    declared = convert_to_openai_tool(theirs)["function"]
-    told = {key: value for key, value in (theirs.metadata or {}).items() if key in ("timeout", "needs_approval")}
-    safe = bool((theirs.metadata or {}).get("safe_to_repeat"))
-    return Tool(theirs.name, run, safe, description=theirs.description, parameters=declared["parameters"], **told)
+    async def ainvoke(arguments: dict[str, Any]) -> Any:
+        try:
+            return await theirs.ainvoke(arguments)
+        except ValidationError as error:
+            raise _bad_arguments(theirs.name, error) from None
+
+    only_async = getattr(theirs, "coroutine", None) and not getattr(theirs, "func", None)
+    metadata = theirs.metadata or {}
+    return Tool(
+        theirs.name,
+        ainvoke if only_async else invoke,
+        safe_to_repeat=bool(metadata.get("safe_to_repeat")),
+        timeout=metadata.get("timeout", Tool.timeout),
+        needs_approval=metadata.get("needs_approval", False),
+        description=theirs.description,
+        parameters=convert_to_openai_tool(theirs)["function"]["parameters"],
+    )
 
 
 def _bad_arguments(name: str, error: ValidationError) -> ToolError:

@@ -21,6 +21,7 @@ from covey_agents.tools.tool import Tool
 from covey_core.context import RunContext
 from covey_core.errors import ToolError
 
+WORKSPACE_TOOLS = ("code_search", "git_status", "command_execute")
 MOST_MATCHES = 100
 _LARGEST_SEARCHED = 2**20
 _KEPT_OUTPUT = 20_000
@@ -50,7 +51,9 @@ def workspace_tools(root: Path, agent: Definition) -> dict[str, Tool]:
     return {
         "code_search": Tool("code_search", code_search),
         "git_status": Tool("git_status", git_status),
-        "command_execute": Tool("command_execute", command_execute, False, timeout, needs_approval=True),
+        "command_execute": Tool(
+            "command_execute", command_execute, safe_to_repeat=False, timeout=timeout, needs_approval=True
+        ),
     }
 
 
@@ -65,46 +68,69 @@ def _search(root: Path, pattern: str, path: str, glob: str) -> dict[str, Any]:
     matches: list[str] = []
     for file in _files(root, start):
         if fnmatch.fnmatch(file.name, glob) or fnmatch.fnmatch(file.relative_to(root).as_posix(), glob):
-            with suppress(OSError, UnicodeError):
-                lines = enumerate(file.read_text(encoding="utf-8").splitlines(), 1)
-                name = file.relative_to(root)
-                matches += [f"{name}:{n}: {line[:300].strip()}" for n, line in lines if wanted.search(line[:2000])]
+            matches += _matching_lines(root, file, wanted)
         if len(matches) > MOST_MATCHES:
             break
     return {"matches": matches[:MOST_MATCHES], "more": len(matches) > MOST_MATCHES}
 
 
+def _matching_lines(root: Path, file: Path, wanted: re.Pattern[str]) -> list[str]:
+    """Each match as `path:number: line`. A file that is unreadable or is not UTF-8, such as a binary, has none."""
+    try:
+        lines = file.read_text(encoding="utf-8").splitlines()
+    except (OSError, UnicodeError):
+        return []
+    name = file.relative_to(root)
+    return [f"{name}:{n}: {line[:300].strip()}" for n, line in enumerate(lines, 1) if wanted.search(line[:2000])]
+
+
 def _files(root: Path, start: Path) -> Iterator[Path]:
-    """Not the hidden ones, since `.env` is among them, and none that a link leads out of the workspace to."""
-    walked = [(str(start.parent), [], [start.name])] if start.is_file() else os.walk(start)
-    for folder, folders, names in walked:
+    """The searchable files at or under `start`."""
+    if start.is_file():
+        if _is_searchable(root, start):
+            yield start
+        return
+    for folder, folders, names in os.walk(start):
         folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _SKIPPED_FOLDERS)
-        for file in (Path(folder, name) for name in sorted(names)):
-            real = file.resolve()
-            visible = real.is_relative_to(root) and not any(p.startswith(".") for p in real.relative_to(root).parts)
-            if visible and real.is_file() and real.stat().st_size <= _LARGEST_SEARCHED:
+        for name in sorted(names):
+            file = Path(folder, name)
+            if _is_searchable(root, file):
                 yield file
 
 
+def _is_searchable(root: Path, file: Path) -> bool:
+    """False for a large file, a hidden one such as `.env`, and a link that leads out of the workspace."""
+    real = file.resolve()
+    if not real.is_relative_to(root):
+        return False
+    if any(part.startswith(".") for part in real.relative_to(root).parts):
+        return False
+    return real.is_file() and real.stat().st_size <= _LARGEST_SEARCHED
+
+
 def _permitted(command: str, agent: Definition) -> list[str]:
+    """Split a command into words, or raise `ToolError` if the agent may not run it."""
     try:
         words = shlex.split(command)
     except ValueError as error:
         raise ToolError(f"The command cannot be read: {error}.", code="bad_arguments") from None
     if not words or _OPERATORS.intersection(words):
         raise ToolError("Give one program and its arguments. There is no shell.", code="bad_arguments")
-    for at in range(len(words)) if Path(words[0]).name in _WRAPPERS else [0]:
+    # After a wrapper such as `env`, any word may be the program.
+    starts = range(len(words)) if Path(words[0]).name in _WRAPPERS else range(1)
+    for at in starts:
         called = [Path(words[at]).name, *words[at + 1 :]]
-        if blocked := next(
-            (each for each in agent.blocked_commands if called[: len(each.split())] == each.split()), ""
-        ):
-            raise ToolError(f"This agent may not run {blocked}.", code="command_blocked")
+        for blocked in agent.blocked_commands:
+            prefix = blocked.split()
+            if prefix and called[: len(prefix)] == prefix:
+                raise ToolError(f"This agent may not run {blocked}.", code="command_blocked")
         if not agent.allow_script_execution and (_SCRIPT.fullmatch(called[0]) or words[at].startswith(".")):
             raise ToolError("This agent may not run scripts or interpreters.", code="command_blocked")
     return words
 
 
 def _run(ctx: RunContext, root: Path, words: list[str], seconds: float) -> dict[str, Any]:
+    """Run a program, and give its exit code and the end of its output. Its whole process group is then killed."""
     environment = {name: os.environ[name] for name in _PASSED_ON if name in os.environ} | {"HOME": str(root)}
     with tempfile.TemporaryFile() as output:
         try:
@@ -135,5 +161,7 @@ def _run(ctx: RunContext, root: Path, words: list[str], seconds: float) -> dict[
             process.wait()
         size = output.seek(0, os.SEEK_END)
         output.seek(max(0, size - _KEPT_OUTPUT))
-        text = ("[The start is cut.]\n" if size > _KEPT_OUTPUT else "") + output.read().decode(errors="replace")
+        text = output.read().decode(errors="replace")
+    if size > _KEPT_OUTPUT:
+        text = "[The start is cut.]\n" + text
     return {"exit_code": process.returncode, "output": text}

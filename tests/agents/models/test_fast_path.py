@@ -3,7 +3,7 @@ import pytest
 from covey.testing import call, say, together
 from covey_agents.models import call_model, clients
 from covey_agents.models.providers import find_target
-from covey_agents.tools.allowlist import builtin_tools
+from covey_agents.tools.catalog import builtin_tools
 from covey_core.messages import Message, ModelRequest, ToolCall
 
 CONVERSATION = [

@@ -1,0 +1,1 @@
+from covey_agents.allowlist import Allowlist as Allowlist
