@@ -16,8 +16,8 @@ from covey_agents.roster import Roster
 from covey_core.broker.publisher import Publisher
 from covey_core.broker.queues import broker_url
 from covey_core.settings import Settings
+from covey_router.listener import Listener
 from covey_router.routing.snapshot import RoutingSnapshot
-from covey_router.tasks.listener import Listener
 from covey_store.admin import corrections, fleet, keys, overlays
 from covey_store.database import Store
 from covey_toolkit.tabular import BatchLimits

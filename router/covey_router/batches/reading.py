@@ -14,8 +14,8 @@ from covey_core.errors import BadRequest, CoveyError
 from covey_core.messages import Message
 from covey_core.storable import clean
 from covey_core.tasks import Request
+from covey_router.completions.requests import ChatRequest
 from covey_router.http.errors import describe_problems
-from covey_router.http.openai.requests import ChatRequest
 from covey_router.tasks.intake import TaskSubmission, as_failure
 from covey_store.batches import files
 from covey_store.database import Store

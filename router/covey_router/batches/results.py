@@ -10,8 +10,8 @@ from covey_core.errors import Unavailable
 from covey_core.storable import to_json
 from covey_core.tasks import Error, Task
 from covey_router.batches import reading
+from covey_router.completions import replies
 from covey_router.http.errors import error_body
-from covey_router.http.openai import replies
 from covey_store.admin import fleet
 from covey_store.batches import batches
 from covey_store.database import Store

@@ -9,8 +9,8 @@ from sqlalchemy import Connection
 
 from covey_core.errors import Unavailable
 from covey_core.tasks import Event, State, Task, Wait
+from covey_router.listener import Watch
 from covey_router.service import Service
-from covey_router.tasks.listener import Watch
 from covey_store.tasks import backlogs, queries
 from covey_store.tasks.lifecycle import NewTask
 

@@ -7,7 +7,7 @@ import pytest
 
 from covey_core.messages import Message
 from covey_core.tasks import Event, Request, Result, Route
-from covey_router.tasks import listener
+from covey_router import listener
 from covey_router.tasks.following import Reset, Text, follow
 from covey_store.tasks import lifecycle, queries
 

@@ -3,7 +3,7 @@
 import json
 import re
 
-from covey_router.http.openai.requests import ChatRequest
+from covey_router.completions.requests import ChatRequest
 
 _KEYS = {
     "title_generation": "title",

@@ -14,10 +14,11 @@ from sse_starlette import EventSourceResponse
 from covey_agents.roster import SINGLE
 from covey_core.errors import CoveyError, NotFound, Unavailable
 from covey_core.tasks import Task, Usage, new_id
+from covey_router.completions import replies
+from covey_router.completions.requests import AUTO, ChatRequest
 from covey_router.http.auth import Caller, CallerDep, ServiceDep
 from covey_router.http.errors import error_body, error_response
-from covey_router.http.openai import open_webui, replies, streams
-from covey_router.http.openai.requests import AUTO, ChatRequest
+from covey_router.http.openai import open_webui, streams
 from covey_router.service import Service
 from covey_router.tasks import following
 from covey_router.tasks.service import accept

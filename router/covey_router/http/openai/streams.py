@@ -6,8 +6,8 @@ from typing import Any
 
 from covey_core.errors import CoveyError
 from covey_core.tasks import Event, Task
+from covey_router.completions import replies
 from covey_router.http.errors import error_body
-from covey_router.http.openai import replies
 from covey_router.service import Service
 from covey_router.tasks import following
 from covey_router.tasks.following import Reset, Text

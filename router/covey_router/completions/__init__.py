@@ -1,0 +1,1 @@
+"""The Chat Completions format, which the chat route and batch files share."""
