@@ -1,1 +1,1 @@
-"""Tables, the task lifecycle, and queries. Every function takes a connection and returns plain values."""
+"""Tables, the task lifecycle, and queries. Functions return typed records, never SQLAlchemy's rows."""

@@ -18,6 +18,8 @@ Given = Any
 
 
 class SetStatement:
+    """A statement over a list of rows. `build` makes it from their columns, once for each dialect."""
+
     def __init__(self, columns: Mapping[str, Any], build: Callable[[Given], sa.Executable]) -> None:
         """`columns` are the names and types of each row's fields. A field that a row lacks is NULL."""
         self._for_dialect = cache(lambda dialect: build(_rows(dialect, columns).c))
@@ -29,6 +31,8 @@ class SetStatement:
 
 
 def inserting(table: sa.Table, names: Sequence[str], **computed: Callable[[Given], Any]) -> SetStatement:
+    """An INSERT of the named columns from the given rows, and of `computed` columns from expressions over them."""
+
     def build(given: Given) -> sa.Executable:
         values = {name: given[name] for name in names} | {name: make(given) for name, make in computed.items()}
         return table.insert().from_select(list(values), sa.select(*values.values()))
@@ -37,6 +41,7 @@ def inserting(table: sa.Table, names: Sequence[str], **computed: Callable[[Given
 
 
 def _rows(dialect: str, columns: Mapping[str, Any]) -> sa.FromClause:
+    """The JSON parameter `given_rows` as a table."""
     text = sa.bindparam("given_rows", type_=sa.Text)
     if dialect == "postgresql":
         typed = [sa.column(name, kind) for name, kind in columns.items()]

@@ -1,4 +1,4 @@
-"""Connections and transactions."""
+"""The `Store`, which runs store functions in transactions, and the engines that it connects with."""
 
 import asyncio
 import logging
@@ -33,13 +33,15 @@ Item = TypeVar("Item")
 ForMany = Callable[[sa.Connection, Sequence[Item]], Sequence[T]]
 """A write of several items at once, with a result for each."""
 
-_DEFAULT_LEASE = 15
+_DEFAULT_LEASE_SECONDS = 15
 _POOL_SIZE = 5
 _POOL_OVERFLOW = 3
 _POSTGRES_DISK_FULL = "53100"
+_WRITE_TRIES = 3
 _LARGEST_GROUP = 200
-_LINGER_A_WRITE = 0.002
-_LONGEST_LINGER = 0.025
+# After a commit of several writes, the writer pauses for this many seconds, so that the next group can gather.
+_PAUSE_PER_WRITE = 0.002
+_LONGEST_PAUSE = 0.025
 _OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError, sa.exc.TimeoutError)
 
 
@@ -52,14 +54,15 @@ class CommitUnknown(Unavailable):
 def create_engine(url: str) -> sa.Engine:
     """An engine for work outside a `Store`, such as migrations. It too gives up a connection that goes silent."""
     engine = _new_engine(url)
-    _watch([engine], _DEFAULT_LEASE)
+    _watch([engine], _DEFAULT_LEASE_SECONDS)
     return engine
 
 
 def _watch(engines: Sequence[sa.Engine], lease_seconds: float) -> "Watchdog | None":
+    """Put PostgreSQL engines under one watchdog. SQLite needs none."""
     if engines[0].dialect.name == "sqlite":
         return None
-    from covey_store.postgres import Watchdog
+    from covey_store.postgres import Watchdog  # It imports psycopg, which is optional.
 
     watchdog = Watchdog(lease_seconds)
     for engine in engines:
@@ -68,13 +71,13 @@ def _watch(engines: Sequence[sa.Engine], lease_seconds: float) -> "Watchdog | No
 
 
 def _new_engine(url: str, *, idle_seconds: float = 0) -> sa.Engine:
-    """An engine whose errors carry no parameters, which would put prompts in logs."""
+    """An engine for either database. `idle_seconds` is given only for the engine that writes."""
     try:
         address = sa.make_url(url.replace("postgres://", "postgresql://", 1))
     except (sa.exc.ArgumentError, ValueError):
         raise SetupError("COVEY_DATABASE_URL is no URL. Write it as postgresql://user:password@host/name.") from None
     options: dict[str, Any] = dict(
-        hide_parameters=True,
+        hide_parameters=True,  # Errors would otherwise put prompts in logs.
         json_serializer=to_json,
         json_deserializer=pydantic_core.from_json,
         pool_size=_POOL_SIZE,
@@ -87,16 +90,20 @@ def _new_engine(url: str, *, idle_seconds: float = 0) -> sa.Engine:
         return engine
     if address.get_backend_name() != "postgresql":
         raise SetupError("COVEY_DATABASE_URL must be a postgresql:// or sqlite:/// URL.")
-    # A process that freezes inside a transaction would otherwise keep its tasks' rows locked against their rescue.
-    limit = f"-c idle_in_transaction_session_timeout={int(idle_seconds * 1000)}"
-    if idle_seconds:
-        # Writes find their rows by key. A plan prepared while the table was nearly empty would go on scanning it.
-        limit += "".join(f" -c {name}=off" for name in ("enable_seqscan", "enable_hashjoin", "enable_mergejoin", "jit"))
-    arguments = {"options": f"{address.query.get('options', '')} {limit}"}
+    arguments = {"options": f"{address.query.get('options', '')} {_postgres_options(idle_seconds)}"}
     try:
         return sa.create_engine(address.set(drivername="postgresql+psycopg"), connect_args=arguments, **options)
     except ImportError:
         raise SetupError("PostgreSQL needs the postgres extra: pip install '.[postgres]' in Covey's folder.") from None
+
+
+def _postgres_options(idle_seconds: float) -> str:
+    # A process that freezes inside a transaction would otherwise keep its tasks' rows locked against their rescue.
+    settings = [f"idle_in_transaction_session_timeout={int(idle_seconds * 1000)}"]
+    if idle_seconds:
+        # Writes find their rows by key. A plan prepared while the table was nearly empty would go on scanning it.
+        settings += ["enable_seqscan=off", "enable_hashjoin=off", "enable_mergejoin=off", "jit=off"]
+    return " ".join(f"-c {setting}" for setting in settings)
 
 
 def _configure_sqlite(connection: Any, _: Any) -> None:
@@ -105,13 +112,15 @@ def _configure_sqlite(connection: Any, _: Any) -> None:
 
 
 def lock_for_writing(connection: sa.Connection) -> None:
-    """On SQLite a transaction that starts by reading cannot wait for the write lock later, so it is taken first."""
+    """Take SQLite's write lock now. A transaction that starts by reading cannot wait for it later."""
     if connection.dialect.name == "sqlite":
         connection.exec_driver_sql("BEGIN IMMEDIATE")
 
 
 @dataclass(eq=False)
 class _Write:
+    """A write that waits for the writer thread, which sets its `result` or `error` and then calls `done`."""
+
     function: ForMany[Any, Any]
     item: Any
     done: Callable[["_Write"], object]
@@ -124,8 +133,20 @@ class _Write:
         return self.result
 
 
-def _each(connection: sa.Connection, actions: Sequence[Callable[[sa.Connection], T]]) -> list[T]:
+def _run_each(connection: sa.Connection, actions: Sequence[Callable[[sa.Connection], T]]) -> list[T]:
+    """The `ForMany` of writes that share no statement."""
     return [action(connection) for action in actions]
+
+
+def _run_by_function(connection: sa.Connection, group: Sequence[_Write]) -> None:
+    """Call each of the group's functions once, with all of its items, and give each write its result."""
+    by_function: dict[ForMany[Any, Any], list[_Write]] = {}
+    for write in group:
+        by_function.setdefault(write.function, []).append(write)
+    for function, writes in by_function.items():
+        results = function(connection, [write.item for write in writes])
+        for write, result in zip(writes, results, strict=True):
+            write.result = result
 
 
 class Store:
@@ -146,7 +167,7 @@ class Store:
         url: str,
         *,
         on_commit: Callable[[Notifications], None] | None = None,
-        idle_seconds: float = _DEFAULT_LEASE,
+        idle_seconds: float = _DEFAULT_LEASE_SECONDS,
     ) -> None:
         self.engine = _new_engine(url, idle_seconds=idle_seconds)
         self._reader = _new_engine(url)
@@ -161,21 +182,23 @@ class Store:
         self._writer.start()
 
     def read(self, function: Callable[Concatenate[sa.Connection, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        for last_try in (False, True):  # The first may only find that a restart has closed the pooled connection.
-            try:
-                with self._reader.connect() as connection:
-                    return function(connection, *args, **kwargs)
-            except _OUTAGES as error:
-                if last_try:
-                    raise _unavailable(error) from None
-        raise AssertionError
+        """Return `function(connection, *args, **kwargs)`. Its statements may each see a later state of the store."""
+        # The first try may only find that a restart of the server has closed the pooled connection.
+        with suppress(*_OUTAGES), self._reader.connect() as connection:
+            return function(connection, *args, **kwargs)
+        try:
+            with self._reader.connect() as connection:
+                return function(connection, *args, **kwargs)
+        except _OUTAGES as error:
+            raise _unavailable(error) from None
 
     def write(self, function: Callable[Concatenate[sa.Connection, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        result: T = self.write_batched(_each, lambda connection: function(connection, *args, **kwargs))
+        """Return `function(connection, *args, **kwargs)` once its transaction has committed."""
+        result: T = self.write_batched(_run_each, lambda connection: function(connection, *args, **kwargs))
         return result
 
     def write_batched(self, function: ForMany[Item, T], item: Item) -> T:
-        """The items that wait for one function are passed to it together, to share its statements."""
+        """Write one item and return its result. Items that wait for the same function go to it in one call."""
         mailbox: queue.SimpleQueue[_Write] = queue.SimpleQueue()
         self._enqueue(_Write(function, item, mailbox.put))
         result: T = mailbox.get().outcome()
@@ -184,31 +207,35 @@ class Store:
     def write_unawaited(
         self, function: Callable[Concatenate[sa.Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> None:
-        """For a caller that is being torn down, and can neither wait nor act on a failure."""
-        self._enqueue(_Write(_each, lambda connection: function(connection, *args, **kwargs), lambda _: None))
+        """Queue a write and return at once, ignoring any failure. It is for a caller that is being torn down."""
+        self._enqueue(_Write(_run_each, lambda connection: function(connection, *args, **kwargs), lambda _: None))
 
     async def aread(
         self, function: Callable[Concatenate[sa.Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Runs on threads that do nothing else, so that no slow work in the process keeps a read waiting."""
+        """`read` for a coroutine. It has threads of its own, so no slow work in the process keeps it waiting."""
         reading = partial(self.read, function, *args, **kwargs)
         return await asyncio.get_running_loop().run_in_executor(self._read_threads, reading)
 
     async def awrite(
         self, function: Callable[Concatenate[sa.Connection, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        result: T = await self.awrite_batched(_each, lambda connection: function(connection, *args, **kwargs))
+        """`write` for a coroutine."""
+        result: T = await self.awrite_batched(_run_each, lambda connection: function(connection, *args, **kwargs))
         return result
 
     async def awrite_batched(self, function: ForMany[Item, T], item: Item) -> T:
-        """A caller that stops waiting does not take its write back."""
-        loop, written = asyncio.get_running_loop(), asyncio.Event()
-        self._enqueue(write := _Write(function, item, lambda _: loop.call_soon_threadsafe(written.set)))
+        """`write_batched` for a coroutine. Cancelling the coroutine does not take the write back."""
+        loop = asyncio.get_running_loop()
+        written = asyncio.Event()
+        write = _Write(function, item, lambda _: loop.call_soon_threadsafe(written.set))
+        self._enqueue(write)
         await written.wait()
         result: T = write.outcome()
         return result
 
     def close(self) -> None:
+        """Refuse new writes, give the queued ones a few seconds to commit, and close the connections."""
         self._closed = True
         self._waiting.put(None)
         self._writer.join(timeout=5)
@@ -223,39 +250,53 @@ class Store:
         self._waiting.put(write)
 
     def _keep_writing(self) -> None:
+        """The writer thread. It ends at the None that `close` queues."""
         while True:
-            taken = [self._waiting.get()]
-            taken += [self._waiting.get() for _ in range(min(self._waiting.qsize(), _LARGEST_GROUP))]
+            taken = self._take_waiting()
             group = [write for write in taken if write is not None]
             if group:
                 self._write_group(group)
             for write in group:
                 with suppress(RuntimeError):  # Its event loop has closed.
                     write.done(write)
-            if len(group) < len(taken):
+            if None in taken:
                 return
             # A commit costs much the same for one write as for fifty. A lone writer is never kept waiting.
             if 1 < len(group) < _LARGEST_GROUP:
-                time.sleep(min(_LINGER_A_WRITE * len(group), _LONGEST_LINGER))
+                time.sleep(min(_PAUSE_PER_WRITE * len(group), _LONGEST_PAUSE))
 
-    def _write_group(self, group: list[_Write], *, tries: int = 3) -> None:
+    def _take_waiting(self) -> list[_Write | None]:
+        """Wait for one write, and take those that are queued behind it too."""
+        taken = [self._waiting.get()]
+        for _ in range(min(self._waiting.qsize(), _LARGEST_GROUP)):
+            taken.append(self._waiting.get())
+        return taken
+
+    def _write_group(self, group: list[_Write], *, tries: int = _WRITE_TRIES) -> None:
+        """Commit the writes together, leaving each with its result or its error."""
         try:
             notifications = self._write_in_transaction(group)
-        except Exception as error:
-            # A statement that failed may have met a deadlock or a stale connection, and is worth another try.
-            outage = isinstance(error, _OUTAGES)
-            if not isinstance(error, Unavailable) and (len(group) > 1 or (outage and tries > 1)):
-                for write in group:  # One by one, so that a bad write fails alone.
-                    self._write_group([write], tries=tries - 1)
-                return
+        except Unavailable as error:  # There is no connection, or the commit's outcome is unknown.
             for write in group:
-                write.error = _unavailable(error) if outage else error
-            return
+                write.error = error
+        except Exception as error:
+            is_outage = isinstance(error, _OUTAGES)
+            if len(group) > 1:  # They are tried one by one, so that a bad write fails alone.
+                for write in group:
+                    self._write_group([write], tries=tries - 1)
+            elif is_outage and tries > 1:  # It may have met only a deadlock or a stale connection.
+                self._write_group(group, tries=tries - 1)
+            else:
+                group[0].error = _unavailable(error) if is_outage else error
+        else:
+            self._notify(notifications)
+
+    def _notify(self, notifications: Notifications) -> None:
         if self._on_commit and notifications != Notifications():
             try:
                 self._on_commit(notifications)
             except Exception:  # The writes stand all the same, and the sweeper sends what was not sent.
-                log.exception("A commit's news could not be sent.")
+                log.exception("A commit's notifications could not be sent.")
 
     def _write_in_transaction(self, group: list[_Write]) -> Notifications:
         try:
@@ -265,16 +306,13 @@ class Store:
         with connection:
             outbox = Outbox.open(connection)
             lock_for_writing(connection)
-            for function in dict.fromkeys(write.function for write in group):
-                alike = [write for write in group if write.function is function]
-                for write, result in zip(alike, function(connection, [write.item for write in alike]), strict=True):
-                    write.result = result
+            _run_by_function(connection, group)
             outbox.flush(connection)
             self._commit(connection)
         return outbox.notifications
 
     def _commit(self, connection: sa.Connection) -> None:
-        """Returns if the transaction took effect, even where the reply to its COMMIT was lost."""
+        """Commit. If the connection breaks meanwhile, ask the server whether the transaction took effect."""
         if self._watchdog is None:
             connection.commit()
             return
@@ -282,7 +320,9 @@ class Store:
         try:
             connection.commit()
         except sa.exc.DBAPIError as error:
-            committed = self._watchdog.has_committed(transaction) if error.connection_invalidated else False
+            if not error.connection_invalidated:
+                raise
+            committed = self._watchdog.has_committed(transaction)
             if committed is None:
                 log.warning("The store was lost during a commit, which may or may not have taken effect.")
                 raise CommitUnknown(
@@ -301,6 +341,7 @@ def is_disk_full(error: Exception) -> bool:
 
 
 def _unavailable(error: Exception) -> Unavailable:
+    """Log a database error, and return what callers are told of it."""
     cause = str(getattr(error, "orig", error)).partition("\n")[0]
     log.warning("The store cannot be reached: %s", cause)
     if is_disk_full(error):

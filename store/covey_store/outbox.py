@@ -1,5 +1,6 @@
-"""What a transaction leaves for its end: events and counts to insert before the commit, and news to send after it."""
+"""What a transaction collects: events and counters to insert before its commit, and notifications to send after."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -7,12 +8,12 @@ import sqlalchemy as sa
 
 from covey_core.broker.publisher import Notifications
 from covey_store.bulk import inserting
-from covey_store.metrics import Counts
+from covey_store.metrics import Counters
 from covey_store.tables.admin import tallies
 from covey_store.tables.tasks import events
 
 _INSERT_EVENTS = inserting(events, ["task_id", "seq", "type", "data", "step", "input_hash", "outcome"])
-_INSERT_TALLY = tallies.insert().inline()
+_INSERT_COUNTERS = tallies.insert().inline()
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,11 @@ class Step:
 
 @dataclass
 class Outbox:
+    """`Store` opens one for each transaction, and store functions find it with `Outbox.of(connection)`."""
+
     events: list[dict[str, Any]] = field(default_factory=list)
     notifications: Notifications = field(default_factory=Notifications)
-    counts: Counts = field(default_factory=Counts)
+    counters: Counters = field(default_factory=Counters)
 
     @classmethod
     def open(cls, connection: sa.Connection) -> Self:
@@ -40,18 +43,11 @@ class Outbox:
         outbox: Outbox = connection.info["outbox"]
         return outbox
 
-    def add_event(self, task_id: str, seq: int, type: str, data: dict[str, Any], step: Step | None = None) -> None:
-        self.events.append(
-            {
-                "task_id": task_id,
-                "seq": seq,
-                "type": type,
-                "data": data,
-                "step": step and step.key,
-                "input_hash": step and step.input_hash,
-                "outcome": step and step.outcome,
-            }
-        )
+    def add_event(self, task_id: str, seq: int, type: str, data: Mapping[str, Any], step: Step | None = None) -> None:
+        event: dict[str, Any] = {"task_id": task_id, "seq": seq, "type": type, "data": data}
+        if step:
+            event |= {"step": step.key, "input_hash": step.input_hash, "outcome": step.outcome}
+        self.events.append(event)
         self.notifications.changed.append(task_id)
 
     def flush_events(self, connection: sa.Connection) -> None:
@@ -62,6 +58,6 @@ class Outbox:
 
     def flush(self, connection: sa.Connection) -> None:
         self.flush_events(connection)
-        if self.counts.subjects:
-            connection.execute(_INSERT_TALLY, {"counts": self.counts.subjects})
-            self.counts = Counts()
+        if self.counters.subjects:
+            connection.execute(_INSERT_COUNTERS, {"counts": self.counters.subjects})
+            self.counters = Counters()

@@ -32,7 +32,7 @@ _SERVER_RUN = "concat(extract(epoch FROM pg_postmaster_start_time()), extract(ep
 _GET_SERVER_RUN = f"SELECT {_SERVER_RUN} FROM pg_stat_bgwriter"
 _GET_SESSION = f"SELECT pid, backend_start, ({_GET_SERVER_RUN}) FROM pg_stat_get_activity(pg_backend_pid())"
 _THE_SESSION = "FROM pg_stat_activity WHERE pid = %s AND backend_start = %s"
-# A reply that was sent a moment ago may still be on its way.
+# A session that has only just gone idle counts as working, since its reply may still be on its way.
 _IS_WORKING = f"""
     SELECT wait_event_type IS DISTINCT FROM 'Client' OR clock_timestamp() - state_change < make_interval(secs => %s)
     {_THE_SESSION}
@@ -51,13 +51,15 @@ class Session:
 
 @dataclass(frozen=True)
 class Transaction:
+    """What is needed to ask the server about a transaction after its connection has broken."""
+
     session: Session
     id: int | None
     """None if it has changed nothing."""
 
 
 class _Connection(psycopg.Connection[Any]):
-    """Raises `OperationalError` when the server has been quiet for `quiet_seconds`, unless `keep_waiting` says so."""
+    """Raises `OperationalError` once the server has been quiet for `quiet_seconds`, unless `keep_waiting()` is true."""
 
     quiet_seconds: float = math.inf
     keep_waiting: Callable[[], bool] | None = None
@@ -73,18 +75,23 @@ class _Connection(psycopg.Connection[Any]):
             raise
 
     def _watched(self, steps: PQGen[T]) -> PQGen[T]:
-        """psycopg resumes this when the socket is ready, and ten times a second when it is not."""
+        """Pass on the steps of one of psycopg's operations, and raise if the socket stays quiet between them.
+
+        psycopg resumes this generator when the socket is ready, and ten times a second when it is not.
+        """
         try:
             wanted = next(steps)
-            deadline, overdue = time.monotonic() + self.quiet_seconds, False
+            deadline = time.monotonic() + self.quiet_seconds
+            overdue = False
             while True:
                 ready = yield wanted
                 if ready:
-                    deadline, overdue = time.monotonic() + self.quiet_seconds, False
+                    deadline = time.monotonic() + self.quiet_seconds
+                    overdue = False
                 elif overdue:  # The socket has had one more look, in case the reply came while the server was asked.
                     raise ConnectionTimeout(f"the connection was silent for {self.quiet_seconds:g} s")
                 elif time.monotonic() > deadline:
-                    overdue = not (self.keep_waiting and self.keep_waiting())
+                    overdue = self.keep_waiting is None or not self.keep_waiting()
                     deadline = time.monotonic() + self.quiet_seconds
                 wanted = steps.send(ready)
         except StopIteration as end:
@@ -112,16 +119,18 @@ class Watchdog:
         self._closed = True
 
     def transaction_of(self, connection: sa.Connection) -> Transaction:
-        """Call this just before the commit."""
+        """Identify the connection's transaction for `has_committed`. Call this just before the commit."""
         driver = connection.connection.driver_connection
         assert isinstance(driver, _Connection)
-        return Transaction(driver.session, connection.exec_driver_sql("SELECT txid_current_if_assigned()").scalar())
+        transaction_id = connection.exec_driver_sql("SELECT txid_current_if_assigned()").scalar()
+        return Transaction(driver.session, transaction_id)
 
     def has_committed(self, transaction: Transaction) -> bool | None:
         """Whether a transaction whose connection broke during COMMIT took effect. None if the server cannot say."""
         if transaction.id is None:
             return True
-        session, deadline = transaction.session, time.monotonic() + self._quiet_seconds
+        session = transaction.session
+        deadline = time.monotonic() + self._quiet_seconds
         try:
             with self._asking() as ask:
                 if ask(_GET_SERVER_RUN) != session.server_run:
@@ -129,24 +138,26 @@ class Watchdog:
                 while (status := ask("SELECT txid_status(%s::bigint)", transaction.id)) == "in progress":
                     if time.monotonic() > deadline:
                         return None
-                    ask(_END_IF_WAITING, session.pid, session.started_at)  # Its COMMIT may yet arrive.
+                    ask(_END_IF_WAITING, session.pid, session.started_at)  # Or its COMMIT could still arrive later.
                     time.sleep(_POLL_SECONDS)
         except psycopg.Error:
             return None
         return {"committed": True, "aborted": False}.get(status)
 
     def _connect_for_pool(self, _dialect: Any, _record: Any, _args: Any, parameters: dict[str, Any]) -> _Connection:
+        """Open a connection for an engine's pool, noting its session so that the server can be asked about it."""
         self._parameters = parameters | {"connect_timeout": self._connect_seconds, "autocommit": True}
         connection = self._connect()
         [row] = connection.execute(_GET_SESSION).fetchall()
-        session = connection.session = Session(*row)
+        session = Session(*row)
+        connection.session = session
         connection.autocommit = False
         connection.quiet_seconds = self._quiet_seconds
         connection.keep_waiting = lambda: self._check_quiet_session(session)
         return connection
 
     def _refuse_stale(self, connection: _Connection, _record: Any, _proxy: Any) -> None:
-        """What silenced one connection has likely silenced the others of its time. The pool replaces them."""
+        """Make the pool replace a connection from before the last silence, since it has likely gone silent too."""
         if connection.opened_at < self._last_silence:
             raise sa.exc.DisconnectionError
 
@@ -187,7 +198,7 @@ class Watchdog:
         return connection
 
     def _wait_for_server(self) -> None:
-        """A refusal ends the wait too, since it costs callers no time to meet one themselves."""
+        """Try to connect until the server accepts or refuses. A refusal is quick, so callers may meet it themselves."""
         try:
             while not self._closed:
                 try:

@@ -8,11 +8,11 @@ import sqlalchemy as sa
 
 from covey_core.errors import SetupError, Unavailable
 from covey_store.database import create_engine, lock_for_writing
-from covey_store.tables import admin, batches, tasks
+from covey_store.tables import admin, batches, columns, fleet, knowledge, tasks
 
 # Importing a module of tables is what adds them to the shared metadata.
-metadata = tasks.tasks.metadata
-assert batches.batches.metadata is admin.figures.metadata is metadata
+_TABLE_MODULES = (admin, batches, fleet, knowledge, tasks)
+metadata = columns.metadata
 
 _MIGRATION_LOCK = 0xC0FE
 
@@ -44,7 +44,10 @@ def _migrate(connection: sa.Connection) -> None:
 
 
 def _is_current(connection: sa.Connection) -> bool:
-    """Every process asks this as it starts, so it does without Alembic. A revision's file starts with its id."""
+    """Whether the schema is this version's. Raises `SetupError` if it is newer.
+
+    Every process asks this as it starts, so it does without Alembic. A revision's file starts with its id.
+    """
     known = sorted(
         each.name[:4] for each in (files("covey_migrations") / "versions").iterdir() if each.name[0].isdigit()
     )

@@ -8,9 +8,10 @@ from covey_router.reports.stats import read_stats
 from covey_store import metrics
 from covey_store.admin import retention
 from covey_store.knowledge import attachments
-from covey_store.metrics import Counts
+from covey_store.metrics import Counters
 from covey_store.tables.admin import tallies
-from covey_store.tables.tasks import attachment_owners, tasks
+from covey_store.tables.knowledge import attachment_owners
+from covey_store.tables.tasks import tasks
 from covey_store.tasks import lifecycle, queries
 from covey_store.tasks.lifecycle import NewTask
 
@@ -34,17 +35,18 @@ def test_retention_frees_old_tasks_and_the_photos_that_nothing_else_needs(store)
     assert store.read(lambda c: set(c.scalars(sa.text("SELECT id FROM attachments")))) == {p.id for p in photos[1:]}
 
 
-def test_figures_count_each_tally_once_and_only_within_the_period(store):
+def test_rollups_count_each_commit_once_and_only_within_the_period(store):
     now = time.time()
     for hours_ago in (0, 0.5, 5, 23.9, 24.2, 100):
-        counts = Counts()
+        counters = Counters()
         for seconds in range(1, 101):
-            counts.add_ending("a", "succeeded" if seconds > 10 else "failed", seconds)
-        row = {"at": now - 3600 * hours_ago, "counts": counts.subjects}
+            counters.add_ending("a", "succeeded" if seconds > 10 else "failed", seconds)
+        row = {"at": now - 3600 * hours_ago, "counts": counters.subjects}
         store.write(lambda connection, row=row: connection.execute(tallies.insert(), row))
     for _ in range(2):
-        store.write(metrics.fold)
+        store.write(metrics.roll_up)
     day = store.read(read_stats, now - 86_400, now).agents["a"]
     assert (day.count, day.success_rate) == (400, 0.9)
-    assert abs(day.p50_seconds / 50 - 1) < 0.05 and abs(day.p95_seconds / 95 - 1) < 0.05
+    assert abs(day.p50_seconds / 50 - 1) < 0.05
+    assert abs(day.p95_seconds / 95 - 1) < 0.05
     assert store.read(metrics.all_time)["agent:a"]["failed"] == 60

@@ -25,10 +25,10 @@ class Correction(BaseModel):
 
 
 def record(connection: Connection, task_id: str, text: str, was: str, specialist: str, author: str) -> Correction:
-    """A second correction of one task replaces the first."""
+    """Store a correction. A second one of the same task replaces the first."""
     connection.execute(corrections.delete().where(c.task_id == task_id))
-    told = {"task_id": task_id, "text": text[:LONGEST_TEXT], "was": was, "specialist": specialist, "author": author}
-    row = connection.execute(corrections.insert().values(id=new_id("corr"), **told).returning(corrections))
+    fields = {"task_id": task_id, "text": text[:LONGEST_TEXT], "was": was, "specialist": specialist, "author": author}
+    row = connection.execute(corrections.insert().values(id=new_id("corr"), **fields).returning(corrections))
     return Correction(**row.mappings().one())
 
 
@@ -45,5 +45,5 @@ _VERSION = sa.select(sa.func.count(), sa.func.max(c.id))
 
 
 def version(connection: Connection) -> tuple[object, ...]:
-    """Differs after any change."""
+    """A value that differs after any correction is added or undone."""
     return tuple(connection.execute(_VERSION).one())

@@ -1,4 +1,4 @@
-"""What processes tell each other through SQL: who is alive, who holds a chore, and which rosters exist."""
+"""What processes tell each other through SQL: who is alive, who has a lease, and which rosters exist."""
 
 from typing import Any, NamedTuple
 
@@ -8,7 +8,8 @@ from sqlalchemy import Connection
 
 from covey_core.broker.queues import GENERAL
 from covey_store.tables.columns import now, upsert
-from covey_store.tables.tasks import leases, rosters, tasks, workers
+from covey_store.tables.fleet import leases, rosters, workers
+from covey_store.tables.tasks import tasks
 
 _FORGET_WORKERS_AFTER = 3600
 
@@ -37,7 +38,7 @@ _REPORT = workers.update().where(workers.c.id == sa.bindparam("worker")).values(
 
 
 def report_worker(connection: Connection, worker: Worker, alive_for: float) -> None:
-    """A process that has taken over a name replaces the row of its predecessor, which may have died without a word."""
+    """Record that a worker is alive. Its first report replaces any earlier process of the same name."""
     if connection.execute(_REPORT, dict(worker) | {"worker": worker.id, "seconds": alive_for}).rowcount == 0:
         gone = sa.or_(workers.c.name == worker.name, workers.c.alive_until < now() - _FORGET_WORKERS_AFTER)
         connection.execute(workers.delete().where(gone))
@@ -58,18 +59,18 @@ def live_workers(connection: Connection) -> list[Worker]:
 
 _TAKE_LEASE = (
     leases.update()
-    .where(leases.c.name == sa.bindparam("chore"))
+    .where(leases.c.name == sa.bindparam("lease"))
     .where(sa.or_(leases.c.holder == sa.bindparam("taker"), leases.c.held_until < now()))
     .values(holder=sa.bindparam("taker"), held_until=_UNTIL)
 )
-_HAS_LEASE = sa.select(leases.c.name).where(leases.c.name == sa.bindparam("chore"))
+_HAS_LEASE = sa.select(leases.c.name).where(leases.c.name == sa.bindparam("lease"))
 
 
 def take_lease(connection: Connection, name: str, holder: str, seconds: float) -> bool:
-    """Take or renew the sole right to a chore. False while someone else has it."""
-    if connection.execute(_TAKE_LEASE, {"chore": name, "taker": holder, "seconds": seconds}).rowcount:
+    """Take or renew the sole right to run a periodic job. False while someone else has it."""
+    if connection.execute(_TAKE_LEASE, {"lease": name, "taker": holder, "seconds": seconds}).rowcount:
         return True
-    if connection.scalar(_HAS_LEASE, {"chore": name}):
+    if connection.scalar(_HAS_LEASE, {"lease": name}):
         return False
     first = upsert(connection, leases).values(name=name, holder=holder, held_until=now() + seconds)
     return connection.scalar(first.on_conflict_do_nothing().returning(leases.c.name)) is not None

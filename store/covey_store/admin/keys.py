@@ -56,7 +56,8 @@ def create(
 ) -> Key:
     limits = {"specialists": specialists, "requests_per_minute": requests_per_minute}
     row = {"id": f"key_{secrets.token_hex(6)}", "hash": _hash(secret), "owner": owner, "role": role, **limits}
-    connection.execute(api_keys.insert().values(budget_id=budget and budgets.create(connection, budget), **row))
+    budget_id = budgets.create(connection, budget) if budget else None
+    connection.execute(api_keys.insert().values(budget_id=budget_id, **row))
     key = find(connection, secret)
     assert key is not None
     return key
@@ -72,7 +73,7 @@ def list_keys(connection: Connection) -> list[Key]:
 
 
 def any_made(connection: Connection) -> bool:
-    """Revoked ones count, so that revoking the last key does not open the fleet."""
+    """Whether any key was ever made. Revoked ones count, so that revoking the last does not open the fleet."""
     return connection.scalar(sa.select(k.id).limit(1)) is not None
 
 

@@ -36,15 +36,18 @@ def in_force(connection: Connection) -> dict[str, str]:
 
 
 def refine(connection: Connection, agent: str, feedback: str, author: str) -> None:
+    """Add the feedback to the agent's overlay, as one more line."""
     versions = history(connection, agent)
-    text = f"{versions[0].text if versions else ''}\n- {' '.join(feedback.split())}".strip()
+    current = versions[0].text if versions else ""
+    line = " ".join(feedback.split())
+    text = f"{current}\n- {line}".strip()
     if len(text) > LONGEST_OVERLAY:
         raise BadRequest(f"The overlay would pass {LONGEST_OVERLAY:,} characters. Move it into the agent's file.")
     _add(connection, agent, len(versions) + 1, text, feedback, author)
 
 
 def roll_back(connection: Connection, agent: str, version: int, author: str) -> None:
-    """Version 0 is the prompt with no overlay."""
+    """Put an earlier version's text in force again. Version 0 is the prompt with no overlay."""
     texts = {0: ""} | {each.version: each.text for each in history(connection, agent)}
     if version not in texts:
         raise NotFound(f"The overlay of {agent} has no version {version}; its latest is {len(texts) - 1}.")

@@ -1,4 +1,4 @@
-"""Deleting what has grown old. Documents, memories, corrections, keys and figures stay until they are removed."""
+"""Deleting what has grown old. Documents, memories, corrections, keys and rollups stay until they are removed."""
 
 import re
 from collections.abc import Iterator
@@ -9,7 +9,8 @@ from sqlalchemy import Connection
 from covey_store.database import Store
 from covey_store.tables.admin import api_keys, deliveries
 from covey_store.tables.batches import batches, files
-from covey_store.tables.tasks import attachment_owners, attachments, budgets, datasets, task_inputs, tasks
+from covey_store.tables.knowledge import attachment_owners, attachments, datasets
+from covey_store.tables.tasks import budgets, task_inputs, tasks
 from covey_store.tasks import queries
 
 CHUNK = 200
@@ -39,9 +40,10 @@ def _chunks(store: Store, query: sa.Select[str]) -> Iterator[list[str]]:
     def after(connection: Connection, last: str) -> list[str]:
         return list(connection.scalars(query.where(t.id > last).order_by(t.id).limit(CHUNK)))
 
-    ids = [""]
-    while ids := store.read(after, ids[-1]):
+    ids = store.read(after, "")
+    while ids:
         yield ids
+        ids = store.read(after, ids[-1])
 
 
 def _delete_tasks(connection: Connection, ids: list[str], still_old: sa.ColumnElement[bool]) -> int:
@@ -72,7 +74,7 @@ def _free_attachments(store: Store, cutoff: float) -> None:
     )
     unused = store.read(lambda connection: set(connection.scalars(stale)))
     if unused:
-        # A task may name a photo long after its upload, so the requests that are kept have the last word.
+        # A task may name a photo long after its upload, so one that a remaining request names is kept.
         request = sa.cast(task_inputs.c.request, sa.Text)
         naming = sa.select(request).where(request.contains("att_", autoescape=True))
         unused -= store.read(

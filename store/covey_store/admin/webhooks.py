@@ -1,6 +1,7 @@
 """Webhook deliveries. Each is written in the commit that ends its task or batch, so none can be lost."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -9,10 +10,37 @@ from sqlalchemy import Connection
 from covey_core.tasks import new_id
 from covey_store.bulk import SetStatement
 from covey_store.tables.admin import deliveries
-from covey_store.tables.columns import Record, now
+from covey_store.tables.columns import now
 
 d = deliveries.c
 _IS_DUE = d.due_at <= sa.select(now()).scalar_subquery()
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    """One notification for a webhook, and how far its sending has come."""
+
+    id: str
+    owner: str
+    url: str
+    type: str
+    subject_id: str
+    """The task or batch that ended."""
+    state: str
+    """`pending`, `delivered` or `failed`."""
+    tries: int
+    problem: str | None
+    created_at: float
+    due_at: float | None
+
+    def _asdict(self) -> dict[str, object]:  # MOVED
+        return {name: getattr(self, name) for name in self.__slots__}
+
+
+@dataclass(frozen=True, slots=True)
+class DueDelivery:
+    id: str
+    url: str
 
 
 class Outcome(NamedTuple):
@@ -25,21 +53,22 @@ class Outcome(NamedTuple):
 
 
 def enqueue(connection: Connection, owner: str, url: str, type: str, subject_id: str) -> None:
-    told = {"owner": owner, "url": url, "type": type, "subject_id": subject_id}
-    connection.execute(deliveries.insert().values(id=new_id("msg"), state="pending", due_at=now(), **told))
+    fields = {"owner": owner, "url": url, "type": type, "subject_id": subject_id}
+    connection.execute(deliveries.insert().values(id=new_id("msg"), state="pending", due_at=now(), **fields))
 
 
-def find_due(connection: Connection, limit: int, skipped: Collection[str]) -> Sequence[Record]:
-    """The ids and URLs of the longest due, but for URLs that start with one of `skipped` once a `?` is appended."""
+def find_due(connection: Connection, limit: int, skipped: Collection[str]) -> list[DueDelivery]:
+    """The deliveries that have been due longest. One is left out if its URL, plus `?`, starts with any of `skipped`."""
     wanted = [sa.func.substr(d.url.concat("?"), 1, len(prefix)) != prefix for prefix in skipped]
-    return connection.execute(sa.select(d.id, d.url).where(_IS_DUE, *wanted).order_by(d.due_at).limit(limit)).all()
+    query = sa.select(d.id, d.url).where(_IS_DUE, *wanted).order_by(d.due_at).limit(limit)
+    return [DueDelivery(*row) for row in connection.execute(query)]
 
 
-def take(connection: Connection, ids: Collection[str], seconds: float) -> Sequence[Record]:
-    """Those that no other router has taken. They fall due again after `seconds`, in case this process dies."""
+def take(connection: Connection, ids: Collection[str], seconds: float) -> list[Delivery]:
+    """Start a try of those that no other router has taken. They fall due again after `seconds`, should this one die."""
     chosen = d.id.in_(sa.select(d.id).where(d.id.in_(ids), _IS_DUE).with_for_update(skip_locked=True))
     taking = deliveries.update().where(chosen).values(due_at=now() + seconds, tries=d.tries + 1)
-    return connection.execute(taking.returning(deliveries)).all()
+    return [Delivery(**row) for row in connection.execute(taking.returning(deliveries)).mappings()]
 
 
 _SETTLE = SetStatement(
@@ -64,5 +93,6 @@ def settle(connection: Connection, outcomes: Sequence[Outcome]) -> list[None]:
     return [None] * len(outcomes)
 
 
-def latest(connection: Connection, owner: str, limit: int) -> Sequence[Record]:
-    return connection.execute(sa.select(deliveries).where(d.owner == owner).order_by(d.id.desc()).limit(limit)).all()
+def latest(connection: Connection, owner: str, limit: int) -> list[Delivery]:
+    query = sa.select(deliveries).where(d.owner == owner).order_by(d.id.desc()).limit(limit)
+    return [Delivery(**row) for row in connection.execute(query).mappings()]

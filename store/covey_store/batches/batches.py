@@ -9,19 +9,20 @@ A task's `line` is its row's place in the batch, from 1, and `cursor` is the las
 """
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from covey_core.api.batches import Batch, BatchOptions, BatchUsage, LineError, NewBatch, RequestCounts
+from covey_core.api.batches import Batch, BatchOptions, BatchStatus, BatchUsage, LineError, NewBatch, RequestCounts
 from covey_core.errors import Conflict, NotFound
-from covey_core.tasks import new_id
+from covey_core.tasks import Task, new_id
 from covey_store.admin import webhooks
 from covey_store.batches import files
 from covey_store.tables.batches import batches
 from covey_store.tables.batches import files as file_table
-from covey_store.tables.columns import Record, now
+from covey_store.tables.columns import now
 from covey_store.tables.tasks import tasks
 from covey_store.tasks import budgets, effects, lifecycle, queries
 
@@ -39,13 +40,58 @@ _NEEDS_ROUTER = sa.or_(
 )
 
 
+@dataclass(frozen=True, slots=True)
+class StoredBatch:
+    """A batch as it is stored. `covey_store.tables.batches` explains the fields; `describe` gives the API's view."""
+
+    id: str
+    owner: str
+    status: BatchStatus
+    input_file_id: str
+    filename: str
+    photos_file_id: str | None
+    options: dict[str, Any]
+    allowed: list[str] | None
+    budget_ids: list[str] | None
+    metadata: dict[str, Any] | None
+    webhook: str | None
+    total: int | None
+    headings: list[str] | None
+    notes: list[str] | None
+    errors: list[dict[str, Any]] | None
+    cursor: int
+    retry_cursor: int | None
+    retry_forced: bool | None
+    holder: str | None
+    held_until: float | None
+    tally: dict[str, Any] | None
+    output_file_id: str | None
+    error_file_id: str | None
+    created_at: float
+    in_progress_at: float | None
+    cancelling_at: float | None
+    ended_at: float | None
+
+
+class Answerer(NamedTuple):
+    """A specialist that has answered a batch's row, and the hash of the roster that it ran under."""
+
+    specialist: str
+    roster: str
+
+
+class _FailedRow(NamedTuple):
+    id: str
+    line: int
+
+
 # What callers ask for
 
 
 def create(
     connection: Connection, owner: str, new: NewBatch, allowed: list[str] | None = None, budget_ids: Sequence[str] = ()
 ) -> str:
-    """`allowed` and `budget_ids` are the caller's own terms, which every row inherits."""
+    """Store a batch and return its id. Every row inherits the caller's `allowed` and `budget_ids`."""
     filename = files.get(connection, owner, new.input_file_id, lock=True).filename
     if new.photos_file_id:
         files.get(connection, owner, new.photos_file_id, lock=True)
@@ -67,7 +113,7 @@ def create(
 
 
 def start_cancelling(connection: Connection, owner: str, batch_id: str) -> None:
-    """The feeder stops at once. The router cancels the rows, a chunk at a time."""
+    """Mark the batch as cancelling. The feeder stops at once, and the router cancels the rows, a chunk at a time."""
     batch = get(connection, owner, batch_id, lock=True)
     if batch.status in ("completed", "failed"):
         raise Conflict(f"The batch has already {batch.status}, so there is nothing to cancel.")
@@ -76,30 +122,44 @@ def start_cancelling(connection: Connection, owner: str, batch_id: str) -> None:
 
 
 def start_retrying(connection: Connection, owner: str, batch_id: str, *, force: bool = False) -> None:
-    """The router reopens the failed rows, a chunk at a time."""
+    """Mark the batch for a retry. The router then reopens the failed rows, a chunk at a time."""
     batch = get(connection, owner, batch_id, lock=True)
     if batch.status not in ("in_progress", "completed"):
         raise Conflict(f"The batch is {batch.status}. Only the rows of a running or completed batch can be retried.")
     if not _retriable(connection, batch_id, after=0, limit=1):
         bad = "no row has failed in running. A row that was bad in the file must be mended there and sent again"
         raise Conflict(f"There is nothing to retry: {bad}.", code="nothing_to_retry")
-    rows = [] if force else _retriable(connection, batch_id, after=0, limit=_ROWS_TO_REFUSE_ON + 1)
-    if 0 < len(rows) <= _ROWS_TO_REFUSE_ON and all(_needs_force(connection, row.id) for row in rows):
-        steps = effects.names([effect for row in rows for effect in _needs_force(connection, row.id)])
-        message = f"Every failed row has run, or may have run, a step that is not safe to repeat: {steps}. {_FORCE}"
-        raise Conflict(message, code="retry_would_repeat")
+    if not force:
+        _refuse_if_every_row_needs_force(connection, batch_id)
     notes = [note for note in batch.notes or () if not note.startswith(_LEFT_FAILED)]
     connection.execute(file_table.delete().where(file_table.c.id.in_([batch.output_file_id, batch.error_file_id])))
     reopened = dict.fromkeys(("ended_at", "tally", "output_file_id", "error_file_id"))
     _change(connection, batch_id, status="in_progress", retry_cursor=0, retry_forced=force, notes=notes, **reopened)
 
 
+def _refuse_if_every_row_needs_force(connection: Connection, batch_id: str) -> None:
+    rows = _retriable(connection, batch_id, after=0, limit=_ROWS_TO_REFUSE_ON + 1)
+    if not rows or len(rows) > _ROWS_TO_REFUSE_ON:
+        return
+    at_risk: list[effects.Effect] = []
+    for row in rows:
+        of_row = _needs_force(connection, row.id)
+        if not of_row:
+            return
+        at_risk += of_row
+    steps = effects.names(at_risk)
+    message = f"Every failed row has run, or may have run, a step that is not safe to repeat: {steps}. {_FORCE}"
+    raise Conflict(message, code="retry_would_repeat")
+
+
 # The router's work. Each step is guarded by the status and the cursor that it started from, so the lease only spares
 # two routers the same work: a router that has lost it can do no harm.
 
 
-def needing_router(connection: Connection, holder: str) -> Sequence[Record]:
-    return connection.execute(sa.select(batches).where(_NEEDS_ROUTER, _free_for(holder)).order_by(b.id)).all()
+def needing_router(connection: Connection, holder: str) -> list[StoredBatch]:
+    """The batches that have work for a router, and that no other router has leased."""
+    query = sa.select(batches).where(_NEEDS_ROUTER, _free_for(holder)).order_by(b.id)
+    return [StoredBatch(**row) for row in connection.execute(query).mappings()]
 
 
 def hold(connection: Connection, batch_id: str, holder: str, seconds: float) -> bool:
@@ -139,23 +199,29 @@ def retry_rows(connection: Connection, batch_id: str, cursor: int, limit: int) -
 
 
 def _needs_force(connection: Connection, task_id: str) -> list[effects.Effect]:
-    """Whoever retries a whole batch has not checked each unknown outcome, so those count as well."""
+    """The effects that a retry of this row could repeat.
+
+    Whoever retries a whole batch has not checked each unknown outcome, so those count as well.
+    """
     started = effects.of_family(connection, task_id)
     if not started:
         return []
     return effects.plan_retry(connection, task_id).repeated + [each for each in started if each.outcome == "unknown"]
 
 
-def _retriable(connection: Connection, batch_id: str, *, after: int, limit: int) -> Sequence[Record]:
+def _retriable(connection: Connection, batch_id: str, *, after: int, limit: int) -> list[_FailedRow]:
     failed = sa.select(t.id, t.line).where(t.batch_id == batch_id, t.state == "failed", t.attempt > 0, t.line > after)
-    return connection.execute(failed.order_by(t.line).limit(limit)).all()
+    return [_FailedRow(*row) for row in connection.execute(failed.order_by(t.line).limit(limit))]
 
 
 def cancel_rows(connection: Connection, batch_id: str, limit: int) -> None:
     """Cancel some of a cancelling batch's rows, first those that are using a worker; with none left, end it."""
     rows = sa.select(t.id).where(t.batch_id == batch_id).limit(limit)
     released = rows.where(t.state.in_(_UNENDED), t.published_at.is_not(None))
-    if ids := connection.scalars(released).all() or connection.scalars(rows.where(t.state.in_(_UNENDED))).all():
+    ids = connection.scalars(released).all()
+    if not ids:
+        ids = connection.scalars(rows.where(t.state.in_(_UNENDED))).all()
+    if ids:
         lifecycle.cancel(connection, ids)
     else:
         end(connection, batch_id, "cancelled")
@@ -167,16 +233,19 @@ def end(
     status: Literal["completed", "failed", "cancelled"],
     errors: Sequence[LineError] = (),
 ) -> bool:
-    """The one way that a batch ends. False if it was not ready to, or someone else has ended it."""
+    """End a batch, and store its final counts. False if it was not ready to end, or someone else has ended it."""
     ready = {
         "completed": sa.and_(b.status == "in_progress", b.cursor == b.total, b.retry_cursor.is_(None)),
         "failed": b.status == "validating",
         "cancelled": b.status == "cancelling",
     }[status]
-    batch = connection.execute(sa.select(batches).where(b.id == batch_id, ready).with_for_update()).first()
-    if batch is None or connection.scalar(sa.select(sa.exists().where(t.batch_id == batch_id, t.state.in_(_UNENDED)))):
+    row = connection.execute(sa.select(batches).where(b.id == batch_id, ready).with_for_update()).mappings().first()
+    if row is None:
         return False
-    counts, usage = _tally(connection, batch)
+    if connection.scalar(sa.select(sa.exists().where(t.batch_id == batch_id, t.state.in_(_UNENDED)))):
+        return False
+    batch = StoredBatch(**row)
+    counts, usage = _count_rows(connection, batch)
     counts.cancelled = counts.total - counts.completed - counts.failed
     unanswered = counts.total - counts.completed
     if batch.webhook:
@@ -201,12 +270,12 @@ def _change(connection: Connection, batch_id: str, *guards: sa.ColumnElement[boo
 # Reading
 
 
-def get(connection: Connection, owner: str, batch_id: str, *, lock: bool = False) -> Record:
+def get(connection: Connection, owner: str, batch_id: str, *, lock: bool = False) -> StoredBatch:
     query = sa.select(batches).where(b.id == batch_id, b.owner == owner)
     row = connection.execute(query.with_for_update() if lock else query).first()
     if row is None:
         raise NotFound(f"There is no batch {batch_id}.")
-    return row
+    return StoredBatch(**row._mapping)
 
 
 def describe(connection: Connection, owner: str, batch_id: str) -> Batch:
@@ -214,18 +283,32 @@ def describe(connection: Connection, owner: str, batch_id: str) -> Batch:
 
 
 def page(connection: Connection, owner: str, *, limit: int, after: str | None = None) -> list[Batch]:
-    query = sa.select(batches).where(b.owner == owner, *([b.id < after] if after else []))
-    return [_as_batch(connection, row) for row in connection.execute(query.order_by(b.id.desc()).limit(limit)).all()]
+    """The owner's batches, newest first."""
+    query = sa.select(batches).where(b.owner == owner).order_by(b.id.desc()).limit(limit)
+    if after:
+        query = query.where(b.id < after)
+    rows = connection.execute(query).mappings().all()
+    return [_as_batch(connection, StoredBatch(**row)) for row in rows]
 
 
-def _as_batch(connection: Connection, row: Record) -> Batch:
-    fields = row._asdict() | {f"{row.status}_at": row.ended_at} if row.ended_at else row._asdict()
-    fields |= {name: int(moment) for name, moment in fields.items() if name.endswith("_at") and moment}
-    fields |= row.tally or dict(zip(("request_counts", "usage"), _tally(connection, row), strict=True))
-    return Batch.model_validate(fields | {"errors": row.errors and {"data": row.errors}, "notes": row.notes or []})
+def _as_batch(connection: Connection, batch: StoredBatch) -> Batch:
+    fields = asdict(batch)
+    if batch.ended_at:
+        fields[f"{batch.status}_at"] = batch.ended_at
+    for name, value in fields.items():
+        if name.endswith("_at") and value:
+            fields[name] = int(value)  # OpenAI's format has whole seconds.
+    if batch.tally:
+        fields |= batch.tally
+    else:
+        fields["request_counts"], fields["usage"] = _count_rows(connection, batch)
+    fields["errors"] = {"data": batch.errors} if batch.errors else None
+    fields["notes"] = batch.notes or []
+    return Batch.model_validate(fields)
 
 
-def _tally(connection: Connection, batch: Record) -> tuple[RequestCounts, BatchUsage]:
+def _count_rows(connection: Connection, batch: StoredBatch) -> tuple[RequestCounts, BatchUsage]:
+    """How the batch's rows have ended so far, and what they have used."""
     mine = t.batch_id == batch.id
     ended = sa.select(t.state, sa.func.count()).where(mine, t.state.in_(["succeeded", "failed", "cancelled"]))
     by_state = dict.fromkeys(("succeeded", "failed", "cancelled"), 0)
@@ -240,13 +323,20 @@ def _tally(connection: Connection, batch: Record) -> tuple[RequestCounts, BatchU
     return counts, usage
 
 
-def rows_after(connection: Connection, batch_id: str, line: int, limit: int) -> Sequence[Record]:
-    """Rows for `queries.as_task`, in the file's order, with their `attempt`."""
-    query = queries.TASKS.add_columns(t.attempt).where(t.batch_id == batch_id, t.line > line)
-    return connection.execute(query.order_by(t.line).limit(limit)).all()
+def tasks_after(connection: Connection, batch_id: str, line: int, limit: int) -> dict[int, Task]:
+    """The tasks of the rows after `line`, by their line, in the file's order."""
+    query = queries.TASKS.where(t.batch_id == batch_id, t.line > line).order_by(t.line).limit(limit)
+    return {row["line"]: queries.task_from(row) for row in connection.execute(query).mappings()}
 
 
-def specialists(connection: Connection, batch_id: str) -> Sequence[Record]:
-    """Each `specialist` that has answered a row, with the `roster` that it did so under, by its first row."""
+def rows_after(connection: Connection, batch_id: str, line: int, limit: int) -> Sequence[Any]:  # MOVED
+    return connection.execute(
+        queries.TASKS.where(t.batch_id == batch_id, t.line > line).order_by(t.line).limit(limit)
+    ).all()
+
+
+def specialists(connection: Connection, batch_id: str) -> list[Answerer]:
+    """The specialists that have answered a row, in the order of the first row of each."""
     query = sa.select(t.specialist, t.roster).where(t.batch_id == batch_id, t.state == "succeeded")
-    return connection.execute(query.group_by(t.specialist, t.roster).order_by(sa.func.min(t.line))).all()
+    query = query.group_by(t.specialist, t.roster).order_by(sa.func.min(t.line))
+    return [Answerer(*row) for row in connection.execute(query)]

@@ -1,14 +1,13 @@
 """What the feeder reads about batches. No query here looks at more than a window of tasks, however large the batch."""
 
 from collections import Counter
-from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy import Connection, bindparam
 
 from covey_store.tables.batches import batches
-from covey_store.tables.columns import Record
 from covey_store.tables.tasks import THROTTLED, tasks
 
 b = batches.c
@@ -23,6 +22,23 @@ class Lane(NamedTuple):
     owner: str
     batch_id: str
     queue: str
+
+
+@dataclass(frozen=True, slots=True)
+class HeldTask:
+    """A queued task that the feeder has not published."""
+
+    id: str
+    attempt: int
+    """0 if it has never run."""
+
+
+@dataclass(frozen=True, slots=True)
+class RunningBatch:
+    id: str
+    owner: str
+    all_in: bool
+    """Whether the router has made every row into a task, and has no retry under way."""
 
 
 class _Members:
@@ -42,9 +58,10 @@ class _Members:
             found.append(queue)
         return found[1:]
 
-    def first_held(self, connection: Connection, lane: Lane, most: int) -> Sequence[Record]:
-        """Each one's `id`, and its `attempt`, which is 0 if it has never run."""
-        return connection.execute(self._first_held, {"batch": lane.batch_id, "lane": lane.queue, "most": most}).all()
+    def first_held(self, connection: Connection, lane: Lane, most: int) -> list[HeldTask]:
+        """The lane's next tasks to publish."""
+        rows = connection.execute(self._first_held, {"batch": lane.batch_id, "lane": lane.queue, "most": most})
+        return [HeldTask(*row) for row in rows]
 
 
 ROWS = _Members(t.batch_id, t.line)
@@ -63,9 +80,8 @@ _ACTIVE = sa.union_all(
 _THROTTLED = {dialect: _BY_LANE.where(condition) for dialect, condition in THROTTLED.items()}
 
 
-def running_batches(connection: Connection) -> Sequence[Record]:
-    """Each one's `id` and `owner`, and whether the router has put `all_in` its rows."""
-    return connection.execute(_RUNNING_BATCHES).all()
+def running_batches(connection: Connection) -> list[RunningBatch]:
+    return [RunningBatch(id, owner, bool(all_in)) for id, owner, all_in in connection.execute(_RUNNING_BATCHES)]
 
 
 def take_turn(connection: Connection) -> None:

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from covey_core.context import Attachment
 from covey_store.tables.columns import now, upsert
-from covey_store.tables.tasks import attachment_owners, attachments, datasets
+from covey_store.tables.knowledge import attachment_owners, attachments, datasets
 
 PREFIX = "att_"
 

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from covey_core.errors import BadRequest, NotFound
 from covey_store.database import Store
 from covey_store.tables.columns import now, upsert
-from covey_store.tables.tasks import documents, passages
+from covey_store.tables.knowledge import documents, passages
 from covey_toolkit.text.embeddings import get_encoder
 from covey_toolkit.text.passages import split_passages
 
@@ -42,7 +42,7 @@ def visible_to(owner: str) -> sa.ColumnElement[bool]:
 
 
 def indexed_text(title: str, passage: str) -> str:
-    """A passage often leaves its subject to the title."""
+    """The text that a passage is found by. It has the title too, which often names the passage's subject."""
     return f"{title}\n{passage}"
 
 
@@ -60,7 +60,8 @@ def save_document(
     title = title or name.replace("\\", "/").rpartition("/")[2]
     row = {"title": title, "url": url or f"covey:documents/{quote(name)}", "encoder": encoder.name if encoder else None}
     row["content_hash"] = hashlib.sha256(json.dumps([row, pieces]).encode()).hexdigest()[:32]
-    if same := store.write(_keep_if_same, owner, name, row["content_hash"], shared):
+    same = store.write(_keep_if_same, owner, name, row["content_hash"], shared)
+    if same:
         return same
     vectors = encoder.encode([indexed_text(title, piece) for piece in pieces]) if encoder else None
     embedded = [
@@ -84,8 +85,10 @@ def _keep_if_same(
     connection: sa.Connection, owner: str, name: str, content_hash: str | None, shared: bool | None
 ) -> Saved | None:
     same = sa.and_(documents.c.owner == owner, documents.c.name == name, documents.c.content_hash == content_hash)
-    reshare = documents.update().where(same, documents.c.shared != shared).values(shared=shared, updated_at=now())
-    reshared = shared is not None and connection.execute(reshare).rowcount
+    reshared = False
+    if shared is not None:
+        resharing = documents.update().where(same, documents.c.shared != shared).values(shared=shared, updated_at=now())
+        reshared = connection.execute(resharing).rowcount > 0
     found = _describe(connection, same)
     return Saved(**found[0], change="updated" if reshared else "unchanged") if found else None
 

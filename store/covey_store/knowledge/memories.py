@@ -10,14 +10,15 @@ from covey_core.context import Finding
 from covey_core.errors import NotFound
 from covey_core.tasks import Citation, new_id
 from covey_store.database import Store
-from covey_store.tables.tasks import memories
+from covey_store.tables.knowledge import memories
 
 m = memories.c
 SEARCHED = 5000
 """How many of an owner's latest findings a recall looks through."""
+# The least similarity that counts as a match, by embeddings and by words.
 _NEAR = 0.4
 _NEAR_BY_WORDS = 0.5
-_READ = 1000
+_EMBEDDED_CHARACTERS = 1000
 
 
 def prepared(owner: str, task_id: str, query: str, text: str, citations: Sequence[Citation]) -> dict[str, Any]:
@@ -25,19 +26,19 @@ def prepared(owner: str, task_id: str, query: str, text: str, citations: Sequenc
     from covey_toolkit.text.embeddings import get_encoder
 
     encoder = get_encoder()
-    vectors = encoder.encode([query, text[:_READ]]).astype("<f4").tobytes() if encoder else None
-    told = {"owner": owner, "task_id": task_id, "query": query, "text": text, "citations": list(citations)}
-    return {"id": new_id("memory"), **told, "encoder": encoder and encoder.name, "embedding": vectors}
+    vectors = encoder.encode([query, text[:_EMBEDDED_CHARACTERS]]).astype("<f4").tobytes() if encoder else None
+    fields = {"owner": owner, "task_id": task_id, "query": query, "text": text, "citations": list(citations)}
+    return {"id": new_id("memory"), **fields, "encoder": encoder.name if encoder else None, "embedding": vectors}
 
 
 def add(connection: Connection, row: dict[str, Any]) -> None:
-    """Asking the same again replaces what was found before."""
+    """Store a finding. It replaces the owner's earlier one for the same query."""
     connection.execute(memories.delete().where(m.owner == row["owner"], m.query == row["query"]))
     connection.execute(memories.insert(), row)
 
 
 def recall(store: Store, owner: str, query: str, limit: int) -> list[Finding]:
-    """An empty query recalls the latest."""
+    """The owner's findings that are nearest to the query, or the latest if it has no search terms."""
     import numpy as np
 
     from covey_toolkit.text.embeddings import get_encoder
@@ -64,13 +65,18 @@ def recall(store: Store, owner: str, query: str, limit: int) -> list[Finding]:
 
 
 def list_findings(connection: Connection, owner: str, limit: int, before: str | None = None) -> list[Finding]:
-    query = sa.select(memories).where(m.owner == owner, *([m.id < before] if before else []))
+    query = sa.select(memories).where(m.owner == owner)
+    if before:
+        query = query.where(m.id < before)
     return [Finding(**row) for row in connection.execute(query.order_by(m.id.desc()).limit(limit)).mappings()]
 
 
 def forget(connection: Connection, owner: str, id: str | None) -> int:
-    """With no id, everything."""
-    count = connection.execute(memories.delete().where(m.owner == owner, *([m.id == id] if id else []))).rowcount
+    """Delete one finding, or with no id all of the owner's, and return how many that was."""
+    deleting = memories.delete().where(m.owner == owner)
+    if id:
+        deleting = deleting.where(m.id == id)
+    count = connection.execute(deleting).rowcount
     if id and not count:
         raise NotFound(f"There is no memory {id[:80]}.")
     return count

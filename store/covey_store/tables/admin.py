@@ -1,9 +1,9 @@
-"""The tables of what operators set up and watch: keys, corrections, overlays, webhooks and figures."""
+"""The tables of what operators set up and watch: keys, corrections, overlays, webhooks and metrics."""
 
 import sqlalchemy as sa
 from sqlalchemy import Column, Table
 
-from covey_store.tables.columns import Json, Text, Time, metadata, now
+from covey_store.tables.columns import Json, Text, Time, metadata, timestamp
 
 api_keys = Table(
     "api_keys",
@@ -15,7 +15,7 @@ api_keys = Table(
     Column("specialists", Json),
     Column("requests_per_minute", sa.Integer),
     Column("budget_id", Text),
-    Column("created_at", Time, nullable=False, default=now()),
+    timestamp("created_at"),
     Column("revoked_at", Time),
 )
 
@@ -28,7 +28,7 @@ corrections = Table(
     Column("was", Text, nullable=False),
     Column("specialist", Text, nullable=False),
     Column("author", Text, nullable=False),
-    Column("created_at", Time, nullable=False, default=now()),
+    timestamp("created_at"),
 )
 
 overlays = Table(
@@ -39,7 +39,7 @@ overlays = Table(
     Column("text", Text, nullable=False),
     Column("change", Text, nullable=False),
     Column("author", Text, nullable=False),
-    Column("created_at", Time, nullable=False, default=now()),
+    timestamp("created_at"),
 )
 
 deliveries = Table(
@@ -53,20 +53,20 @@ deliveries = Table(
     Column("state", Text, nullable=False),
     Column("tries", sa.Integer, nullable=False, default=0),
     Column("problem", Text),
-    Column("created_at", Time, nullable=False, default=now()),
+    timestamp("created_at"),
     Column("due_at", Time, index=True),
 )
 
-# Each commit leaves its counts in one row of its own, so that no two commits wait for the same counter.
+# The counters. Each commit writes its own in one new row, so that no two commits wait for the same row.
 tallies = Table(
     "tallies",
     metadata,
     Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
-    Column("at", Time, nullable=False, default=now()),
+    timestamp("at"),
     Column("counts", Json, nullable=False),
 )
 
-# The tallies, added up by the minute, by the hour and, with a span of 0, for all time.
+# The rollups: the counters, added up by the minute, by the hour and, with a span of 0, for all time.
 figures = Table(
     "figures",
     metadata,

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from sqlalchemy import Column, ForeignKey, Table
 
-from covey_store.tables.columns import Json, Text, Time, metadata, now
+from covey_store.tables.columns import Json, Text, Time, metadata, timestamp
 
 files = Table(
     "files",
@@ -17,7 +17,7 @@ files = Table(
     # A batch's output has no chunks. It is written from the batch's tasks when it is read, and measured on first use.
     Column("batch_id", Text),
     Column("bytes", sa.BigInteger),
-    Column("created_at", Time, nullable=False, default=now()),
+    timestamp("created_at"),
     sa.Index("files_by_owner", "owner", "id"),
 )
 
@@ -59,7 +59,7 @@ batches = Table(
     Column("tally", Json),
     Column("output_file_id", Text),
     Column("error_file_id", Text),
-    Column("created_at", Time, nullable=False, default=now()),
+    timestamp("created_at"),
     Column("in_progress_at", Time),
     Column("cancelling_at", Time),
     Column("ended_at", Time),

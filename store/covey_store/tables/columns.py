@@ -1,4 +1,4 @@
-"""Column types and SQL expressions that behave alike on SQLite and PostgreSQL."""
+"""Column types, column definitions and SQL expressions that behave alike on SQLite and PostgreSQL."""
 
 from typing import Any
 
@@ -27,7 +27,7 @@ class Text(sa.TypeDecorator[str]):
     cache_ok = True
 
     def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
-        return value and clean_text(value)
+        return None if value is None else clean_text(value)
 
 
 # Not JSONB, which reorders keys: a replayed step must read back exactly. The engine's serialiser does the cleaning.
@@ -57,6 +57,21 @@ def _now_on_sqlite(*_: Any, **__: Any) -> str:
 def upsert(connection: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
     """An INSERT that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def counter(name: str, kind: Any = sa.Integer) -> sa.Column[Any]:
+    """A number that starts at 0."""
+    return sa.Column(name, kind, nullable=False, server_default=sa.text("0"))
+
+
+def flag(name: str) -> sa.Column[bool]:
+    """A boolean that starts as false."""
+    return sa.Column(name, sa.Boolean, nullable=False, server_default=sa.false())
+
+
+def timestamp(name: str) -> sa.Column[float]:
+    """A time that starts as that of the insert."""
+    return sa.Column(name, Time, nullable=False, default=now())
 
 
 def partial_index(name: str, *columns: str, unique: bool = False) -> sa.Index:

@@ -1,11 +1,11 @@
-"""The schema. A change here needs a revision in `covey_migrations`; a test holds the two together."""
-
-from typing import Any
+"""The tables of tasks and of what they use as they run: events, budgets, approvals and cached replies."""
 
 import sqlalchemy as sa
 from sqlalchemy import Column, ForeignKey, Table
 
-from covey_store.tables.columns import Json, Text, Time, metadata, now, partial_index
+from covey_store.tables.columns import Json, Text, Time, counter, flag, metadata, partial_index, timestamp
+from covey_store.tables.knowledge import documents as documents  # MOVED
+from covey_store.tables.knowledge import passages as passages
 
 _UNANSWERED = sa.text("result IS NULL")
 
@@ -22,20 +22,8 @@ THROTTLED = {
 """By dialect: the tasks of batch priority that are parked until a provider or a budget has room for them."""
 
 
-def _counter(name: str, kind: Any = sa.Integer) -> Column[Any]:
-    return Column(name, kind, nullable=False, server_default=sa.text("0"))
-
-
-def _flag(name: str) -> Column[bool]:
-    return Column(name, sa.Boolean, nullable=False, server_default=sa.false())
-
-
 def _task_id(*, primary_key: bool = False) -> Column[str]:
     return Column("task_id", Text, ForeignKey("tasks.id", ondelete="CASCADE"), primary_key=primary_key, nullable=False)
-
-
-def _stamp(name: str) -> Column[float]:
-    return Column(name, Time, nullable=False, default=now())
 
 
 tasks = Table(
@@ -55,7 +43,7 @@ tasks = Table(
     Column("parent_id", Text, ForeignKey("tasks.id", ondelete="CASCADE")),
     Column("parent_step", Text),
     Column("ancestors", Json),  # Root first, which is the order to lock them in.
-    _flag("has_children"),
+    flag("has_children"),
     Column("thread_id", Text),
     Column("batch_id", Text),
     Column("ancestor_batch_id", Text),  # Set on the descendants of a batch's row.
@@ -66,31 +54,31 @@ tasks = Table(
     Column("arm", Text),  # Its place in an experiment.
     # Its way to a worker. A queued task has no `published_at` while it is held for the feeder.
     Column("published_at", Time),
-    _counter("publishes"),
+    counter("publishes"),
     Column("due_at", Time),
     Column("waiting_for", Json),
-    _flag("wake_pending"),
+    flag("wake_pending"),
     # Its runs. `attempt` only fences; `crashes` is what counts against it.
-    _counter("attempt"),
-    _counter("crashes"),
-    _counter("leg"),
+    counter("attempt"),
+    counter("crashes"),
+    counter("leg"),
     Column("visited", Json),  # The specialists of its earlier legs.
     Column("worker", Text),
     Column("claimed_at", Time),
     Column("lease_until", Time),
-    _counter("running_seconds", sa.Double),
-    _counter("seq"),
-    _counter("retried_at_seq"),
+    counter("running_seconds", sa.Double),
+    counter("seq"),
+    counter("retried_at_seq"),
     Column("failed_steps", Json),
     # What it and its descendants have used.
-    _counter("model_calls"),
-    _counter("unpriced_calls"),
-    _counter("input_tokens", sa.BigInteger),
-    _counter("output_tokens", sa.BigInteger),
-    _counter("cost", sa.Double),
+    counter("model_calls"),
+    counter("unpriced_calls"),
+    counter("input_tokens", sa.BigInteger),
+    counter("output_tokens", sa.BigInteger),
+    counter("cost", sa.Double),
     Column("result", Json),
     Column("error", Json),
-    _stamp("created_at"),
+    timestamp("created_at"),
     Column("started_at", Time),
     Column("finished_at", Time),
     sa.CheckConstraint(
@@ -141,40 +129,12 @@ events = Table(
     _task_id(primary_key=True),
     Column("seq", sa.Integer, primary_key=True),
     Column("type", Text, nullable=False),
-    _stamp("at"),
+    timestamp("at"),
     Column("data", Json, nullable=False),
     Column("step", Text),
     Column("input_hash", Text),
     Column("outcome", Json),
     sa.UniqueConstraint("task_id", "step"),
-)
-
-rosters = Table(
-    "rosters",
-    metadata,
-    Column("hash", Text, primary_key=True),
-    Column("roster", Json, nullable=False),
-    _stamp("adopted_at"),
-)
-
-workers = Table(
-    "workers",
-    metadata,
-    Column("id", Text, primary_key=True),
-    Column("name", Text, nullable=False),
-    Column("queues", Json, nullable=False),
-    Column("slots", sa.Integer, nullable=False),
-    _flag("ready"),
-    Column("warnings", Json, nullable=False),
-    Column("alive_until", Time, nullable=False),
-)
-
-leases = Table(
-    "leases",
-    metadata,
-    Column("name", Text, primary_key=True),
-    Column("holder", Text, nullable=False),
-    Column("held_until", Time, nullable=False),
 )
 
 budgets = Table(
@@ -183,8 +143,8 @@ budgets = Table(
     Column("id", Text, primary_key=True),
     Column("max_tokens", sa.BigInteger),
     Column("max_cost", sa.Double),
-    _counter("tokens", sa.BigInteger),
-    _counter("cost", sa.Double),
+    counter("tokens", sa.BigInteger),
+    counter("cost", sa.Double),
 )
 
 reservations = Table(
@@ -198,68 +158,6 @@ reservations = Table(
     Column("cost", sa.Double, nullable=False),
 )
 
-attachments = Table(
-    "attachments",
-    metadata,
-    Column("id", Text, primary_key=True),
-    Column("media_type", Text, nullable=False),
-    Column("data", sa.LargeBinary, nullable=False),
-)
-
-attachment_owners = Table(
-    "attachment_owners",
-    metadata,
-    Column("attachment_id", Text, ForeignKey("attachments.id", ondelete="CASCADE"), primary_key=True),
-    Column("owner", Text, primary_key=True),
-    _stamp("used_at"),
-)
-
-datasets = Table(
-    "datasets",
-    metadata,
-    Column("name", Text, primary_key=True),
-    Column("attachment_id", Text, ForeignKey("attachments.id"), nullable=False),
-)
-
-documents = Table(
-    "documents",
-    metadata,
-    Column("id", Text, primary_key=True),
-    Column("owner", Text, nullable=False),
-    _flag("shared"),
-    Column("name", Text, nullable=False),
-    Column("title", Text, nullable=False),
-    Column("url", Text, nullable=False),
-    Column("content_hash", Text, nullable=False),
-    Column("encoder", Text),
-    _stamp("updated_at"),
-    sa.UniqueConstraint("owner", "name"),
-)
-
-passages = Table(
-    "passages",
-    metadata,
-    Column("document_id", Text, ForeignKey("documents.id", ondelete="CASCADE"), primary_key=True),
-    Column("position", sa.Integer, primary_key=True),
-    Column("text", Text, nullable=False),
-    Column("embedding", sa.LargeBinary),
-)
-
-memories = Table(
-    "memories",
-    metadata,
-    Column("id", Text, primary_key=True),
-    Column("owner", Text, nullable=False),
-    Column("task_id", Text, nullable=False),
-    Column("query", Text, nullable=False),
-    Column("text", Text, nullable=False),
-    Column("citations", Json, nullable=False),
-    Column("encoder", Text),
-    Column("embedding", sa.LargeBinary),
-    _stamp("created_at"),
-    sa.Index("memories_by_owner", "owner", "id"),
-)
-
 approvals = Table(
     "approvals",
     metadata,
@@ -271,7 +169,7 @@ approvals = Table(
     Column("state", Text, nullable=False),
     Column("decided_by", Text),
     Column("note", Text),
-    _stamp("created_at"),
+    timestamp("created_at"),
     Column("expires_at", Time, nullable=False),
     sa.UniqueConstraint("task_id", "step"),
     sa.Index("approvals_by_state", "state"),

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from covey_core.errors import Conflict, NotFound
+from covey_core.events import ApprovalAsked, EventType
 from covey_core.tasks import new_id
 from covey_store.tables.columns import now
 from covey_store.tables.tasks import approvals, tasks
@@ -39,7 +40,7 @@ class Approval(BaseModel):
 def ask(
     connection: Connection, fence: Fence, step: str, tool: str, arguments: dict[str, Any], seconds: float
 ) -> Approval | None:
-    """The approval of this step's call, asked for now unless it was before. None if the hold is lost."""
+    """The approval of this step's call, asked for now unless it was before. None if the fence is stale."""
     if not lifecycle.lock_held(connection, fence):
         return None
     own = sa.and_(a.task_id == fence.task_id, a.step == step)
@@ -48,14 +49,16 @@ def ask(
     # Code that asks for something else on replay must not run it under the approval of the first call.
     if earlier is None or (earlier.tool, earlier.arguments) != (tool, arguments):
         connection.execute(approvals.update().where(own).values(step=None, state="expired"))
-        id, call = new_id("approval"), {"tool": tool, "arguments": arguments}
-        placed = {"task_id": fence.task_id, "step": step, "expires_at": now() + seconds}
-        connection.execute(approvals.insert().values(id=id, state="pending", **placed, **call))
-        lifecycle.record(connection, [Recording(fence, "approval_asked", {"approval": id, **call})])
+        id = new_id("approval")
+        call = {"task_id": fence.task_id, "step": step, "tool": tool, "arguments": arguments}
+        connection.execute(approvals.insert().values(id=id, state="pending", expires_at=now() + seconds, **call))
+        asked = ApprovalAsked(approval=id, tool=tool, arguments=arguments)
+        lifecycle.record(connection, [Recording(fence, EventType.APPROVAL_ASKED, asked)])
     return Approval(**connection.execute(_SHOWN.where(own)).mappings().one())
 
 
 def use_up(connection: Connection, id: str) -> None:
+    """Detach a decision from its step, so that it is good for one call only."""
     connection.execute(approvals.update().where(a.id == id).values(step=None))
 
 
@@ -65,10 +68,12 @@ def pending(connection: Connection) -> list[Approval]:
 
 
 def decide(connection: Connection, id: str, approved: bool, by: str, note: str | None) -> Approval:
+    """Approve or refuse a call, and wake its task. Raises `Conflict` if it is too late."""
     task_id = connection.scalar(sa.select(a.task_id).where(a.id == id))
     if task_id is None:
         raise NotFound(f"There is no approval {id[:80]}.")
-    # The task is locked before the approval, as `ask` does.
+    # A decision against the expiry in `ask`: both lock the task first, and each changes only a pending approval. So
+    # the worker never takes as expired a call that a person was told is approved.
     task = connection.execute(
         sa.select(tasks.c.state, tasks.c.finished_at).where(tasks.c.id == task_id).with_for_update()
     ).one()

@@ -18,7 +18,7 @@ from covey_store.admin import fleet
 from covey_store.tables.columns import now
 from covey_store.tables.tasks import QUEUED_OUTSIDE_BATCHES, tasks
 from covey_store.tasks import queries
-from covey_store.tasks.lifecycle import NewTask
+from covey_store.tasks.lifecycle import OUTSIDE_BATCHES, NewTask
 
 t = tasks.c
 
@@ -161,7 +161,7 @@ def survey(connection: Connection) -> Survey:
 
 def place_of_held(connection: Connection, survey: Survey, task_id: str) -> int | None:
     """About where a held task stands in its queue. None if it belongs to a batch."""
-    row = connection.execute(sa.select(*_KEY).where(t.id == task_id, queries.OUTSIDE_BATCHES)).first()
+    row = connection.execute(sa.select(*_KEY).where(t.id == task_id, OUTSIDE_BATCHES)).first()
     if row is None:
         return None
     backlog = Backlog(*row)

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from covey_core.tasks import Budget, new_id
-from covey_store.tables.tasks import budgets, reservations, tasks
-from covey_store.tasks.lifecycle import Fence
+from covey_store.tables.tasks import budgets, reservations
+from covey_store.tasks.lifecycle import Fence, fence_is_current
 
 r = reservations.c
 
@@ -21,6 +21,42 @@ class Room:
     answer: Literal["granted", "busy", "spent", "unpriced"]
     output_tokens: int = 0
     budget: Budget | None = None
+
+
+class _Amount(NamedTuple):
+    tokens: int
+    cost: float
+
+    def plus(self, other: "_Amount") -> "_Amount":
+        return _Amount(self.tokens + other.tokens, self.cost + other.cost)
+
+
+@dataclass(frozen=True)
+class _Call:
+    """The size of a model call, and the price of one token of each kind."""
+
+    input_tokens: int
+    output_tokens: int
+    input_price: float
+    output_price: float
+
+    def amount(self, output_tokens: int) -> _Amount:
+        """What it uses if its reply has this many tokens."""
+        cost = self.input_tokens * self.input_price + output_tokens * self.output_price
+        return _Amount(self.input_tokens + output_tokens, cost)
+
+    def output_that_fits(self, budget: Budget, used: _Amount) -> int:
+        """How many of its output tokens fit in the budget on top of `used`. Less than 1 if none does."""
+        fitting: float = self.output_tokens
+        if budget.tokens is not None:
+            fitting = min(fitting, budget.tokens - used.tokens - self.input_tokens)
+        if budget.cost is not None:
+            money_left = budget.cost - used.cost - self.input_tokens * self.input_price
+            if money_left < 0:
+                return 0
+            if self.output_price:
+                fitting = min(fitting, money_left / self.output_price)
+        return int(fitting)
 
 
 def create(connection: Connection, budget: Budget, id: str | None = None) -> str:
@@ -44,52 +80,45 @@ def reserve(
     When less is left than `output_tokens`, that much is granted, and the call must be capped at it.
     Reserving again for the same `call` gives what it was granted before, so it is safe to send twice.
     """
+    # Two reservations on one budget: the second waits for this lock, and then counts the first.
+    locking = sa.select(budgets).where(budgets.c.id.in_(budget_ids)).order_by(budgets.c.id)
+    rows = connection.execute(locking.with_for_update(key_share=True)).all()
+    earlier = connection.scalar(sa.select(r.tokens).where(r.budget_id.in_(budget_ids), r.id == call).limit(1))
+    if earlier:
+        return Room("granted", earlier - input_tokens)
+
     input_price, output_price = prices or (0, 0)
-    rows = connection.execute(
-        sa.select(budgets).where(budgets.c.id.in_(budget_ids)).order_by(budgets.c.id).with_for_update(key_share=True)
-    ).all()
-    earlier = sa.and_(r.budget_id.in_(budget_ids), r.id == call)
-    if reserved := connection.scalar(sa.select(r.tokens).where(earlier).limit(1)):
-        return Room("granted", reserved - input_tokens)
-
-    def fitting(budget: sa.Row[tuple[object, ...]], tokens: float, cost: float) -> float:
-        """How many output tokens fit in the budget on top of `tokens` and `cost`."""
-        by_tokens = output_tokens if budget.max_tokens is None else budget.max_tokens - tokens - input_tokens
-        if budget.max_cost is None:
-            return min(output_tokens, by_tokens)
-        money = budget.max_cost - cost - input_tokens * input_price
-        return min(output_tokens, by_tokens, money / output_price if output_price else output_tokens * (money >= 0))
-
+    asked = _Call(input_tokens, output_tokens, input_price, output_price)
     granted = output_tokens
     for row in rows:
-        limits = Budget(tokens=row.max_tokens, cost=row.max_cost)
-        if row.max_cost is not None and prices is None:
-            return Room("unpriced", budget=limits)
-        cut, flying = _reserved(connection, row.id)
-        tokens, cost = row.tokens + cut[0], row.cost + cut[1]
-        granted = min(granted, int(fitting(row, tokens, cost)))
+        budget = Budget(tokens=row.max_tokens, cost=row.max_cost)
+        if budget.cost is not None and prices is None:
+            return Room("unpriced", budget=budget)
+        cut_off, in_flight = _reserved(connection, row.id)
+        spent = _Amount(row.tokens, row.cost).plus(cut_off)
+        granted = min(granted, asked.output_that_fits(budget, spent))
         if granted < 1:
-            return Room("spent", budget=limits)
-        if fitting(row, tokens + flying[0], cost + flying[1]) < granted:
-            return Room("busy", budget=limits)
-    amounts = {"tokens": input_tokens + granted, "cost": input_tokens * input_price + granted * output_price}
-    holder = {"id": call, "task_id": fence.task_id, "attempt": fence.attempt}
-    connection.execute(reservations.insert(), [{"budget_id": row.id, **holder, **amounts} for row in rows])
+            return Room("spent", budget=budget)
+        if asked.output_that_fits(budget, spent.plus(in_flight)) < granted:
+            return Room("busy", budget=budget)
+    reservation = {"id": call, "task_id": fence.task_id, "attempt": fence.attempt, **asked.amount(granted)._asdict()}
+    connection.execute(reservations.insert(), [{"budget_id": row.id, **reservation} for row in rows])
     return Room("granted", granted)
 
 
-def _reserved(connection: Connection, budget_id: str) -> tuple[tuple[int, float], tuple[int, float]]:
-    """Tokens and cost reserved by calls that were cut off, and by calls in flight.
+def _reserved(connection: Connection, budget_id: str) -> tuple[_Amount, _Amount]:
+    """What is reserved by calls that were cut off, and what by calls in flight.
 
     A call cut off by a crash or a cancellation may have been billed, so its reservation counts as spent.
     """
-    flying = sa.exists().where(tasks.c.id == r.task_id, tasks.c.attempt == r.attempt, tasks.c.state == "running")
-    rows = connection.execute(sa.select(flying, r.tokens, r.cost).where(r.budget_id == budget_id)).all()
-    cut, live = ([row for row in rows if bool(row[0]) is wanted] for wanted in (False, True))
-    return (
-        (sum(row.tokens for row in cut), sum(row.cost for row in cut)),
-        (sum(row.tokens for row in live), sum(row.cost for row in live)),
-    )
+    query = sa.select(sa.exists().where(fence_is_current(r)), r.tokens, r.cost).where(r.budget_id == budget_id)
+    cut_off = in_flight = _Amount(0, 0)
+    for is_in_flight, tokens, cost in connection.execute(query):
+        if is_in_flight:
+            in_flight = in_flight.plus(_Amount(tokens, cost))
+        else:
+            cut_off = cut_off.plus(_Amount(tokens, cost))
+    return cut_off, in_flight
 
 
 def settle(
@@ -99,7 +128,8 @@ def settle(
     for budget_id in sorted(budget_ids):
         connection.execute(sa.select(budgets.c.id).where(budgets.c.id == budget_id).with_for_update(key_share=True))
         taking = reservations.delete().where(r.budget_id == budget_id, r.id == call).returning(r.tokens, r.cost)
-        if reserved := connection.execute(taking).first():
+        reserved = connection.execute(taking).first()
+        if reserved:
             tokens, cost = used or reserved
             more = {"tokens": budgets.c.tokens + tokens, "cost": budgets.c.cost + cost}
             connection.execute(budgets.update().where(budgets.c.id == budget_id).values(more))

@@ -6,14 +6,14 @@ that nobody knows whether the step took effect.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from covey_core.errors import Conflict
+from covey_core.events import EventType
 from covey_core.tasks import Error, Request
-from covey_store.tables.columns import Record
 from covey_store.tables.tasks import events, task_inputs, tasks
 
 STARTED = ":started"
@@ -47,6 +47,14 @@ class Effect:
         return self.outcome in ("succeeded", "failed")
 
 
+@dataclass(frozen=True, slots=True)
+class Child:
+    id: str
+    state: str
+    parent_step: str
+    """The key of the step that made it."""
+
+
 def of_family(connection: Connection, task_id: str) -> list[Effect]:
     """The effects of a task and of its descendants."""
     found = _of_task(connection, task_id)
@@ -55,10 +63,10 @@ def of_family(connection: Connection, task_id: str) -> list[Effect]:
     return found
 
 
-def children(connection: Connection, task_id: str) -> Sequence[Record]:
-    """The `id`, `state` and `parent_step` of each child that a step of this task still owns."""
+def children(connection: Connection, task_id: str) -> list[Child]:
+    """The children that a step of this task still owns, oldest first."""
     query = sa.select(t.id, t.state, t.parent_step).where(t.parent_id == task_id, t.parent_step.is_not(None))
-    return connection.execute(query.order_by(t.id)).all()
+    return [Child(*row) for row in connection.execute(query.order_by(t.id))]
 
 
 def request_of_child(connection: Connection, task_id: str, step: str) -> tuple[str, Request] | None:
@@ -67,25 +75,34 @@ def request_of_child(connection: Connection, task_id: str, step: str) -> tuple[s
     child = connection.execute(query.where(t.parent_id == task_id, t.parent_step == step)).first()
     if child is None:
         return None
-    return (child.visited or [child.specialist])[0], Request.model_validate(child.request)
+    first_specialist = child.visited[0] if child.visited else child.specialist
+    return first_specialist, Request.model_validate(child.request)
 
 
 def _of_task(connection: Connection, task_id: str) -> list[Effect]:
     own = e.task_id == task_id
-    query = sa.select(e.step, e.data).where(own, e.type == "started", e.step.endswith(STARTED)).order_by(e.seq)
+    query = (
+        sa.select(e.step, e.data)
+        .where(own, e.type == EventType.STARTED.value, e.step.endswith(STARTED))
+        .order_by(e.seq)
+    )
     started = {row.step.removesuffix(STARTED): row.data for row in connection.execute(query)}
     if not started:
         return []
     finished = dict(connection.execute(sa.select(e.step, e.data).where(own, e.step.in_(started))).all())
-    found = []
-    for key, data in started.items():
-        outcome: Outcome = "unknown"
-        if key in finished:
-            outcome = (
-                "declined" if finished[key].get("declined") else "failed" if "error" in finished[key] else "succeeded"
-            )
-        found.append(Effect(data.get("tool") or data.get("name"), outcome, task_id, key, key))
-    return found
+    return [
+        Effect(data.get("tool") or data.get("name"), _outcome(finished.get(key)), task_id, step=key, via=key)
+        for key, data in started.items()
+    ]
+
+
+def _outcome(finished: dict[str, Any] | None) -> Outcome:
+    """How a started step went, given the body of the event that finished it, if there is one."""
+    if finished is None:
+        return "unknown"
+    if finished.get("declined"):
+        return "declined"
+    return "failed" if "error" in finished else "succeeded"
 
 
 def names(effects: Sequence[Effect]) -> str:
@@ -137,7 +154,10 @@ class RetryPlan:
 
 
 def plan_retry(connection: Connection, task_id: str) -> RetryPlan:
-    """Steps of unknown outcome run again only if the task's error said so, since the retry is the answer to that."""
+    """Work out what a retry of this failed task would undo.
+
+    Steps of unknown outcome run again only if the task's error disclosed them: the person who retries has then seen it.
+    """
     error = connection.scalar(sa.select(t.error).where(t.id == task_id))
     plan = RetryPlan()
     _add_to_plan(connection, plan, task_id, rerun_unknown=error["code"] == UNKNOWN)
@@ -159,8 +179,10 @@ def _add_to_plan(connection: Connection, plan: RetryPlan, task_id: str, *, rerun
     plan.forgotten[task_id] = sorted(forgotten)
 
     family = children(connection, task_id)
+    if not family:
+        return
     answered = sa.select(e.step).where(e.task_id == task_id, e.step.in_([child.parent_step for child in family]))
-    kept = set(connection.scalars(answered)) - forgotten if family else set()
+    kept = set(connection.scalars(answered)) - forgotten
     for child in family:
         if child.parent_step + RELEASED in listed:
             plan.released.append(child.id)

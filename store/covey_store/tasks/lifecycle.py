@@ -1,25 +1,33 @@
 """Every change of a task's state. Nothing else writes `tasks.state`.
 
-Each change is one guarded statement, and its event is written in the same commit. A worker's changes are fenced by
+    queued -> running -> succeeded, failed or cancelled       (a retry queues a failed task again)
+       ^         |-> waiting -.
+       `---------'------------'    handed back, handed off, rescued or woken
+
+Each change is one guarded statement, and its event is written in the same commit. A worker's changes are guarded by
 its `Fence`: once the task is cancelled or rescued they match no row and return False.
 
-Whatever locks several tasks of one family locks ancestors first.
+SQLite has one writer at a time. On PostgreSQL, of two transactions that change one task, the second waits for the
+first one's row lock and then tests its guard against the new row. That settles most races, and a comment at each says
+how. Whatever locks several tasks of one family locks ancestors first, which avoids deadlocks.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy import Connection, bindparam
 
 from covey_core.broker.publisher import Dispatch
+from covey_core.events import ChildStarted, Claimed, EventType, Finished, Handoff, NoFields, Routed, Waiting
 from covey_core.tasks import LOCAL_OWNER, Error, Priority, Request, Result, Route, State, Usage, Wait, new_id
 from covey_store.admin import webhooks
 from covey_store.bulk import Given, SetStatement, inserting
+from covey_store.metrics import add_usage
 from covey_store.outbox import Outbox, Step
-from covey_store.tables.columns import Json, Record, now
+from covey_store.tables.columns import Json, now
 from covey_store.tables.tasks import events, task_inputs, tasks
 from covey_store.tasks import effects
 
@@ -27,10 +35,13 @@ MAX_CRASHES = 3
 SUMMARY_LENGTH = 200
 
 t = tasks.c
+_Row = sa.Row[*tuple[Any, ...]]
 
 
 @dataclass(frozen=True)
 class NewTask:
+    """A task to be stored by `submit`. `covey_store.tables.tasks` explains the fields."""
+
     request: Request
     route: Route
     queue: str
@@ -71,42 +82,55 @@ class NewTask:
 
     @property
     def summary(self) -> str:
-        said = (message.content for message in reversed(self.request.messages) if message.role == "user")
-        return next(said, "")[:SUMMARY_LENGTH]
+        from_user = (message.content for message in reversed(self.request.messages) if message.role == "user")
+        return next(from_user, "")[:SUMMARY_LENGTH]
 
 
 @dataclass(frozen=True)
 class Fence:
-    """A worker's right to one task, good until another attempt claims it."""
+    """A worker's right to change one task, from its claim until the task stops running under that attempt."""
 
     task_id: str
     attempt: int
     ancestors: Sequence[str] = ()
     specialist: str = ""
 
-    @property
-    def parameters(self) -> dict[str, Any]:
-        return {"task": self.task_id, "held_attempt": self.attempt}
 
-    @property
-    def condition(self) -> sa.ColumnElement[bool]:
-        return sa.and_(t.id == self.task_id, t.state == "running", t.attempt == self.attempt)
+def fence_is_current(fence: Fence | Given) -> sa.ColumnElement[bool]:
+    """The condition on every change that a worker makes: the task is still running under this attempt.
+
+    `fence` is one `Fence`, or the `task_id` and `attempt` columns of many. A cancellation, a rescue or any other way
+    out of `running` clears the lease, and the next claim raises the attempt, so a fence never becomes current again.
+
+    A CHECK constraint gives a task a lease exactly while it runs. Testing the lease in place of the state keeps the
+    planner on the primary key, and off the index of states.
+    """
+    return sa.and_(t.id == fence.task_id, t.attempt == fence.attempt, t.lease_until.is_not(None))
 
 
-_THIS = t.id == bindparam("task")
-_HELD = sa.and_(_THIS, t.state == "running", t.attempt == bindparam("held_attempt"))
+IS_SUSPECT = t.crashes >= MAX_CRASHES - 1
+"""One more crash would fail the task."""
+OUTSIDE_BATCHES = sa.and_(t.batch_id.is_(None), t.ancestor_batch_id.is_(None))
 _UNENDED = t.finished_at.is_(None)
 _RETRY_PENDING = t.retried_at_seq > t.seq
 """A retry has been prepared, and its `retried` event is not written yet."""
 
+
+# The columns that several changes set alike.
 _NEXT_EVENT = {"seq": t.seq + 1}
-_PUBLISHED = {"state": "queued", "published_at": now(), "publishes": t.publishes + 1, "due_at": None}
-_PUBLISHED |= {"waiting_for": sa.null()}
-_OUTSIDE_BATCHES = sa.and_(t.batch_id.is_(None), t.ancestor_batch_id.is_(None))
-_WOKEN = _PUBLISHED | {"published_at": sa.case((_OUTSIDE_BATCHES, now()))}
+_PUBLISHED = {
+    "state": "queued",
+    "published_at": now(),
+    "publishes": t.publishes + 1,
+    "due_at": None,
+    "waiting_for": sa.null(),
+}
+_WOKEN = _PUBLISHED | {"published_at": sa.case((OUTSIDE_BATCHES, now()))}
 """A batch's task goes back through the feeder, or a thousand waits that end together would take every slot."""
 _OFF_WORKER = {"lease_until": None, "running_seconds": t.running_seconds + (now() - t.claimed_at)}
 _ENDED = {"finished_at": now(), "lease_until": None, "due_at": None, "waiting_for": sa.null(), **_NEXT_EVENT}
+
+# The columns that `_requeue` and `_after_ending` need of each changed task.
 _FOR_DISPATCH = (t.id, t.publishes, t.queue, t.priority, t.specialist, t.seq, t.published_at)
 _FOR_ENDING = (
     *(t.id, t.seq, t.attempt, t.state, t.error, t.parent_id, t.has_children, t.owner, t.webhook, t.specialist),
@@ -114,22 +138,14 @@ _FOR_ENDING = (
 )
 
 
-# Arriving
+# Submitting
 
-_COPIED: tuple[str, ...] = (
-    "id",
-    "owner",
-    "specialist",
-    "queue",
-    "priority",
-    "roster",
-    "allowed",
-    "budget_ids",
-    "thread_id",
-    "webhook",
+# The fields of a `NewTask` that are columns of `tasks` as they are.
+_COPIED = (
+    *("id", "owner", "specialist", "queue", "priority", "roster", "allowed", "budget_ids", "error", "arm"),
+    *("thread_id", "webhook", "idempotency_key", "batch_id", "line", "custom_id"),
+    *("ancestors", "parent_step", "ancestor_batch_id"),
 )
-_COPIED += ("idempotency_key", "batch_id", "line", "custom_id", "ancestors", "parent_step", "error", "arm")
-_COPIED += ("ancestor_batch_id",)
 _INSERT = inserting(
     tasks,
     [*_COPIED, "state", "parent_id", "seq", "publishes"],
@@ -146,19 +162,34 @@ def submit(connection: Connection, new_tasks: Sequence[NewTask]) -> None:
         return
     outbox = Outbox.of(connection)
     _INSERT(connection, [_task_row(new) for new in new_tasks])
-    _INSERT_INPUT(
-        connection, [{"task_id": new.id} | {name: getattr(new, name) for name in _INPUTS} for new in new_tasks]
-    )
+    _INSERT_INPUT(connection, [_input_row(new) for new in new_tasks])
     for new in new_tasks:
-        outbox.add_event(new.id, 1, "routed", {**dict(new.route), "queue": new.queue})
+        outbox.add_event(new.id, 1, EventType.ROUTED, _routed(new.route, new.queue))
         if new.error:
-            outbox.add_event(new.id, 2, "finished", {"state": "failed", "error": new.error})
+            outbox.add_event(new.id, 2, EventType.FINISHED, Finished(state="failed", error=new.error))
         elif new.is_published:
             outbox.notifications.dispatches.append(Dispatch(new.id, 1, new.queue, new.priority, new.specialist))
 
 
+def _routed(route: Route, queue: str) -> Routed:
+    return Routed(
+        specialist=route.specialist,
+        method=route.method,
+        confidence=route.confidence,
+        candidates=route.candidates,
+        reason=route.reason,
+        nearest=route.nearest,
+        queue=queue,
+    )
+
+
+def _input_row(new: NewTask) -> dict[str, Any]:
+    return {"task_id": new.id} | {name: getattr(new, name) for name in _INPUTS}
+
+
 def _task_row(new: NewTask) -> dict[str, Any]:
-    return {name: value for name in _COPIED if (value := getattr(new, name)) is not None} | {
+    copied = {name: getattr(new, name) for name in _COPIED if getattr(new, name) is not None}
+    return copied | {
         "state": "failed" if new.error else "queued",
         "parent_id": new.ancestors[-1] if new.ancestors else None,
         "seq": 2 if new.error else 1,
@@ -167,33 +198,40 @@ def _task_row(new: NewTask) -> dict[str, Any]:
 
 
 def spawn(connection: Connection, fence: Fence, child: NewTask) -> str | None:
-    """The id of the child of this step, made now unless an earlier run made it. None if the hold is lost.
+    """Make this step's child, unless an earlier run made it, and return its id. None if the fence is stale.
 
     A child that its parent's retry has prepared is opened again here, and so only if the parent still wants it.
     """
-    marking = tasks.update().where(_HELD).values(has_children=True).returning(t.batch_id, t.ancestor_batch_id)
-    parent = connection.execute(marking, fence.parameters).first()
+    # Spawn against cancel: both change the parent's row. If the cancellation is first, the fence is stale and no child
+    # is made. If it is second, it waits for this commit, reads `has_children`, and cancels the child too.
+    marking = (
+        tasks.update()
+        .where(fence_is_current(fence))
+        .values(has_children=True)
+        .returning(t.batch_id, t.ancestor_batch_id)
+    )
+    parent = connection.execute(marking).first()
     if parent is None:
         return None
     own = sa.and_(t.parent_id == fence.task_id, t.parent_step == child.parent_step)
     made = connection.execute(sa.select(t.id, _RETRY_PENDING.label("retry_pending")).where(own)).first()
     if made is None:
         submit(connection, [replace(child, ancestor_batch_id=parent.batch_id or parent.ancestor_batch_id)])
-        record(connection, [Recording(fence, "child_started", {"child": child.id, "specialist": child.specialist})])
+        started = ChildStarted(child=child.id, specialist=child.specialist)
+        record(connection, [Recording(fence, EventType.CHILD_STARTED, started)])
         return child.id
     if made.retry_pending:
         _reopen(connection, made.id)
     return made.id
 
 
-# On the way to a worker
+# Publishing to the broker
 
 
 def publish(connection: Connection, task_ids: Collection[str], *, again: bool = False) -> int:
     """Send queued tasks to the broker: batch rows not yet released or, `again`, tasks whose message was lost."""
-    chosen = _unlocked(
-        t.id.in_(task_ids), t.state == "queued", t.published_at.is_not(None) if again else t.published_at.is_(None)
-    )
+    was_published = t.published_at.is_not(None) if again else t.published_at.is_(None)
+    chosen = _unlocked(t.id.in_(task_ids), t.state == "queued", was_published)
     return len(_requeue(connection, tasks.update().where(chosen).values(_PUBLISHED)))
 
 
@@ -210,12 +248,15 @@ def publish_due(connection: Connection) -> int:
 
 
 def wake(connection: Connection, task_id: str) -> None:
-    """What a task waited for has happened. If it has not parked yet, its parking will see `wake_pending`."""
+    """Queue a waiting task, because what it waits for has happened."""
+    # Wake against park: the task may have decided to wait, but not be parked yet. The first statement locks its row in
+    # any unfinished state. So either `park` has committed and the second statement finds the task waiting, or `park`
+    # comes later and finds `wake_pending`. The next claim clears the flag.
     connection.execute(tasks.update().where(t.id == task_id, _UNENDED).values(wake_pending=True))
     _requeue(connection, tasks.update().where(t.id == task_id, t.state == "waiting").values(_WOKEN))
 
 
-# Held by a worker
+# Running
 
 
 class ClaimRequest(NamedTuple):
@@ -227,6 +268,37 @@ class ClaimRequest(NamedTuple):
     """A task that one more crash would fail is a suspect, and is given only to a worker that asks for one."""
 
 
+@dataclass(frozen=True, slots=True)
+class ClaimedTask:
+    """What a worker needs to run a task that it has claimed. `covey_store.tables.tasks` explains the fields."""
+
+    id: str
+    owner: str
+    specialist: str
+    priority: Priority
+    roster: str
+    allowed: list[str] | None
+    budget_ids: list[str] | None
+    ancestors: list[str] | None
+    thread_id: str | None
+    batch_id: str | None
+    attempt: int
+    leg: int
+    visited: list[str] | None
+    running_seconds: float
+    seq: int
+    retried_at_seq: int
+    started_at: float
+    arm: str | None
+    queue: str
+    worker: str
+    has_children: bool
+    request: dict[str, Any]
+    """As stored. The worker validates it, so that an unreadable request fails only its own task."""
+
+
+_STORED_REQUEST = sa.literal_column("(SELECT request FROM task_inputs WHERE task_id = tasks.id)", Json).label("request")
+_CLAIMED_COLUMNS = [_STORED_REQUEST if each.name == "request" else t[each.name] for each in fields(ClaimedTask)]
 _CLAIM = SetStatement(
     {"task_id": sa.Text, "queue": sa.Text, "worker": sa.Text, "lease": sa.Double, "most_crashes": sa.Integer},
     lambda asked: (
@@ -244,42 +316,71 @@ _CLAIM = SetStatement(
             wake_pending=False,
             **_NEXT_EVENT,
         )
-        .returning(
-            *(t.id, t.owner, t.specialist, t.priority, t.roster, t.allowed, t.budget_ids, t.ancestors, t.thread_id),
-            *(t.batch_id, t.attempt, t.leg, t.visited, t.running_seconds, t.seq, t.retried_at_seq, t.started_at),
-            *(t.arm, t.queue, t.worker, t.has_children),
-            sa.literal_column("(SELECT request FROM task_inputs WHERE task_id = tasks.id)", Json).label("request"),
-        )
+        .returning(*_CLAIMED_COLUMNS)
     ),
 )
 
 
-def claim(connection: Connection, claims: Sequence[ClaimRequest]) -> list[Record | None]:
+def claim(connection: Connection, claims: Sequence[ClaimRequest]) -> list[ClaimedTask | None]:
     """Take queued tasks. A duplicate message, or one left on the queue of an earlier leg, gets None."""
-    firsts = {(each.task_id, each.queue): each for each in reversed(claims)}
-    asked = [each._asdict() | {"most_crashes": MAX_CRASHES - (1 if each.suspect else 2)} for each in firsts.values()]
-    won = {(row.id, row.queue): row for row in _CLAIM(connection, asked).all()}
-    for row in won.values():
-        Outbox.of(connection).add_event(row.id, row.seq, "claimed", {"worker": row.worker, "attempt": row.attempt})
-    return [won.pop((each.task_id, each.queue), None) for each in claims]
+    # Claim against claim, in one process: only the first request for a task is sent, and only it gets the task.
+    requests: dict[tuple[str, str], dict[str, Any]] = {}
+    for each in claims:
+        most_crashes = MAX_CRASHES - 1 if each.suspect else MAX_CRASHES - 2
+        requests.setdefault((each.task_id, each.queue), each._asdict() | {"most_crashes": most_crashes})
+
+    # Between processes: the second UPDATE waits for the first one's row lock, then finds the task no longer queued.
+    won: dict[tuple[str, str], ClaimedTask] = {}
+    outbox = Outbox.of(connection)
+    for row in _CLAIM(connection, list(requests.values())).all():
+        task = ClaimedTask(*row)
+        won[task.id, task.queue] = task
+        outbox.add_event(task.id, task.seq, EventType.CLAIMED, Claimed(worker=task.worker, attempt=task.attempt))
+
+    results = []
+    for each in claims:
+        results.append(won.pop((each.task_id, each.queue), None))
+    return results
 
 
 def postpone_suspect(connection: Connection, task_id: str, seconds: float) -> None:
-    """The worker that got this suspect's message is already running another suspect."""
+    """Park a suspect for `seconds`, because the worker that got its message is already running another one."""
     wait = Wait(reason="isolation", message="It was in two crashes, and waits to run apart from others like it.")
-    suspect = sa.and_(t.id == task_id, t.state == "queued", t.crashes >= MAX_CRASHES - 1)
+    suspect = sa.and_(t.id == task_id, t.state == "queued", IS_SUSPECT)
     changes = {"state": "waiting", "waiting_for": wait, "due_at": now() + seconds, **_NEXT_EVENT}
-    if seq := connection.scalar(tasks.update().where(suspect).values(changes).returning(t.seq)):
-        Outbox.of(connection).add_event(task_id, seq, "waiting", dict(wait))
+    seq = connection.scalar(tasks.update().where(suspect).values(changes).returning(t.seq))
+    if seq is not None:
+        Outbox.of(connection).add_event(task_id, seq, EventType.WAITING, _waiting(wait))
+
+
+def _waiting(wait: Wait) -> Waiting:
+    return Waiting(
+        reason=wait.reason, message=wait.message, position=wait.position, until=wait.until, approval_id=wait.approval_id
+    )
 
 
 def lock_held(connection: Connection, fence: Fence) -> bool:
-    """Keep the task as it is until the commit, if the hold is still good."""
-    return connection.scalar(sa.select(t.id).where(_HELD).with_for_update(key_share=True), fence.parameters) is not None
+    """Whether the fence is current. If so the task is locked, so that it stays current until the commit."""
+    locking = sa.select(t.id).where(fence_is_current(fence)).with_for_update(key_share=True)
+    return connection.scalar(locking) is not None
+
+
+_FENCE_COLUMNS = {"task_id": sa.Text, "attempt": sa.Integer}
+
+
+def _renewing(given: Given) -> sa.Update:
+    current = sa.select(t.id).where(fence_is_current(given))
+    unlocked = current.with_for_update(skip_locked=True, key_share=True, of=tasks).correlate(None)
+    return tasks.update().where(t.id.in_(unlocked)).values(lease_until=now() + bindparam("lease", type_=sa.Double))
+
+
+_RENEW = SetStatement(_FENCE_COLUMNS, _renewing)
 
 
 def renew(connection: Connection, fences: Collection[Fence], lease: float) -> None:
-    """Not a row that someone else is changing: that is a cancellation, or the next renewal will find it."""
+    """Extend the leases of the current fences to `lease` seconds from now."""
+    # Renew against rescue: each skips a row that the other has locked, and so the first to lock it wins. A skipped task
+    # is being rescued or cancelled, or else the next renewal finds it. Waiting for it would hold up all the others.
     _RENEW(connection, [{"task_id": fence.task_id, "attempt": fence.attempt} for fence in fences], lease=lease)
 
 
@@ -288,45 +389,25 @@ class Recording(NamedTuple):
 
     fence: Fence
     type: str
-    data: dict[str, Any]
+    """An `EventType`, or an agent's own type."""
+    data: Mapping[str, Any]
     step: Step | None = None
     usage: Usage | None = None
 
 
 _USED = ("model_calls", "unpriced_calls", "input_tokens", "output_tokens", "cost")
 _AMOUNTS = {name: t[name].type for name in _USED}
-_FENCE = {"task_id": sa.Text, "attempt": sa.Integer}
-
-
-def _held(given: Given) -> sa.ColumnElement[bool]:
-    """Only a running task has a lease. Asking for that, and not its state, keeps the search to the primary key."""
-    return sa.and_(t.id == given.task_id, t.attempt == given.attempt, t.lease_until.is_not(None))
 
 
 def _more_used(given: Given) -> dict[str, Any]:
     return {name: t[name] + sa.func.coalesce(given[name], 0) for name in _USED}
 
 
-_RENEW = SetStatement(
-    _FENCE,
-    lambda given: (
-        tasks.update()
-        .where(
-            t.id.in_(
-                sa.select(t.id)
-                .where(_held(given))
-                .with_for_update(skip_locked=True, key_share=True, of=tasks)
-                .correlate(None)
-            )
-        )
-        .values(lease_until=now() + bindparam("lease", type_=sa.Double))
-    ),
-)
 _RECORD = SetStatement(
-    {**_FENCE, "events": sa.Integer, **_AMOUNTS},
+    {**_FENCE_COLUMNS, "events": sa.Integer, **_AMOUNTS},
     lambda given: (
         tasks.update()
-        .where(_held(given))
+        .where(fence_is_current(given))
         .values(seq=t.seq + given.events, **_more_used(given))
         .returning(t.id, t.attempt, t.seq)
     ),
@@ -338,59 +419,74 @@ _ADD_USAGE = SetStatement(
 
 
 def record(connection: Connection, recordings: Sequence[Recording]) -> list[bool]:
-    """Whether each was still held. Its usage counts for its task's ancestors too."""
-    sums: dict[tuple[str, int], dict[str, float]] = defaultdict(lambda: defaultdict(int))
-    for each in recordings:
-        _add(sums[each.fence.task_id, each.fence.attempt], each.usage)["events"] += 1
-    _lock(connection, [id for each in recordings if each.usage for id in each.fence.ancestors])
-    rows = _RECORD(connection, [{"task_id": id, "attempt": n, **more} for (id, n), more in sums.items()])
-    seqs = {(id, attempt): seq - int(sums[id, attempt]["events"]) for id, attempt, seq in rows.all()}
+    """Write events, and add their usage to their tasks and to those tasks' ancestors.
+
+    Returns whether each was written, which it is not if its fence is stale.
+    """
+    _lock(connection, [ancestor for each in recordings if each.usage for ancestor in each.fence.ancestors])
+    last_seqs = _make_room_for(connection, recordings)
 
     outbox = Outbox.of(connection)
-    inherited: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(int))
+    inherited: dict[str, dict[str, float]] = defaultdict(dict)
+    written = []
     for fence, type, data, step, usage in recordings:
-        if (key := (fence.task_id, fence.attempt)) in seqs:
-            seqs[key] += 1
-            outbox.add_event(fence.task_id, seqs[key], type, data, step)
-            outbox.counts.add_event(fence.specialist, type, data, usage)
-            for ancestor in fence.ancestors if usage else ():
-                _add(inherited[ancestor], usage)
+        key = (fence.task_id, fence.attempt)
+        written.append(key in last_seqs)
+        if key not in last_seqs:
+            continue
+        last_seqs[key] += 1
+        outbox.add_event(fence.task_id, last_seqs[key], type, data, step)
+        outbox.counters.add_event(fence.specialist, type, data, usage)
+        if usage:
+            for ancestor in fence.ancestors:
+                add_usage(inherited[ancestor], usage)
     if inherited:
-        _ADD_USAGE(connection, [{"task_id": id, **more} for id, more in inherited.items()])
-    return [(each.fence.task_id, each.fence.attempt) in seqs for each in recordings]
+        _ADD_USAGE(connection, [{"task_id": task_id, **amounts} for task_id, amounts in inherited.items()])
+    return written
 
 
-def _add(sums: dict[str, float], usage: Usage | None) -> dict[str, float]:
-    for name, amount in usage or ():
-        sums["unpriced_calls" if amount is None else name] += 1 if amount is None else amount
-    return sums
+def _make_room_for(connection: Connection, recordings: Sequence[Recording]) -> dict[tuple[str, int], int]:
+    """Advance each task's `seq` past its new events, and add their usage.
+
+    Returns the `seq` that each task had before, by the task id and attempt of the fences that are current.
+    """
+    additions: dict[tuple[str, int], dict[str, Any]] = {}
+    for each in recordings:
+        task_id, attempt = each.fence.task_id, each.fence.attempt
+        addition = additions.setdefault((task_id, attempt), {"task_id": task_id, "attempt": attempt, "events": 0})
+        addition["events"] += 1
+        if each.usage:
+            add_usage(addition, each.usage)
+    rows = _RECORD(connection, list(additions.values())).all()
+    return {(task_id, attempt): seq - additions[task_id, attempt]["events"] for task_id, attempt, seq in rows}
 
 
 def park(connection: Connection, fence: Fence, wait: Wait, seconds: float | None = None) -> bool:
-    """Give up the slot until `wake`, or for `seconds` at most."""
+    """Make a running task wait, with no worker, until `wake` is called or `seconds` have passed."""
     changes = {"state": "waiting", "waiting_for": wait, "due_at": None if seconds is None else now() + seconds}
-    statement = tasks.update().where(_HELD).values(changes | _OFF_WORKER | _NEXT_EVENT)
-    row = connection.execute(statement.returning(t.seq, t.wake_pending), fence.parameters).first()
-    if row:
-        Outbox.of(connection).add_event(fence.task_id, row.seq, "waiting", dict(wait))
-        if row.wake_pending:  # What it waits for happened between its last look and this parking.
-            wake(connection, fence.task_id)
-    return row is not None
+    statement = tasks.update().where(fence_is_current(fence)).values(changes | _OFF_WORKER | _NEXT_EVENT)
+    row = connection.execute(statement.returning(t.seq, t.wake_pending)).first()
+    if row is None:
+        return False
+    Outbox.of(connection).add_event(fence.task_id, row.seq, EventType.WAITING, _waiting(wait))
+    if row.wake_pending:  # What it waits for happened after it last looked. `wake` explains the race.
+        wake(connection, fence.task_id)
+    return True
 
 
 def hand_back(connection: Connection, fence: Fence) -> bool:
-    """A worker that is stopping returns a task to its queue. That is no crash."""
-    statement = tasks.update().where(fence.condition).values(_PUBLISHED | _OFF_WORKER | _NEXT_EVENT)
-    return bool(_requeue(connection, statement, "handed_back"))
+    """Return a task to its queue because its worker is stopping. It does not count as a crash."""
+    statement = tasks.update().where(fence_is_current(fence)).values(_PUBLISHED | _OFF_WORKER | _NEXT_EVENT)
+    return bool(_requeue(connection, statement, EventType.HANDED_BACK))
 
 
 def hand_off(connection: Connection, fence: Fence, route: Route, queue: str, visited: list[str]) -> bool:
     """Start the task's next leg with another specialist, whose limits start afresh."""
     changes: dict[str, Any] = {"specialist": route.specialist, "queue": queue, "leg": t.leg + 1, "visited": visited}
     changes |= {"lease_until": None, "running_seconds": 0}
-    statement = tasks.update().where(fence.condition).values(_PUBLISHED | changes | _NEXT_EVENT)
-    told = {"from": visited[-1], "to": route.specialist, "queue": queue, "reason": route.reason}
-    if not _requeue(connection, statement, "handoff", told):
+    statement = tasks.update().where(fence_is_current(fence)).values(_PUBLISHED | changes | _NEXT_EVENT)
+    handoff: Handoff = {"from": visited[-1], "to": route.specialist, "queue": queue, "reason": route.reason}
+    if not _requeue(connection, statement, EventType.HANDOFF, handoff):
         return False
     own = task_inputs.c.task_id == fence.task_id
     before = connection.execute(sa.select(task_inputs.c.route).where(own)).scalar_one()
@@ -411,10 +507,10 @@ class Ending(NamedTuple):
 
 _OUTCOME = ("state", "result", "error", "failed_steps")
 _FINISH = SetStatement(
-    _FENCE | {name: t[name].type for name in _OUTCOME},
+    _FENCE_COLUMNS | {name: t[name].type for name in _OUTCOME},
     lambda given: (
         tasks.update()
-        .where(_held(given))
+        .where(fence_is_current(given))
         .values(_ENDED | {name: given[name] for name in _OUTCOME})
         .returning(*_FOR_ENDING)
     ),
@@ -422,49 +518,68 @@ _FINISH = SetStatement(
 
 
 def finish(connection: Connection, endings: Sequence[Ending]) -> list[bool]:
-    """Record each task's one outcome."""
-    _lock(connection, [id for each in endings for id in each.fence.ancestors[-1:]])
-    given = [
-        {"task_id": fence.task_id, "attempt": fence.attempt, "failed_steps": list(steps) or None}
-        | (
-            {"state": "failed", "error": outcome}
-            if isinstance(outcome, Error)
-            else {"state": "succeeded", "result": outcome}
-        )
-        for fence, outcome, steps in endings
-    ]
-    rows = _FINISH(connection, given).all()
+    """End tasks with their results or errors. Returns whether each ended, which it does not if its fence is stale."""
+    # Each ending wakes its parent, so the parents are locked first, in the same order as a cancellation from above.
+    _lock(connection, [each.fence.ancestors[-1] for each in endings if each.fence.ancestors])
+    # Finish against cancel: the first to commit ends the task, and the other's guard then fails. So a task has one
+    # outcome, one `finished` event and one webhook.
+    rows = _FINISH(connection, [_ending_row(each) for each in endings]).all()
     _after_ending(connection, rows)
     ended = {(row.id, row.attempt) for row in rows}
     return [(each.fence.task_id, each.fence.attempt) in ended for each in endings]
 
 
+def _ending_row(ending: Ending) -> dict[str, Any]:
+    fence, outcome, failed_steps = ending
+    row = {"task_id": fence.task_id, "attempt": fence.attempt, "failed_steps": list(failed_steps) or None}
+    if isinstance(outcome, Error):
+        return {**row, "state": "failed", "error": outcome}
+    return {**row, "state": "succeeded", "result": outcome}
+
+
 def cancel(connection: Connection, task_ids: Collection[str]) -> bool:
-    """End these tasks and their descendants now. A worker that holds one learns of it at its next step."""
+    """End these tasks and their descendants now, and say whether any was unfinished.
+
+    A worker that is running one learns of it at its next step.
+    """
     parents = sa.select(t.parent_id).where(t.id.in_(task_ids), t.parent_id.is_not(None))
     _lock(connection, connection.scalars(parents).all())
     return _cancel_where(connection, t.id.in_(task_ids))
 
 
+_EXPIRED = sa.and_(t.state == "running", t.lease_until < now())
+_CRASHED = {"crashes": t.crashes + 1}
+_WORKER_LOST = Error(
+    code="worker_lost",
+    message=f"The worker died {MAX_CRASHES} times while running this task. Look for memory running out, "
+    "or a tool that ends its process.",
+)
+
+
 def rescue_expired(connection: Connection) -> int:
-    """Requeue the tasks of workers that have gone silent, and fail those that have now crashed too often."""
-    expired = sa.and_(t.state == "running", t.lease_until < now())
-    crashed = {"crashes": t.crashes + 1}
-    error = Error(
-        code="worker_lost",
-        message=f"The worker died {MAX_CRASHES} times while running this task. Look for memory running out, "
-        "or a tool that ends its process.",
-    )
-    doomed = connection.execute(sa.select(t.id, t.parent_id).where(expired, t.crashes >= MAX_CRASHES - 1)).all()
-    for task_id, parent_id in doomed:
-        _lock(connection, [parent_id] if parent_id else [])
-        failing = (
-            tasks.update().where(t.id == task_id, expired).values(state="failed", error=error, **crashed, **_ENDED)
-        )
-        _after_ending(connection, connection.execute(failing.returning(*_FOR_ENDING)).all())
-    changes = _PUBLISHED | crashed | _NEXT_EVENT | {"lease_until": None}
-    rescuing = tasks.update().where(_unlocked(expired, t.crashes < MAX_CRASHES - 1)).values(changes)
-    return len(doomed) + len(_requeue(connection, rescuing, "lease_expired"))
+    """Requeue the tasks of workers that have gone silent, and fail those that have now crashed too often.
+
+    Returns how many tasks that was. A worker that was only slow may go on running the step that it is in, but its
+    fence is stale, so it can store nothing more.
+    """
+    failed = _fail_expired_suspects(connection)
+    changes = _PUBLISHED | _CRASHED | _NEXT_EVENT | {"lease_until": None}
+    rescuing = tasks.update().where(_unlocked(_EXPIRED, ~IS_SUSPECT)).values(changes)
+    return failed + len(_requeue(connection, rescuing, EventType.LEASE_EXPIRED))
+
+
+def _fail_expired_suspects(connection: Connection) -> int:
+    failed = 0
+    for task_id, parent_id in connection.execute(sa.select(t.id, t.parent_id).where(_EXPIRED, IS_SUSPECT)).all():
+        if parent_id:
+            _lock(connection, [parent_id])
+        # The lease is tested again, since a renewal or another sweeper may have come after the read above.
+        failing = tasks.update().where(t.id == task_id, _EXPIRED)
+        failing = failing.values(state="failed", error=_WORKER_LOST, **_CRASHED, **_ENDED)
+        ended = connection.execute(failing.returning(*_FOR_ENDING)).all()
+        _after_ending(connection, ended)
+        failed += len(ended)
+    return failed
 
 
 def retry(connection: Connection, task_id: str, *, force: bool = False) -> bool:
@@ -473,6 +588,7 @@ def retry(connection: Connection, task_id: str, *, force: bool = False) -> bool:
     Raises `Conflict` if a finished unsafe step could run again, unless that is forced. A row that was bad from the
     start has never been claimed, has nothing to run, and stays failed.
     """
+    # Retry against retry: the second waits for this lock, then finds the task queued and returns False.
     failed = sa.and_(t.id == task_id, t.state == "failed", t.attempt > 0)
     if connection.scalar(sa.select(t.id).where(failed).with_for_update()) is None:
         return False
@@ -490,11 +606,12 @@ def retry(connection: Connection, task_id: str, *, force: bool = False) -> bool:
 
 
 def _reopen(connection: Connection, task_id: str) -> None:
+    """Queue a task that has ended, with its crashes and its running time forgotten."""
     fresh = {"finished_at": None, "error": sa.null(), "crashes": 0, "running_seconds": 0}
-    _requeue(connection, tasks.update().where(t.id == task_id).values(_WOKEN | fresh | _NEXT_EVENT), "retried")
+    _requeue(connection, tasks.update().where(t.id == task_id).values(_WOKEN | fresh | _NEXT_EVENT), EventType.RETRIED)
 
 
-# What the changes share
+# Shared by the changes above
 
 
 def _unlocked(*conditions: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
@@ -503,6 +620,7 @@ def _unlocked(*conditions: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
 
 
 def _lock(connection: Connection, task_ids: Sequence[str]) -> None:
+    """Lock tasks until the commit. Every caller locks in the same order, so no two wait for each other."""
     for task_id in sorted(set(task_ids)):  # Ids sort by age, so ancestors come first.
         connection.execute(sa.select(t.id).where(t.id == task_id).with_for_update(key_share=True))
 
@@ -510,9 +628,10 @@ def _lock(connection: Connection, task_ids: Sequence[str]) -> None:
 def _requeue(
     connection: Connection,
     statement: sa.Update,
-    event: str | None = None,
-    data: dict[str, Any] | None = None,
-) -> Sequence[Record]:
+    event: EventType | None = None,
+    data: Mapping[str, Any] | None = None,
+) -> Sequence[_Row]:
+    """Run an update that queues tasks. Each gets the event, and a message after the commit unless it is held."""
     outbox = Outbox.of(connection)
     rows = connection.execute(statement.returning(*_FOR_DISPATCH)).all()
     for row in rows:
@@ -521,35 +640,37 @@ def _requeue(
                 Dispatch(row.id, row.publishes, row.queue, row.priority, row.specialist)
             )
         if event:
-            outbox.add_event(row.id, row.seq, event, data or {})
+            outbox.add_event(row.id, row.seq, event, data or NoFields())
     return rows
 
 
 def _cancel_where(connection: Connection, chosen: sa.ColumnElement[bool]) -> bool:
     statement = tasks.update().where(chosen, _UNENDED).values(state=State.CANCELLED.value, **_ENDED)
-    return _after_ending(connection, connection.execute(statement.returning(*_FOR_ENDING)).all())
+    ended = connection.execute(statement.returning(*_FOR_ENDING)).all()
+    _after_ending(connection, ended)
+    return bool(ended)
 
 
-def _after_ending(connection: Connection, ended: Sequence[Record]) -> bool:
+def _after_ending(connection: Connection, ended: Sequence[_Row]) -> None:
+    """What follows any ending: cancel the children, write the event, queue the webhook and wake the parent."""
     outbox = Outbox.of(connection)
     for row in ended:
         if row.has_children:
             _cancel_where(connection, t.parent_id == row.id)
-        error = row.error
+        error = Error.model_validate(row.error) if row.error else None
         if row.state != "succeeded" and row.attempt > 0:
-            error = _disclose_unknown_outcomes(connection, row.id, error and Error.model_validate(error))
-        outbox.add_event(row.id, row.seq, "finished", {"state": row.state, "error": error})
+            error = _disclose_unknown_outcomes(connection, row.id, error)
+        outbox.add_event(row.id, row.seq, EventType.FINISHED, Finished(state=row.state, error=error))
         outbox.notifications.ended.append(row.id)
-        outbox.counts.add_ending(row.specialist, row.state, row.seconds)
+        outbox.counters.add_ending(row.specialist, row.state, row.seconds)
         if row.webhook:
             webhooks.enqueue(connection, row.owner, row.webhook, f"task.{row.state}", row.id)
         if row.parent_id:
             wake(connection, row.parent_id)
-    return bool(ended)
 
 
 def _disclose_unknown_outcomes(connection: Connection, task_id: str, error: Error | None) -> Error | None:
-    """Whatever ended the task, its error says so if that cut off an unsafe step, here or in a descendant.
+    """Rewrite the task's error if its ending cut off an unsafe step, its own or a descendant's, and return it.
 
     The task and its descendants have ended in this transaction, so none of them can start another step.
     """

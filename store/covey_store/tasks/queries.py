@@ -1,6 +1,7 @@
 """Reading tasks and their traces."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -10,9 +11,9 @@ from sqlalchemy import Connection, bindparam
 from covey_core.errors import NotFound
 from covey_core.tasks import Event, Priority, Request, State, Task, TaskPage, Usage
 from covey_store.bulk import SetStatement
-from covey_store.tables.columns import Record, now
+from covey_store.tables.columns import now
 from covey_store.tables.tasks import events, task_inputs, tasks
-from covey_store.tasks.lifecycle import MAX_CRASHES, Fence
+from covey_store.tasks.lifecycle import IS_SUSPECT, OUTSIDE_BATCHES, Fence, fence_is_current
 
 SEARCHED_A_PAGE = 50_000
 EVENTS_A_PAGE = 50
@@ -20,7 +21,6 @@ CHARACTERS_A_PAGE = 2**18
 
 t = tasks.c
 
-OUTSIDE_BATCHES = sa.and_(t.batch_id.is_(None), t.ancestor_batch_id.is_(None))
 _PUBLISHED = sa.and_(t.state == "queued", t.published_at.is_not(None))
 
 _SHOWN = ("id", "state", "specialist", "queue", "waiting_for", "result", "error", "priority")
@@ -30,22 +30,28 @@ _USED = ("model_calls", "unpriced_calls", "input_tokens", "output_tokens", "cost
 TASKS = sa.select(
     *(t[name] for name in _SHOWN + _PLACED + _USED), task_inputs.c.route, task_inputs.c.metadata, task_inputs.c.summary
 ).join_from(tasks, task_inputs)
-"""Rows for `as_task`."""
+"""Selects the columns that `task_from` needs."""
 
 _ONE_TASK = TASKS.where(t.id == bindparam("task"), t.owner == bindparam("asker"))
 
 
-def as_task(row: Record) -> Task:
-    fields = row._asdict()
-    fields["usage"] = Usage.model_validate(fields | {"cost": None if row.unpriced_calls else row.cost})
+def task_from(columns: Mapping[Any, Any]) -> Task:
+    """The task that these columns of `TASKS` describe."""
+    fields = dict(columns)
+    cost = None if fields["unpriced_calls"] else fields["cost"]
+    fields["usage"] = Usage.model_validate(fields | {"cost": cost})
     return Task.model_validate(fields)
 
 
+def as_task(row: Any) -> Task:  # MOVED
+    return task_from(row._mapping)
+
+
 def get_task(connection: Connection, owner: str, task_id: str) -> Task:
-    row = connection.execute(_ONE_TASK, {"task": task_id, "asker": owner}).first()
+    row = connection.execute(_ONE_TASK, {"task": task_id, "asker": owner}).mappings().first()
     if row is None:
         raise NotFound(f"There is no task {task_id}.")
-    return as_task(row)
+    return task_from(row)
 
 
 def list_tasks(
@@ -63,16 +69,24 @@ def list_tasks(
     No index helps with `text`, so one page looks through `SEARCHED_A_PAGE` tasks, and its cursor leads on from there.
     """
     which = [t.owner == owner, *(t[name] == value for name, value in equal.items() if value is not None)]
-    which += [t.id < before] if before else []
-    which += [t.result.is_(None)] if equal.get("state") not in (None, "succeeded") else []  # For tasks_unanswered.
-    last = None
+    if before:
+        which.append(t.id < before)
+    if equal.get("state") not in (None, "succeeded"):
+        which.append(t.result.is_(None))  # Lets the query use the index `tasks_unanswered`.
+    last_searched = None
     if text:
-        last = connection.scalar(sa.select(t.id).where(*which).order_by(t.id.desc()).offset(SEARCHED_A_PAGE).limit(1))
-        which += [task_inputs.c.summary.icontains(text, autoescape=True)]
-        which += [t.id >= last, task_inputs.c.task_id >= last] if last else []
-        which += [task_inputs.c.task_id < before] if before else []
-    found = [as_task(row) for row in connection.execute(TASKS.where(*which).order_by(t.id.desc()).limit(limit + 1))]
-    return TaskPage(tasks=found[:limit], next_cursor=found[limit - 1].id if len(found) > limit else last)
+        newest_first = sa.select(t.id).where(*which).order_by(t.id.desc())
+        last_searched = connection.scalar(newest_first.offset(SEARCHED_A_PAGE).limit(1))
+        which.append(task_inputs.c.summary.icontains(text, autoescape=True))
+        # The bounds are repeated on `task_inputs`, so that neither side of the join is read whole.
+        if last_searched:
+            which += [t.id >= last_searched, task_inputs.c.task_id >= last_searched]
+        if before:
+            which.append(task_inputs.c.task_id < before)
+    query = TASKS.where(*which).order_by(t.id.desc()).limit(limit + 1)
+    found = [task_from(row) for row in connection.execute(query).mappings()]
+    next_cursor = found[limit - 1].id if len(found) > limit else last_searched
+    return TaskPage(tasks=found[:limit], next_cursor=next_cursor)
 
 
 def get_request(connection: Connection, task_id: str) -> Request:
@@ -104,44 +118,55 @@ class EventPage(NamedTuple):
 
 def get_events(connection: Connection, owner: str, task_id: str, after: int = 0) -> tuple[list[Event], State]:
     """The events after `after`, and the state read before them: if that has ended, no event is still to come."""
-    state = _state_and_seq(connection, owner, task_id).state
+    state, _ = _state_and_seq(connection, owner, task_id)
     rows = connection.execute(_LATER_EVENTS, {"task": task_id, "after": after})
-    return [_as_event(row) for row in rows], State(state)
+    return [_as_event(row) for row in rows], state
 
 
 def get_event_page(connection: Connection, owner: str, task_id: str, after: int) -> EventPage:
     """The events after `after`: `EVENTS_A_PAGE` at most, ending with any that passes `CHARACTERS_A_PAGE`."""
-    task = _state_and_seq(connection, owner, task_id)
+    state, last_seq = _state_and_seq(connection, owner, task_id)
     found = [_as_event(row) for row in connection.execute(_EVENT_PAGE, {"task": task_id, "after": after})]
-    has_more = bool(found) and found[-1].seq < task.seq
-    return EventPage(found, has_more, is_last=State(task.state).ended and not has_more)
+    has_more = bool(found) and found[-1].seq < last_seq
+    return EventPage(found, has_more, is_last=state.ended and not has_more)
 
 
-def _state_and_seq(connection: Connection, owner: str, task_id: str) -> Record:
+def _state_and_seq(connection: Connection, owner: str, task_id: str) -> tuple[State, int]:
     row = connection.execute(sa.select(t.state, t.seq).where(t.id == task_id, t.owner == owner)).first()
     if row is None:
         raise NotFound(f"There is no task {task_id}.")
-    return row
+    return State(row.state), row.seq
 
 
-def _as_event(row: Record) -> Event:
-    return Event(**{**row.data, "seq": row.seq, "type": row.type, "at": _moment(row.at)})
+def _as_event(row: sa.Row[*tuple[Any, ...]]) -> Event:
+    return Event(**{**row.data, "seq": row.seq, "type": row.type, "at": datetime.fromtimestamp(row.at, UTC)})
 
 
-def get_progress(connection: Connection, task_ids: Collection[str]) -> Sequence[Record]:
-    """Each task's `id`, the `seq` of its last event, and whether it has `ended`."""
-    query = sa.select(t.id, t.seq, t.finished_at.is_not(None).label("ended"))
-    return connection.execute(query.where(t.id.in_(task_ids))).all()
+@dataclass(frozen=True, slots=True)
+class TaskProgress:
+    id: str
+    seq: int
+    """The number of its last event."""
+    ended: bool
 
 
-def _moment(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)
+def get_progress(connection: Connection, task_ids: Collection[str]) -> list[TaskProgress]:
+    query = sa.select(t.id, t.seq, t.finished_at.is_not(None)).where(t.id.in_(task_ids))
+    return [TaskProgress(*row) for row in connection.execute(query)]
 
 
-def find_by_idempotency_key(connection: Connection, owner: str, key: str) -> Record | None:
-    """The `id` and `fingerprint` of the task that was submitted under this key."""
+@dataclass(frozen=True, slots=True)
+class KeyedTask:
+    """The task that was submitted under an idempotency key, and the fingerprint of that submission."""
+
+    id: str
+    fingerprint: str | None
+
+
+def find_by_idempotency_key(connection: Connection, owner: str, key: str) -> KeyedTask | None:
     query = sa.select(t.id, task_inputs.c.fingerprint).join_from(tasks, task_inputs)
-    return connection.execute(query.where(t.idempotency_key == key, t.owner == owner)).first()
+    row = connection.execute(query.where(t.idempotency_key == key, t.owner == owner)).first()
+    return KeyedTask(*row) if row else None
 
 
 def place_in_queue(connection: Connection, task: Task) -> int | None:
@@ -162,42 +187,69 @@ def clock(connection: Connection) -> float:
     return connection.execute(sa.select(now())).scalar_one()
 
 
-def get_steps(connection: Connection, task_id: str) -> Sequence[Record]:
+@dataclass(frozen=True, slots=True)
+class StoredStep:
+    """An entry of a task's journal."""
+
+    step: str
+    """Its key."""
+    seq: int
+    type: str
+    input_hash: str | None
+    outcome: Any
+
+
+def get_steps(connection: Connection, task_id: str) -> list[StoredStep]:
+    """The task's journal, in the order in which it was written."""
     e = events.c
     query = sa.select(e.step, e.seq, e.type, e.input_hash, e.outcome)
-    return connection.execute(query.where(e.task_id == task_id, e.step.is_not(None)).order_by(e.seq)).all()
+    query = query.where(e.task_id == task_id, e.step.is_not(None)).order_by(e.seq)
+    return [StoredStep(*row) for row in connection.execute(query)]
 
 
 def has_step(connection: Connection, task_id: str, key: str) -> bool:
     return bool(connection.scalar(sa.select(events.c.seq).where(events.c.task_id == task_id, events.c.step == key)))
 
 
-_HELD = SetStatement(
-    {"task_id": sa.Text},
-    lambda given: sa.select(t.id, t.attempt).where(t.id == given.task_id, t.lease_until.is_not(None)),
+_CURRENT_FENCES = SetStatement(
+    {"task_id": sa.Text, "attempt": sa.Integer},
+    lambda given: sa.select(t.id, t.attempt).where(fence_is_current(given)),
 )
 
 
 def still_held(connection: Connection, fences: Collection[Fence]) -> set[tuple[str, int]]:
-    """The id and attempt of those holds that are still good."""
-    return {(id, attempt) for id, attempt in _HELD(connection, [{"task_id": fence.task_id} for fence in fences]).all()}
+    """The task id and attempt of each of these fences that is still current."""
+    rows = _CURRENT_FENCES(connection, [{"task_id": fence.task_id, "attempt": fence.attempt} for fence in fences])
+    return {(task_id, attempt) for task_id, attempt in rows}
 
 
 def is_queued_suspect(connection: Connection, task_id: str) -> bool:
-    query = sa.select(t.id).where(t.id == task_id, _PUBLISHED, t.crashes >= MAX_CRASHES - 1)
+    query = sa.select(t.id).where(t.id == task_id, _PUBLISHED, IS_SUSPECT)
     return connection.scalar(query) is not None
 
 
-_CHORES = sa.select(
+_SWEEP_WORK = sa.select(
     sa.exists().where(t.due_at <= sa.select(now()).scalar_subquery()).label("due"),
     sa.exists().where(t.state == "running", t.lease_until < now()).label("expired"),
     sa.exists().where(_PUBLISHED).label("published"),
 )
 
 
-def find_chores(connection: Connection) -> Record:
-    """Whether any task is `due`, has an `expired` lease, or is `published`: an idle sweep is this one read."""
-    return connection.execute(_CHORES).one()
+@dataclass(frozen=True, slots=True)
+class SweepWork:
+    """Whether any task is due to wake, has an expired lease, or is published."""
+
+    due: bool
+    expired: bool
+    published: bool
+
+
+def find_sweep_work(connection: Connection) -> SweepWork:
+    """What the sweeper has to look at. An idle sweep costs only this one read."""
+    return SweepWork(*connection.execute(_SWEEP_WORK).one())
+
+
+find_chores = find_sweep_work  # MOVED
 
 
 def count_published(connection: Connection) -> dict[tuple[str, Priority], int]:
@@ -215,8 +267,17 @@ def oldest_published(connection: Connection, queue: str, priority: Priority, lim
 # What operators ask
 
 
-def queue_depths(connection: Connection) -> Sequence[Record]:
-    """For each `queue` and unended `state`: the `tasks` in it, and how many seconds the `oldest` has been queued.
+@dataclass(frozen=True, slots=True)
+class QueueDepth:
+    queue: str
+    state: str
+    tasks: int
+    oldest: float
+    """How many seconds ago the oldest of them was queued."""
+
+
+def queue_depths(connection: Connection) -> list[QueueDepth]:
+    """How many unfinished tasks each queue has in each state.
 
     A batch's tasks that the feeder has not released have the state `held`. An owner's backlog is all `queued`.
     """
@@ -228,24 +289,44 @@ def queue_depths(connection: Connection) -> Sequence[Record]:
         t.queue,
         sa.case((sa.and_(held, t.state == "queued"), "held"), else_=t.state).label("state"),
         sa.func.count().label("tasks"),
-        (now() - sa.func.min(since)).label("oldest"),
+        sa.func.coalesce(now() - sa.func.min(since), 0).label("oldest"),
     )
-    return connection.execute(
-        query.where(t.state.in_(["queued", "running", "waiting"])).group_by(sa.text("1, 2"))
-    ).all()
+    query = query.where(t.state.in_(["queued", "running", "waiting"])).group_by(sa.text("1, 2"))
+    return [QueueDepth(*row) for row in connection.execute(query)]
 
 
-def owner_of(connection: Connection, task_id: str) -> Record:
-    """Any task's `owner`, and the terms that it was accepted under: `allowed` and `budget_ids`."""
+@dataclass(frozen=True, slots=True)
+class Ownership:
+    """A task's owner, and the limits that it was accepted under."""
+
+    owner: str
+    allowed: list[str] | None
+    budget_ids: list[str] | None
+
+
+def owner_of(connection: Connection, task_id: str) -> Ownership:
     row = connection.execute(sa.select(t.owner, t.allowed, t.budget_ids).where(t.id == task_id)).first()
     if row is None:
         raise NotFound(f"There is no task {task_id}.")
-    return row
+    return Ownership(*row)
 
 
-def arm_tasks(connection: Connection, arm: str, limit: int) -> Sequence[Record]:
+@dataclass(frozen=True, slots=True)
+class ArmTask:
+    """How one task of an experiment went."""
+
+    state: str
+    seconds: float
+    cost: float
+    unpriced_calls: int
+    data: Any
+    """Its result's `data`."""
+
+
+def arm_tasks(connection: Connection, arm: str, limit: int) -> list[ArmTask]:
     """The latest tasks of an experiment's arm that succeeded or failed."""
     seconds = (t.finished_at - t.created_at).label("seconds")
     query = sa.select(t.state, seconds, t.cost, t.unpriced_calls, t.result["data"].label("data"))
     ended = t.state.in_(["succeeded", "failed"])
-    return connection.execute(query.where(t.arm == arm, ended).order_by(t.id.desc()).limit(limit)).all()
+    query = query.where(t.arm == arm, ended).order_by(t.id.desc()).limit(limit)
+    return [ArmTask(*row) for row in connection.execute(query)]

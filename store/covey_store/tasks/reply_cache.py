@@ -15,7 +15,7 @@ c = cached_replies.c
 
 
 def key_of(owner: str, agent: str, request: ModelRequest) -> str:
-    """The model, its settings, the messages and the tools are all in the request."""
+    """The cache key of a call. The request holds the model, its settings, the messages and the tools."""
     return hashlib.sha256(to_json([owner, agent, request.model_dump(exclude={"is_answer"})]).encode()).hexdigest()
 
 

@@ -41,7 +41,7 @@ def answers(connection: Connection, owner: str, thread_id: str, as_of: float) ->
 
 
 def forget(connection: Connection, owner: str, thread_id: str) -> int:
-    """The tasks stay, but are no longer anyone's history."""
+    """Take the tasks out of the conversation without deleting them, and return how many there were."""
     return connection.execute(
         tasks.update().where(t.thread_id == thread_id, t.owner == owner).values(thread_id=None)
     ).rowcount
