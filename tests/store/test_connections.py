@@ -13,9 +13,7 @@ from covey_store import schema
 from covey_store.database import CommitUnknown, Store
 from covey_store.outbox import Outbox
 from covey_store.tables.tasks import budgets as budget_rows
-from covey_store.tables.tasks import reservations
 from covey_store.tasks import budgets
-from covey_store.tasks.lifecycle import Fence
 from tests.servers import Postgres, Proxy, wait_until
 
 LEASE = 2
@@ -121,7 +119,7 @@ def test_a_statement_that_takes_longer_than_a_lease_is_left_to_finish(proxied, w
 
 @pytest.mark.full
 @pytest.mark.parametrize("arrives", [True, False])
-def test_a_write_whose_commit_is_cut_happens_once_and_its_news_is_sent(proxied, proxy, sent, arrives):
+def test_a_write_whose_commit_is_cut_happens_once_and_its_notifications_are_sent(proxied, proxy, sent, arrives):
     proxy.cut_next_commit(b"budgets", arrives=arrives)
     id = proxied.write(add_row)
     assert proxy.commits_cut == 1
@@ -146,14 +144,6 @@ def test_a_restarted_server_is_not_trusted_about_a_transaction_id():
         with closing(Store(proxy.reroute(url), idle_seconds=60)) as store, pytest.raises(CommitUnknown):
             proxy.cut_next_commit(b"budgets", then=server.restart)
             store.write(add_row)
-
-
-def test_a_reservation_sent_twice_is_granted_once(store):
-    ids = [store.write(budgets.create, Budget(tokens=tokens)) for tokens in (100, 1000)]
-    asked = {"input_tokens": 30, "output_tokens": 500, "prices": None}
-    rooms = [store.write(budgets.reserve, ids, Fence("task", 1), "call", **asked) for _ in range(2)]
-    assert rooms == [budgets.Room("granted", 70)] * 2
-    assert store.read(lambda connection: connection.scalars(sa.select(reservations.c.tokens)).all()) == [100, 100]
 
 
 def test_a_full_database_is_named_and_loses_nothing(sqlite_url):

@@ -52,15 +52,17 @@ def test_a_database_of_an_earlier_release_opens_whole(dump, tmp_path):
 
     with closing(Store(url)) as store:
         tasks = store.read(queries.list_tasks, "local", limit=1000).tasks
-        assert len(tasks) == before["tasks"] and {"succeeded", "failed", "cancelled", "waiting"} <= {
-            t.state for t in tasks
-        }
+        assert len(tasks) == before["tasks"]
+        assert {"succeeded", "failed", "cancelled", "waiting"} <= {t.state for t in tasks}
         assert sum(len(store.read(queries.get_events, "local", task.id)[0]) for task in tasks) == before["events"]
         assert all(store.read(queries.get_request, task.id).messages for task in tasks)
         assert any(task.result and "Nestor notabilis" in task.result.text for task in tasks)
         for hash in store.read(lambda connection: connection.scalars(sa.text("SELECT hash FROM rosters")).all()):
             assert Roster.from_stored(store.read(fleet.get_roster, hash)).agents
         assert store.read(batches.page, "local", limit=10)[0].request_counts.completed == 2
-        assert store.read(documents.list_documents, "local") and store.read(memories.list_findings, "local", 10)
-        assert store.read(keys.list_keys) and store.read(corrections.list_corrections) and store.read(overlays.in_force)
+        assert store.read(documents.list_documents, "local")
+        assert store.read(memories.list_findings, "local", 10)
+        assert store.read(keys.list_keys)
+        assert store.read(corrections.list_corrections)
+        assert store.read(overlays.in_force)
         assert store.read(metrics.all_time)["agent:taxonomy"]["succeeded"] >= 1

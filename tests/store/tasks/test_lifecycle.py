@@ -5,51 +5,13 @@ from contextlib import closing
 import pytest
 import sqlalchemy as sa
 
-from covey_core.messages import Message
-from covey_core.tasks import Error, Request, Result, Route, Usage, Wait
+from covey_core.tasks import Error, Result, Route, Usage
 from covey_store.database import Store
 from covey_store.outbox import Step
 from covey_store.tables.tasks import tasks
 from covey_store.tasks import lifecycle, queries
-from covey_store.tasks.lifecycle import ClaimRequest, Ending, Fence, NewTask, Recording
-
-WAIT = Wait(reason="child", message="It waits.")
-
-
-def new_task(text="Hello", **fields):
-    return NewTask(Request(messages=[Message(role="user", content=text)]), Route.named("a"), "q", "roster", **fields)
-
-
-def submit(store, **fields):
-    store.write(lifecycle.submit, [task := new_task(**fields)])
-    return task.id
-
-
-def claim(store, task_id, suspect=False):
-    row = store.write_batched(lifecycle.claim, ClaimRequest(task_id, "q", "worker", 60, suspect))
-    return row and Fence(task_id, row.attempt, row.ancestors or (), "a")
-
-
-def finish(store, fence, outcome=None):
-    return store.write_batched(lifecycle.finish, Ending(fence, outcome or Result(text="Done.")))
-
-
-def expire(store, task_id):
-    running = tasks.update().where(tasks.c.id == task_id, tasks.c.state == "running")
-    store.write(lambda connection: connection.execute(running.values(lease_until=0)))
-    store.write(lifecycle.rescue_expired)
-
-
-def spawn(store, fence, step="1"):
-    return store.write(lifecycle.spawn, fence, new_task(ancestors=[*fence.ancestors, fence.task_id], parent_step=step))
-
-
-def look(store, task_id):
-    return store.read(queries.get_task, "local", task_id)
-
-
-def trace(store, task_id):
-    return store.read(queries.get_events, "local", task_id)[0]
+from covey_store.tasks.lifecycle import Fence, Recording
+from tests.store.tasks.moves import WAIT, claim, event_types, expire, finish, look, new_task, spawn, submit, trace
 
 
 def test_of_many_deliveries_of_one_message_one_wins_the_claim(store):
@@ -82,8 +44,10 @@ def test_a_worker_that_outlived_its_lease_changes_nothing(store):
     expire(store, task_id)
     fresh = claim(store, task_id)
     assert store.write(lifecycle.record, [Recording(stale, "step", {}), Recording(fresh, "step", {})]) == [False, True]
-    assert not finish(store, stale) and not store.write(lifecycle.park, stale, WAIT)
-    assert finish(store, fresh, Result(text="Fresh.")) and look(store, task_id).result.text == "Fresh."
+    assert not finish(store, stale)
+    assert not store.write(lifecycle.park, stale, WAIT)
+    assert finish(store, fresh, Result(text="Fresh."))
+    assert look(store, task_id).result.text == "Fresh."
 
 
 def test_a_renewed_lease_is_not_rescued(store):
@@ -140,7 +104,8 @@ def test_nul_surrogates_and_nan_are_stored_alike_on_every_database(store):
     finish(store, fence, Result(text="x\0", data=awkward))
     task, kept = look(store, task_id), {"z\ufffd": ["\ufffd", None, 0.1 + 0.2, 2**62, "\\u0000", "🐦"], "a": None}
     assert (task.summary, task.metadata, task.thread_id) == ("a\ufffdb\ufffd", {"k\ufffd": None}, "t\ufffd")
-    assert list(task.result.data.items()) == list(kept.items()) and task.result.text == "x\ufffd"
+    assert list(task.result.data.items()) == list(kept.items())
+    assert task.result.text == "x\ufffd"
     assert store.read(queries.get_steps, task_id)[0].outcome == {"value": kept}
 
 
@@ -150,7 +115,8 @@ def test_a_bad_write_fails_alone_and_its_error_holds_no_prompt(store):
     with ThreadPoolExecutor(20) as pool:
         writes = [pool.submit(store.write, lifecycle.submit, [first if n == 10 else new_task()]) for n in range(20)]
     [error] = [each.exception() for each in writes if each.exception()]
-    assert isinstance(error, sa.exc.IntegrityError) and "secret" not in str(error)
+    assert isinstance(error, sa.exc.IntegrityError)
+    assert "secret" not in str(error)
     assert len(store.read(queries.list_tasks, "local", limit=50).tasks) == 20
 
 
@@ -159,9 +125,69 @@ def test_a_queued_task_knows_its_place_and_interactive_ones_are_ahead(store):
     assert [store.read(queries.place_in_queue, look(store, each)) for each in ids] == [3, 1, 2]
 
 
+def test_a_suspect_is_postponed_and_an_ordinary_task_is_not(store):
+    suspect, ordinary = submit(store), submit(store)
+    for _ in range(2):
+        claim(store, suspect)
+        expire(store, suspect)
+    assert store.read(queries.is_queued_suspect, suspect)
+    for task_id in (suspect, ordinary):
+        store.write(lifecycle.postpone_suspect, task_id, -1)
+    assert look(store, suspect).waiting_for.reason == "isolation"
+    assert look(store, ordinary).state == "queued"
+    assert store.write(lifecycle.publish_due) == 1
+
+
+def test_a_stale_fence_cannot_spawn_hand_off_or_hand_back(store):
+    task_id = submit(store)
+    stale = claim(store, task_id)
+    expire(store, task_id)
+    fresh = claim(store, task_id)
+    assert spawn(store, stale) is None
+    assert not store.write(lifecycle.hand_off, stale, Route.named("b"), "other", ["a"])
+    assert not store.write(lifecycle.hand_back, stale)
+    assert not store.write(lifecycle.lock_held, stale)
+    assert store.read(queries.still_held, [stale]) == set()
+    assert store.read(queries.still_held, [stale, fresh]) == {(task_id, 2)}
+    assert event_types(store, task_id) == ["routed", "claimed", "lease_expired", "claimed"]
+
+
+def test_a_message_left_on_the_queue_of_an_earlier_leg_claims_nothing(store):
+    task_id = submit(store)
+    assert store.write(lifecycle.hand_off, claim(store, task_id), Route.named("b"), "other", ["a"])
+    assert claim(store, task_id) is None
+    assert look(store, task_id).route.specialist == "b"
+
+
+def test_a_child_that_loses_its_worker_three_times_fails_and_wakes_its_parent(store):
+    parent = claim(store, submit(store))
+    child = spawn(store, parent)
+    store.write(lifecycle.park, parent, WAIT)
+    for _ in range(3):
+        claim(store, child, suspect=True)
+        expire(store, child)
+    assert look(store, child).error.code == "worker_lost"
+    assert look(store, parent.task_id).state == "queued"
+
+
+def test_a_task_that_was_bad_from_the_start_cannot_be_retried(store):
+    task_id = submit(store, error=Error(code="bad_row", message="It is empty."))
+    assert not store.write(lifecycle.retry, task_id)
+    assert event_types(store, task_id) == ["routed", "finished"]
+
+
+def test_a_search_goes_on_from_where_its_page_stopped_looking(store, monkeypatch):
+    monkeypatch.setattr(queries, "SEARCHED_A_PAGE", 2)
+    ids = [submit(store, text=text) for text in ("100% kea", "1000 kea", "tui", "tui", "tui", "100% kaka")]
+    first = store.read(queries.list_tasks, "local", limit=9, text="100%")
+    assert [task.id for task in first.tasks] == [ids[5]]
+    second = store.read(queries.list_tasks, "local", limit=9, text="100%", before=first.next_cursor)
+    assert [task.id for task in second.tasks] == [ids[0]]
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_any_interleaving_gives_each_task_one_outcome(store, seed):
-    """A plain model of the lifecycle says what each call must answer. Stale holds are tried as often as good ones."""
+    """A plain model of the lifecycle says what each call must answer. Stale fences are tried as often as good ones."""
     chance = random.Random(seed)
     state, attempt, crashes, woken, fences = {}, {}, {}, set(), []
 
@@ -177,7 +203,8 @@ def test_any_interleaving_gives_each_task_one_outcome(store, seed):
                 assert bool(won) == (state[task_id] == "queued")
                 if won:
                     state[task_id], attempt[task_id] = "running", attempt[task_id] + 1
-                    fences.append(won), woken.discard(task_id)
+                    fences.append(won)
+                    woken.discard(task_id)
             case "expire":
                 expire(store, task_id)
                 if state[task_id] == "running":
