@@ -1,4 +1,4 @@
-"""Data goes to standard output, and everything else to standard error.
+"""What the commands print. Data goes to standard output, and everything else to standard error.
 
 Text from a user, a page or a model is never read as markup, and its control characters never reach the terminal.
 """
@@ -20,6 +20,7 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def plain(value: object) -> str:
+    """The value as text, without control characters."""
     return _CONTROLS.sub("", str(value))
 
 
@@ -31,10 +32,12 @@ def console(*, stderr: bool = False) -> "Console":
 
 
 def show(text: str) -> None:
+    """Print data, on standard output."""
     print(plain(text), flush=True)
 
 
 def tell(message: str) -> None:
+    """Print a message for the person, on standard error."""
     print(plain(message), file=sys.stderr, flush=True)
 
 
@@ -58,20 +61,17 @@ def money(cost: float | None) -> str:
 
 
 def print_records(records: Sequence[Mapping[str, Any]], keys: Sequence[str], as_json: bool) -> None:
-    """Whole, as JSON; or these keys of each, as a table."""
-
-    def cell(value: object) -> object:
-        return (
-            ", ".join(map(str, value))
-            if isinstance(value, list)
-            else json.dumps(value)
-            if isinstance(value, dict)
-            else value
-        )
-
+    """Print the records whole as JSON, or these keys of each as a table."""
     if as_json:
         print_json(records)
-    else:
-        print_table(
-            [key.replace("_", " ").capitalize() for key in keys], ([cell(r[key]) for key in keys] for r in records)
-        )
+        return
+    headings = [key.replace("_", " ").capitalize() for key in keys]
+    print_table(headings, [[_cell(record[key]) for key in keys] for record in records])
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
+    if isinstance(value, dict):
+        return json.dumps(value)
+    return value

@@ -8,8 +8,9 @@ import inspect
 import pkgutil
 from typing import Any, ClassVar
 
-from covey_agents import builtin, user_code
+from covey_agents import user_code
 from covey_agents.definition import SET_BY_COVEY, Definition
+from covey_agents.specialists import registry
 from covey_agents.tools.tool import ToolUse as ToolUse
 from covey_core.context import RunContext
 from covey_core.errors import SetupError, TaskFailure
@@ -103,9 +104,9 @@ def agent_class(definition: Definition) -> type[Agent]:
     """Import the class that the definition's `code` names."""
     if definition.code is None:
         return Agent
-    code = builtin.CLASSES.get(definition.code, definition.code)
-    if code.startswith(builtin.PREFIX):
-        raise SetupError(f"There is no {code}. There are: {', '.join(builtin.CLASSES)}.")
+    code = registry.CLASSES.get(definition.code, definition.code)
+    if code.startswith(registry.PREFIX):
+        raise SetupError(f"There is no {code}. There are: {', '.join(registry.CLASSES)}.")
     module, in_module, name = code.rpartition("::")
     try:
         found = user_code.contents(module).get(name) if in_module else pkgutil.resolve_name(code)

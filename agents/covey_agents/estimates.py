@@ -14,4 +14,6 @@ def likely_cost(agent: Definition, model: str, request: Request) -> float | None
     """One call, or two with a tool's result between them. Reviews, judges and subagents come on top."""
     text = len(agent.system_prompt) + sum(len(message.content) for message in request.messages)
     read = text // 4 + _TOKENS_A_TOOL * len(agent.tools) + _PHOTO_TOKENS * len(request.images)
-    return price(model, 2 * read + _TOOL_RESULT_TOKENS if agent.tools else read, _ANSWER_TOKENS)
+    if agent.tools:
+        read = 2 * read + _TOOL_RESULT_TOKENS
+    return price(model, read, _ANSWER_TOKENS)

@@ -1,4 +1,4 @@
-"""What a model is told, and how that is made to fit its context."""
+"""Builds the messages for a model, and fits them into its context."""
 
 import json
 import re
@@ -26,6 +26,7 @@ class Prompt:
 
     @classmethod
     def opening(cls, definition: Definition, model: str, messages: list[Message], context: dict[str, Any]) -> "Prompt":
+        """The prompt before the model's first reply. The last message from the user is the question."""
         # Many chat templates allow one system message, at the start, so the caller's join the agent's.
         instructions = [system_prompt(definition, model, context)]
         instructions += [message.content for message in messages if message.role == "system"]
@@ -53,18 +54,22 @@ class Prompt:
 
 
 def system_prompt(definition: Definition, model: str, context: Mapping[str, Any]) -> str:
+    """The agent's prompt for this model's provider, then that of the subject, then the operator's overlay."""
     values = {**definition.variables, **context}
     by_subject = {subject.lower(): text for subject, text in definition.subject_prompts.items()}
+    provider = model.partition(":")[0]
+    subject = str(values.get("subject")).lower()
     parts = [
-        filled(definition.prompt_variants.get(model.partition(":")[0], definition.system_prompt), values),
-        filled(by_subject.get(str(values.get("subject")).lower(), ""), values),
-        definition.overlay and f"Your operator adds:\n{definition.overlay}",
+        filled(definition.prompt_variants.get(provider, definition.system_prompt), values),
+        filled(by_subject.get(subject, ""), values),
     ]
+    if definition.overlay:
+        parts.append(f"Your operator adds:\n{definition.overlay}")
     return "\n\n".join(part.strip() for part in parts if part)
 
 
 def filled(template: str, values: Mapping[str, Any]) -> str:
-    """Braces that name no value stay as they are, so a prompt can hold JSON and code."""
+    """Replace each `{name}` by its value. Other braces stay as they are, so a prompt can hold JSON and code."""
 
     def value(found: re.Match[str]) -> str:
         given = values.get(found[1], found[0])
@@ -100,7 +105,7 @@ def shortened(text: str, limit: int) -> str:
 
 
 def _naming_photos(message: Message) -> Message:
-    """A model hands a photo to a tool by its reference, so it must be told that, whether or not it can see."""
+    """Add the photos' references to the text. A model needs them to pass a photo to a tool, even if it can see."""
     if not message.images:
         return message
     names = "\n".join(f"Attached photo: {reference}" for reference in message.images)
@@ -108,7 +113,7 @@ def _naming_photos(message: Message) -> Message:
 
 
 def _latest_turns(messages: list[Message], room: int) -> list[Message]:
-    """Cuts only before a user's message, so that no tool result loses its call."""
+    """The latest messages that fit in `room` tokens. They start at a user's, so no tool result loses its call."""
     start = len(messages)
     for index in reversed(range(len(messages))):
         room -= likely_tokens(messages[index])

@@ -18,7 +18,10 @@ _AGENT_FIELDS = ("agents", "off")
 
 
 class Roster(BaseModel):
-    """A task pins the `hash` of the roster that accepted it, so an edit never changes a task under way."""
+    """The agents' definitions at one moment.
+
+    A task pins the `hash` of the roster that accepted it, so an edit never changes a task under way.
+    """
 
     model_config = ConfigDict(frozen=True)
 
@@ -32,8 +35,10 @@ class Roster(BaseModel):
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Self:
         """A roster as any release stored it. A key that this release does not know or accept takes its default."""
-        agents = {part: {name: _lenient(each) for name, each in stored.get(part, {}).items()} for part in _AGENT_FIELDS}
-        return cls.model_validate(stored | agents, extra="ignore")
+        fields = dict(stored)
+        for part in _AGENT_FIELDS:
+            fields[part] = {name: _lenient(each) for name, each in stored.get(part, {}).items()}
+        return cls.model_validate(fields, extra="ignore")
 
     @cached_property
     def hash(self) -> str:
@@ -67,13 +72,15 @@ class Roster(BaseModel):
         agent = self.agents.get(name) or self.off[name]
         if agent.internal and name != SINGLE:  # A subagent is part of its parent. A plain model call is not.
             return True
-        in_mode = (
-            self.mode.agents is None or name in (*self.mode.agents, self.mode.fallback) or agent.role == "reviewer"
-        )
-        return in_mode and (allowed is None or name in allowed)
+        if allowed is not None and name not in allowed:
+            return False
+        if self.mode.agents is None or agent.role == "reviewer":
+            return True
+        return name in self.mode.agents or name == self.mode.fallback
 
 
 def _lenient(stored: dict[str, Any]) -> Definition:
+    """Read a stored definition, leaving out the keys that this release refuses."""
     try:
         return Definition.model_validate(stored, extra="ignore")
     except ValidationError as error:

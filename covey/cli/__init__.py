@@ -26,7 +26,7 @@ def create_app() -> typer.Typer:
 def main() -> None:
     # Imports and the checklist make a million lasting objects. At the default, collecting is a fifth of a start.
     gc.set_threshold(50_000, 20, 20)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # Bird names are not ASCII, whatever the locale says.
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Answers are not all ASCII, whatever the locale says.
         sys.stdout.reconfigure(encoding="utf-8")
     try:
         create_app()(prog_name="covey")

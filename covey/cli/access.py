@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from covey.cli import output, remote
+from covey import output
+from covey.cli import remote
 from covey_core.errors import BadRequest
 
 if TYPE_CHECKING:
@@ -71,7 +72,10 @@ def create(
             requests_per_minute=requests_per_minute,
             budget=budget,
         )
-    output.print_json({**dict(key), "key": secret}) if as_json else output.show(secret)
+    if as_json:
+        output.print_json({**dict(key), "key": secret})
+    else:
+        output.show(secret)
     output.tell(f"Made {key.id} for {key.owner}. Keep the key: it cannot be shown again.")
     if is_first and get_settings().api_key is None:
         output.tell(
@@ -106,7 +110,10 @@ def list_approvals(as_json: output.Json = False) -> None:
 
 def decide(context: typer.Context, approval_id: str, note: str | None = None, as_json: output.Json = False) -> None:
     decided = remote.fetch("POST", f"/v1/approvals/{approval_id}/{context.info_name}", json={"note": note})
-    output.print_json(decided) if as_json else output.tell(f"{decided['state'].capitalize()}: {decided['tool']}")
+    if as_json:
+        output.print_json(decided)
+    else:
+        output.tell(f"{decided['state'].capitalize()}: {decided['tool']}")
 
 
 @contextmanager

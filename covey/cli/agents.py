@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from covey.cli import output, remote
+from covey import output
+from covey.cli import remote
 from covey_core.errors import BadRequest
 
 if TYPE_CHECKING:
@@ -86,7 +87,10 @@ def schema() -> None:
 def feedback(name: str, text: str, as_json: output.Json = False) -> None:
     """Add a lasting instruction to the prompt of an agent that has prompt_refinement."""
     newest = remote.fetch("POST", f"/v1/specialists/{name}/overlay", json={"feedback": text})["versions"][0]
-    output.print_json(newest) if as_json else output.show(f"Version {newest['version']}:\n{newest['text']}")
+    if as_json:
+        output.print_json(newest)
+    else:
+        output.show(f"Version {newest['version']}:\n{newest['text']}")
 
 
 def overlay(

@@ -7,15 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from covey.cli import output
-from covey.cli.events import describe
+from covey import output
 from covey_core.errors import BadRequest
 
 if TYPE_CHECKING:
     from covey.client import Client
     from covey_core.tasks import Task
 
-_WORTH_A_LINE = ("routed", "progress", "tool_call", "tool_denied", "model_error", "handoff", "waiting", "review")
+_SHOWN_EVENTS = ("routed", "progress", "tool_call", "tool_denied", "model_error", "handoff", "waiting", "review")
 
 
 class EngineChoice(StrEnum):
@@ -49,7 +48,9 @@ def ask(
     options |= {"context": _json_object(context) if context else None, "review": review, "mode": mode, "model": model}
     if not (text.strip() or image or context):
         raise BadRequest('Give a request, such as: covey ask "Tell me about the kakapo"', code="empty_input")
-    if not get_settings().url and engine != "direct" and (advice := unused_key_advice(get_settings())):
+    settings = get_settings()
+    advice = unused_key_advice(settings)
+    if advice and not settings.url and engine != "direct":
         output.tell(f"Note: {advice}")
     with connect() as client:
         task = watch(client, client.submit(text, **options))
@@ -58,13 +59,15 @@ def ask(
 
 def watch(client: "Client", task: "Task") -> "Task":
     """Show a task's progress until it ends."""
+    from covey_core.events import describe
+
     if task.waiting_for and (task.waiting_for.reason == "no_worker" or (task.waiting_for.position or 0) > 1):
         output.tell(task.waiting_for.message)
     try:
         with output.console(stderr=True).status(f"{task.specialist} is working"):
             for event in client.stream(task.id):
-                if event.type in _WORTH_A_LINE:
-                    output.tell(f"· {describe(event)}")
+                if event.type in _SHOWN_EVENTS:
+                    output.tell(f"· {describe(event.type, event.model_extra or {})}")
     except KeyboardInterrupt:
         client.cancel(task.id)
         output.tell(f"Cancelled {task.id}.")
@@ -79,9 +82,12 @@ def present(task: "Task", as_json: bool) -> None:
     elif task.result:
         output.show(task.result.text)
         for citation in task.result.citations:
-            output.show(("\n" if citation.n == 1 else "") + f"[{citation.n}] {citation.title} <{citation.url}>")
-    for warning in task.result.warnings if task.result else ():
-        output.tell(f"Note: {warning}")
+            if citation.n == 1:
+                output.show("")
+            output.show(f"[{citation.n}] {citation.title} <{citation.url}>")
+    if task.result:
+        for warning in task.result.warnings:
+            output.tell(f"Note: {warning}")
     if task.error:
         output.tell(f"Error ({task.error.code}): {task.error.message}")
     elif task.result is None:

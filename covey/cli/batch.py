@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from covey.cli import output
+from covey import output
 from covey.cli.ask import EngineChoice
 from covey.cli.tasks import Force
 from covey_core.errors import BadRequest
@@ -50,9 +50,12 @@ def start(
     from covey.connection import connect, has_fleet
     from covey_toolkit.tabular import BatchLimits, ReadOptions
 
-    form, waits = watching.format_of(out), context.info_name == "run"
-    if out and (not waits or (out.exists() and file.exists() and out.samefile(file))):
-        raise BadRequest("-o would overwrite the input." if waits else "-o is for `covey batch run` and `results`.")
+    form = watching.format_of(out)
+    waits = context.info_name == "run"
+    if out and not waits:
+        raise BadRequest("-o is for `covey batch run` and `results`.")
+    if out and out.exists() and file.exists() and out.samefile(file):
+        raise BadRequest("-o would overwrite the input.")
     reading = ReadOptions(column=column, template=template, sheet=sheet, encoding=encoding)
     budget = {"tokens": max_tokens, "cost": max_cost} if max_tokens or max_cost is not None else None
     options: Any = {**dict(reading), "specialist": specialist, "engine": engine, "budget": budget, "webhook": webhook}
@@ -64,14 +67,21 @@ def start(
             output.tell(f"Note: {note}")
         if dry_run:
             found = sending.preview(client, source, options)
-            return output.print_json(found) if as_json else sending.show_preview(found)
+            if as_json:
+                output.print_json(found)
+            else:
+                sending.show_preview(found)
+            return
         batch = sending.submit(client, source, options)
         if waits:
-            return _finish(client, watching.watch(client, batch, out), out, form, as_json)
-    output.print_json(batch) if as_json else output.show(batch.id)
+            _finish(client, watching.watch(client, batch, out), out, form, as_json)
+            return
+    if as_json:
+        output.print_json(batch)
+    else:
+        output.show(batch.id)
     if not has_fleet():
         output.tell(f"No fleet is running. It starts with `covey up`, or: covey batch results {batch.id} --wait")
-    return None
 
 
 def status(
@@ -85,8 +95,9 @@ def status(
     with connect(workers=False) as client:
         found = [client.batches.get(batch_id)] if batch_id else client.batches.latest()
     if as_json:
-        return output.print_json(found[0] if batch_id else found)
-    return output.show("\n".join(f"{summary(each)} ({each.filename})" for each in found) or "There are no batches.")
+        output.print_json(found[0] if batch_id else found)
+        return
+    output.show("\n".join(f"{summary(each)} ({each.filename})" for each in found) or "There are no batches.")
 
 
 def results(
@@ -113,7 +124,10 @@ def cancel(batch_id: BatchId, as_json: output.Json = False) -> None:
 
     with connect(workers=False) as client:
         batch = client.batches.wait(client.batches.cancel(batch_id).id)
-    output.print_json(batch) if as_json else output.tell(summary(batch))
+    if as_json:
+        output.print_json(batch)
+    else:
+        output.tell(summary(batch))
 
 
 def retry(batch_id: BatchId, out: Out = None, as_json: output.Json = False, force: Force = False) -> None:
@@ -130,6 +144,7 @@ def retry(batch_id: BatchId, out: Out = None, as_json: output.Json = False, forc
 def _finish(
     client: "Client", batch: "Batch", out: Path | None, form: "ResultFormat", as_json: bool, strict: bool = True
 ) -> None:
+    """Write the results and a summary. Exits with 1 if the batch failed or, when `strict`, any row has no answer."""
     from covey.batching import watching
 
     for note in batch.notes:

@@ -7,7 +7,8 @@ from urllib.parse import quote
 
 import typer
 
-from covey.cli import output, remote
+from covey import output
+from covey.cli import remote
 from covey_core.errors import BadRequest, CoveyError, NotFound, Unavailable
 
 _SUFFIXES = (".txt", ".text", ".md", ".markdown", ".rst", ".html", ".htm", ".xhtml", ".pdf")
@@ -35,21 +36,24 @@ def add(
     """Add documents. One that was added before is updated."""
     from covey.connection import connect
 
-    if not (files := list(_files(paths))):
+    files = list(_files(paths))
+    if not files:
         raise BadRequest(f"There is no {', '.join(_SUFFIXES)} file in {', '.join(map(str, paths))}.")
     saved, errors = [], []
     with connect(workers=False) as client:
         for file in files:
-            asked = {"name": output.plain(file), "url": file.as_uri()} | ({} if shared is None else {"shared": shared})
+            params: dict[str, str | bool] = {"name": output.plain(file), "url": file.as_uri()}
+            if shared is not None:
+                params["shared"] = shared
             try:
-                saved.append(
-                    client.request("PUT", "/v1/documents", params=asked, content=file.read_bytes(), timeout=900).json()
-                )
-                output.tell(f"{saved[-1]['change'].capitalize()}: {file} ({saved[-1]['passages']} passages)")
+                response = client.request("PUT", "/v1/documents", params=params, content=file.read_bytes(), timeout=900)
+                document = response.json()
+                saved.append(document)
+                output.tell(f"{document['change'].capitalize()}: {file} ({document['passages']} passages)")
             except Unavailable:
                 raise
             except (CoveyError, OSError) as error:
-                errors.append({"name": asked["name"], "message": str(error)})
+                errors.append({"name": params["name"], "message": str(error)})
                 output.tell(f"Not added: {error}")
     if as_json:
         output.print_json({"documents": saved, "errors": errors})
@@ -94,15 +98,24 @@ def delete(
     """Forget a finding, all of them, or a thread's history."""
     if sum(map(bool, (id, everything, thread))) != 1:
         raise BadRequest("Give one of: a memory's id, --all, or --thread NAME.")
-    path = f"/v1/threads/{quote(thread, safe='')}" if thread else f"/v1/memories/{id}" if id else "/v1/memories"
-    output.tell(f"Forgot {remote.fetch('DELETE', path)['deleted']}.")
+    if thread:
+        path = f"/v1/threads/{quote(thread, safe='')}"
+    elif id:
+        path = f"/v1/memories/{id}"
+    else:
+        path = "/v1/memories"
+    deleted = remote.fetch("DELETE", path)["deleted"]
+    output.tell(f"Forgot {deleted}.")
 
 
 def _files(paths: list[Path]) -> Iterator[Path]:
-    for path in (each.resolve() for each in paths):
-        found = (
-            sorted(each for each in path.rglob("*") if each.suffix.lower() in _SUFFIXES) if path.is_dir() else [path]
-        )
-        yield from (
-            each for each in found if each.is_file() and "/." not in f"/{each.relative_to(path)}".removesuffix("/.")
-        )
+    """The files that are named, and the documents in the folders that are named, without hidden ones."""
+    for given in paths:
+        path = given.resolve()
+        if path.is_file():
+            yield path
+            continue
+        for file in sorted(path.rglob("*")):
+            is_hidden = any(part.startswith(".") for part in file.relative_to(path).parts)
+            if file.suffix.lower() in _SUFFIXES and file.is_file() and not is_hidden:
+                yield file

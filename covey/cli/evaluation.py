@@ -5,7 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from covey.cli import output, remote
+from covey import output
+from covey.cli import remote
 from covey.cli.ask import EngineChoice
 from covey_core.errors import BadRequest
 
@@ -31,16 +32,15 @@ def routing(
     roster = roster_of(read_labelled(train)) if train else Roster(agents=load_roster(get_settings()).specialists)
     report = evaluate(roster, read_labelled(test))
     if as_json:
-        return output.print_json(report)
+        output.print_json(report)
+        return
     output.show(f"Accuracy {report.accuracy:.1%} on {report.requests:,} requests and {report.routes} routes.")
     if strays := report.out_of_scope:
         kept = f"{report.accuracy_with_refusals:.1%} of the others stay right"
         output.show(f"Refused {strays.refused:.1%} of {strays.requests:,} out-of-scope requests, while {kept}.")
     speed = f"{report.latency_ms_p50} ms a request at p50, {report.batch_per_second:,.0f} a second in batches"
     output.show(f"Trained in {report.training_seconds:.1f} s; {speed}.\n")
-    return output.print_records(
-        [dict(each) for each in report.confusions], ["count", "expected", "got", "example"], False
-    )
+    output.print_records([dict(each) for each in report.confusions], ["count", "expected", "got", "example"], False)
 
 
 def judge(
@@ -63,7 +63,8 @@ def judge(
         reviewer = remote.with_role(client, "reviewer")
         batch = watch(client, client.batches.submit(rows, name=file.name, specialist=reviewer.name, **options))
         tasks = [row.task for row in client.batches.results(batch.id)]
-    if not (answered := [task.result for task in tasks if task and task.result]):
+    answered = [task.result for task in tasks if task and task.result]
+    if not answered:
         raise BadRequest(next((task.error.message for task in tasks if task and task.error), "No case was judged."))
     verdicts: list[Any] = [task.result.data if task and task.result else {"judges": []} for task in tasks]
     votes = [{judge["name"]: judge["vote"] for judge in each["judges"]} for each in verdicts]
@@ -73,6 +74,8 @@ def judge(
         scores[name] = score(cases, [passed.get(each.get(name, "")) for each in votes])
     ran = {"engine": answered[0].engine, "model": reviewer.model if answered[0].engine == "model" else None}
     if as_json:
-        return output.print_json({**ran, "failed": len(cases) - len(answered), **scores.pop("panel"), "judges": scores})
+        panel = scores.pop("panel")
+        output.print_json({**ran, "failed": len(cases) - len(answered), **panel, "judges": scores})
+        return
     output.tell(f"{len(answered):,} of {len(cases):,} cases were judged, on {ran['model'] or 'the direct engine'}.")
-    return output.print_records([{"judge": k, **v} for k, v in scores.items()], ["judge", *scores["panel"]], False)
+    output.print_records([{"judge": k, **v} for k, v in scores.items()], ["judge", *scores["panel"]], False)

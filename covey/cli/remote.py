@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 
 def fetch(method: str, path: str, **options: Any) -> Any:
+    """Send one request, and return its answer's JSON."""
     from covey.connection import connect
 
     with connect(workers=False) as client:
@@ -17,6 +18,8 @@ def fetch(method: str, path: str, **options: Any) -> Any:
 
 
 def with_role(client: "Client", role: str) -> "Specialist":
-    if found := [each for each in client.specialists() if each.role == role]:
+    """The specialist that has this role; of several, the last."""
+    found = [each for each in client.specialists() if each.role == role]
+    if found:
         return found[-1]
     raise BadRequest(f"This fleet has no agent with the role {role}, or none that your key may use. See COVEY_AGENTS.")

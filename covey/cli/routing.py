@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from covey.cli import output, remote
+from covey import output
+from covey.cli import remote
 from covey.cli.tasks import TaskId
 
 _ROUTED = ("rule", "classifier", "correction", "fallback", "model")
@@ -34,18 +35,19 @@ def route(
     from covey.connection import connect
 
     if text == "replay":
-        return _replay(agents_dir, limit, as_json)
+        _replay(agents_dir, limit, as_json)
+        return
     with connect(workers=False) as client:
         found = client.route(text, images=image or [], thread_id=thread)
     if as_json:
-        return output.print_json(found)
+        output.print_json(found)
+        return
     output.show(f"{found.specialist} ({found.method}, {found.confidence:.0%}). {found.reason}\n")
     output.print_table(["Specialist", "Score"], [(each.specialist, f"{each.score:.1%}") for each in found.candidates])
     if found.nearest:
         print()
         nearest = [(each.text, each.specialist, f"{each.similarity:.2f}") for each in found.nearest]
         output.print_table(["Nearest example", "Of", "Similarity"], nearest)
-    return None
 
 
 def correct(
@@ -59,13 +61,13 @@ def correct(
     from covey.connection import connect
 
     with connect(workers=rerun) as client:
-        told = client.request(
+        reply = client.request(
             "POST", f"/v1/tasks/{task_id}/correction", json={"specialist": specialist, "rerun": rerun}
         ).json()
-        output.tell(f"Learned. To undo it: covey corrections undo {told['correction']['id']}")
-        task = watch(client, client.get(told["task"]["id"])) if told["task"] else None
+        output.tell(f"Learned. To undo it: covey corrections undo {reply['correction']['id']}")
+        task = watch(client, client.get(reply["task"]["id"])) if reply["task"] else None
     if as_json:
-        output.print_json({**told, "task": task})
+        output.print_json({**reply, "task": task})
     elif task:
         present(task, as_json=False)
 
@@ -121,6 +123,7 @@ def _replay(agents_dir: Path | None, limit: int, as_json: bool) -> None:
             if now != task.specialist:
                 moved.append({"task_id": task.id, "was": task.specialist, "now": now, "request": task.summary})
     if as_json:
-        return output.print_json({"replayed": len(tasks), "moved": moved})
+        output.print_json({"replayed": len(tasks), "moved": moved})
+        return
     output.print_records(moved, ["task_id", "was", "now", "request"], as_json=False)
-    return output.tell(f"{len(moved)} of {len(tasks)} routed requests would go elsewhere.")
+    output.tell(f"{len(moved)} of {len(tasks)} routed requests would go elsewhere.")

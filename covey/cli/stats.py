@@ -4,7 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
-from covey.cli import output, remote
+from covey import output
+from covey.cli import remote
 
 
 def register(app: typer.Typer) -> None:
@@ -18,13 +19,22 @@ def stats(
     as_json: output.Json = False,
 ) -> None:
     """Counts, times, tokens and cost by agent, and the judges' votes."""
+    from covey_core.events import money
+
     found = remote.fetch("GET", "/v1/stats", params={"since": since, "until": until})
     if as_json:
-        return output.print_json(found)
+        output.print_json(found)
+        return
     agents = [
         (
-            *(name, f"{each['count']:,}", _percent(each["success_rate"]), each["p50_seconds"], each["p95_seconds"]),
-            *(f"{each['input_tokens'] + each['output_tokens']:,}", output.money(each["cost"]), each["cache_hits"]),
+            name,
+            f"{each['count']:,}",
+            _percent(each["success_rate"]),
+            each["p50_seconds"],
+            each["p95_seconds"],
+            f"{each['input_tokens'] + each['output_tokens']:,}",
+            money(each["cost"]),
+            each["cache_hits"],
         )
         for name, each in found["agents"].items()
     ]
@@ -38,16 +48,16 @@ def stats(
         verdicts = ", ".join(f"{panel[verdict]:,} {verdict}" for verdict in ("approved", "rejected", "undecided"))
         output.show(f"\nPanel: {verdicts}; mean consensus {_percent(panel['mean_consensus'])}.")
         output.show(f"Revision rescued {review['rescued']:,} of {review['rejected_at_first']:,} rejected drafts.")
-    return None
 
 
 def experiment(as_json: output.Json = False) -> None:
     """Compare the experiment's two modes, with 95% confidence intervals."""
     found = remote.fetch("GET", "/v1/experiment")
     if as_json:
-        return output.print_json(found)
+        output.print_json(found)
+        return
     rows = [(name, *map(_estimate, each["arms"].values()), each["finding"]) for name, each in found["measures"].items()]
-    return output.print_table([found["name"], *found["modes"], "Finding"], rows)
+    output.print_table([found["name"], *found["modes"], "Finding"], rows)
 
 
 def doctor(as_json: output.Json = False) -> None:

@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from covey.cli import output
+from covey import output
 from covey.cli.ask import present, watch
-from covey.cli.events import describe
 
 if TYPE_CHECKING:
     from rich.tree import Tree
@@ -33,7 +32,7 @@ def trace(task_id: TaskId, as_json: output.Json = False) -> None:
         if as_json:
             output.print_json({"task": task, "events": client.trace(task_id)})
         else:
-            output.console().print(_drawn(client, task))
+            output.console().print(_trace_tree(client, task))
 
 
 def tasks(
@@ -76,23 +75,29 @@ def retry(task_id: TaskId, as_json: output.Json = False, force: Force = False) -
     present(task, as_json)
 
 
-def _drawn(client: "Client", task: "Task") -> "Tree":
+def _trace_tree(client: "Client", task: "Task") -> "Tree":
+    """A task's events as a tree, with each child's tree under the event that started it."""
     from rich.tree import Tree
 
-    used = task.usage
-    spent = (
-        f", {used.input_tokens + used.output_tokens:,} tokens, {output.money(used.cost)}" if used.model_calls else ""
-    )
-    tree = Tree(output.plain(f"{task.id}  {task.specialist}, {task.state}{spent}\n{task.summary}".strip()))
+    from covey_core.events import EventType, describe, money
+
+    usage = task.usage
+    heading = f"{task.id}  {task.specialist}, {task.state}"
+    if usage.model_calls:
+        heading += f", {usage.input_tokens + usage.output_tokens:,} tokens, {money(usage.cost)}"
+    tree = Tree(output.plain(f"{heading}\n{task.summary}".strip()))
     for event in client.trace(task.id):
-        told = event.model_extra or {}
-        took = f"  [{told['seconds']:.2f} s]" if isinstance(told.get("seconds"), float) else ""
-        branch = tree.add(output.plain(f"{(event.at - task.created_at).total_seconds():6.2f}  {describe(event)}{took}"))
-        if event.type == "routed":
-            branch.add(output.plain(told["reason"]))
-            branch.add(", ".join(f"{each['specialist']} {each['score']:.0%}" for each in told["candidates"]) or "-")
-        elif event.type == "child_started":
-            branch.children.append(_drawn(client, client.get(told["child"])))
+        fields = event.model_extra or {}
+        elapsed = (event.at - task.created_at).total_seconds()
+        line = f"{elapsed:6.2f}  {describe(event.type, fields)}"
+        if isinstance(fields.get("seconds"), float):
+            line += f"  [{fields['seconds']:.2f} s]"
+        branch = tree.add(output.plain(line))
+        if event.type == EventType.ROUTED:
+            branch.add(output.plain(fields["reason"]))
+            branch.add(", ".join(f"{each['specialist']} {each['score']:.0%}" for each in fields["candidates"]) or "-")
+        elif event.type == EventType.CHILD_STARTED:
+            branch.children.append(_trace_tree(client, client.get(fields["child"])))
     if task.waiting_for:
         tree.add(output.plain(f"Now: {task.waiting_for.message}"))
     return tree

@@ -1,8 +1,8 @@
 """The client for asyncio."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Any, Self, Unpack
 
 import httpx
@@ -23,7 +23,7 @@ class AsyncClient:
     def __init__(self, url: str | None = None, api_key: str | None = None, *, patience: float = 60) -> None:
         self.http = httpx.AsyncClient(**wire.connection_options(url, api_key))
         self.url = str(self.http.base_url).rstrip("/")
-        self._patience = wire.Patience(self.url, patience)
+        self._patience = patience
         self._answered = False
         self._blocking = Client(url, api_key, patience=patience)
         self.batches = AsyncBatches(self._blocking.batches)
@@ -50,38 +50,29 @@ class AsyncClient:
         return await self._task("GET", f"/v1/tasks/{task_id}")
 
     async def wait(self, task_id: str, timeout: float | None = None) -> Task:
-        deadline = None if timeout is None else time.monotonic() + max(timeout, 0.001)
+        polls = wire.long_polls(task_id, timeout)
         while True:
-            task = await self._task(
-                "GET", f"/v1/tasks/{task_id}", params={"wait": wire.poll_seconds(deadline, task_id)}
-            )
+            task = await self._task("GET", f"/v1/tasks/{task_id}", params=next(polls))
             if task.state.ended:
                 return task
 
     async def stream(self, task_id: str) -> AsyncIterator[Event]:
-        seen, writing = 0, False
+        position = wire.StreamPosition()
         while True:
-            try:
-                async with self.http.stream(
-                    "GET", f"/v1/tasks/{task_id}/events", headers={"Last-Event-ID": str(seen)}
-                ) as sse:
-                    if sse.is_success:
-                        async for message in EventSource(sse).aiter_sse():
+            with suppress(httpx.TransportError):
+                async with self.http.stream("GET", f"/v1/tasks/{task_id}/events", headers=position.headers) as response:
+                    if response.is_success:
+                        async for message in EventSource(response).aiter_sse():
                             if message.data:
-                                event = Event.model_validate_json(message.data)
-                                seen, writing = event.seq or seen, writing or event.type == "text"
-                                yield event
-            except httpx.TransportError:
-                pass
-            if (await self.get(task_id)).state.ended:
-                for event in await self.trace(task_id):
-                    if event.seq > seen:
-                        yield event
+                                yield position.read(message.data)
+            task = await self.get(task_id)
+            if task.state.ended:
+                for event in position.unread(await self.trace(task_id)):
+                    yield event
                 return
-            if writing:  # The new connection sends the text from its start.
-                yield wire.reset()
-            writing = False
-            await asyncio.sleep(0.2)
+            for event in position.restart():
+                yield event
+            await asyncio.sleep(wire.RECONNECT_SECONDS)
 
     async def trace(self, task_id: str) -> list[Event]:
         events = (await self.request("GET", f"/v1/tasks/{task_id}/trace")).json()["events"]
@@ -110,17 +101,14 @@ class AsyncClient:
         return Specialists.model_validate_json((await self.request("GET", "/v1/specialists")).content).specialists
 
     async def request(self, method: str, path: str, *, repeatable: bool = False, **options: Any) -> httpx.Response:
-        since = None
+        retries = wire.Retries(self.url, self._patience, method, options, repeatable)
         while True:
             try:
                 response = await self.http.request(method, path, **wire.encoded(options))
                 self._answered = True
                 return wire.checked(response)
             except (httpx.TransportError, Unavailable) as error:
-                if not (repeatable or wire.is_repeatable(method, options)):
-                    raise self._patience.failure(error) from None
-                since = since or time.monotonic()
-                await asyncio.sleep(self._patience.pause(error, since, known=self._answered))
+                await asyncio.sleep(retries.pause_after(error, has_answered=self._answered))
 
     async def _task(self, method: str, path: str, **options: Any) -> Task:
         return Task.model_validate_json((await self.request(method, path, **options)).content)

@@ -7,8 +7,9 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import IO, Any, Protocol, TypedDict, Unpack
 
+import httpx
 from pydantic import BaseModel
 
 from covey.client import wire
@@ -16,9 +17,6 @@ from covey_core.api.batches import Batch, Preview, ResultFormat
 from covey_core.errors import BadRequest, NotFound
 from covey_core.storable import to_json
 from covey_core.tasks import Engine, Error, Task
-
-if TYPE_CHECKING:
-    from covey.client.synchronous import Client
 
 Rows = str | os.PathLike[str] | Sequence[str | Mapping[str, Any]]
 """A file's path, or the rows themselves."""
@@ -48,8 +46,16 @@ class BatchRow(BaseModel):
     columns: dict[str, Any]
 
 
+class Transport(Protocol):
+    """The part of `Client` that `Batches` uses."""
+
+    def request(self, method: str, path: str, *, repeatable: bool = False, **options: Any) -> httpx.Response: ...
+
+    def download(self, path: str, **params: str) -> Iterator[bytes]: ...
+
+
 class Batches:
-    def __init__(self, client: "Client") -> None:
+    def __init__(self, client: Transport) -> None:
         self._client = client
 
     def submit(self, rows: Rows, *, name: str | None = None, **options: Unpack[BatchOptions]) -> Batch:
@@ -163,5 +169,5 @@ class AsyncBatches:
 
 
 def pause_for(batch: Batch) -> float:
-    """Seconds between looks at a batch. Each look counts its rows, so a large one is asked less often."""
+    """Seconds between polls of a batch. Each poll counts its rows, so a large one is polled less often."""
     return max(0.2, batch.request_counts.total / 25_000)

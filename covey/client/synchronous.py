@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, Self, Unpack
 
 import httpx
@@ -24,7 +25,7 @@ class Client:
     def __init__(self, url: str | None = None, api_key: str | None = None, *, patience: float = 60) -> None:
         self.http = httpx.Client(**wire.connection_options(url, api_key))
         self.url = str(self.http.base_url).rstrip("/")
-        self._patience = wire.Patience(self.url, patience)
+        self._patience = patience
         self._answered = False
         self.batches = Batches(self)
 
@@ -50,34 +51,24 @@ class Client:
 
     def wait(self, task_id: str, timeout: float | None = None) -> Task:
         """The task once it has ended. Raises `TimeoutError` after `timeout` seconds."""
-        deadline = None if timeout is None else time.monotonic() + max(timeout, 0.001)
+        polls = wire.long_polls(task_id, timeout)
         while True:
-            task = self._task("GET", f"/v1/tasks/{task_id}", params={"wait": wire.poll_seconds(deadline, task_id)})
+            task = self._task("GET", f"/v1/tasks/{task_id}", params=next(polls))
             if task.state.ended:
                 return task
 
     def stream(self, task_id: str) -> Iterator[Event]:
         """The task's events as they happen, until it ends. A broken connection is picked up where it broke."""
-        seen, writing = 0, False
+        position = wire.StreamPosition()
         while True:
-            try:
-                with self.http.stream(
-                    "GET", f"/v1/tasks/{task_id}/events", headers={"Last-Event-ID": str(seen)}
-                ) as sse:
-                    for message in EventSource(sse).iter_sse() if sse.is_success else ():
-                        if message.data:
-                            event = Event.model_validate_json(message.data)
-                            seen, writing = event.seq or seen, writing or event.type == "text"
-                            yield event
-            except httpx.TransportError:
-                pass
-            if self.get(task_id).state.ended:
-                yield from (event for event in self.trace(task_id) if event.seq > seen)
+            with suppress(httpx.TransportError):
+                yield from self._stream_once(task_id, position)
+            task = self.get(task_id)
+            if task.state.ended:
+                yield from position.unread(self.trace(task_id))
                 return
-            if writing:  # The new connection sends the text from its start.
-                yield wire.reset()
-            writing = False
-            time.sleep(0.2)
+            yield from position.restart()
+            time.sleep(wire.RECONNECT_SECONDS)
 
     def trace(self, task_id: str) -> list[Event]:
         events = self.request("GET", f"/v1/tasks/{task_id}/trace").json()["events"]
@@ -109,17 +100,14 @@ class Client:
 
     def request(self, method: str, path: str, *, repeatable: bool = False, **options: Any) -> httpx.Response:
         """Any route, with httpx's options. A POST is sent once, unless it is `repeatable` or has an Idempotency-Key."""
-        since = None
+        retries = wire.Retries(self.url, self._patience, method, options, repeatable)
         while True:
             try:
                 response = self.http.request(method, path, **wire.encoded(options))
                 self._answered = True
                 return wire.checked(response)
             except (httpx.TransportError, Unavailable) as error:
-                if not (repeatable or wire.is_repeatable(method, options)):
-                    raise self._patience.failure(error) from None
-                since = since or time.monotonic()
-                time.sleep(self._patience.pause(error, since, known=self._answered))
+                time.sleep(retries.pause_after(error, has_answered=self._answered))
 
     def download(self, path: str, **params: str) -> Iterator[bytes]:
         """A large answer, in blocks."""
@@ -129,7 +117,15 @@ class Client:
                     response.read()
                 yield from wire.checked(response).iter_bytes()
         except httpx.TransportError as error:
-            raise self._patience.failure(error) from None
+            raise wire.unavailable(self.url, error) from None
+
+    def _stream_once(self, task_id: str, position: wire.StreamPosition) -> Iterator[Event]:
+        """The events that one connection brings."""
+        with self.http.stream("GET", f"/v1/tasks/{task_id}/events", headers=position.headers) as response:
+            if response.is_success:
+                for message in EventSource(response).iter_sse():
+                    if message.data:
+                        yield position.read(message.data)
 
     def _task(self, method: str, path: str, **options: Any) -> Task:
         return Task.model_validate_json(self.request(method, path, **options).content)

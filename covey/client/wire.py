@@ -4,7 +4,7 @@ import base64
 import os
 import secrets
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypedDict
@@ -20,6 +20,7 @@ Image = str | bytes | os.PathLike[str]
 """A file's path, its bytes, a URL, or an attachment's id."""
 
 LONG_POLL_SECONDS = 30
+RECONNECT_SECONDS = 0.2
 _BY_STATUS: dict[int, type[CoveyError]] = {403: Forbidden, 404: NotFound, 409: Conflict, 422: BadRequest}
 
 
@@ -42,14 +43,12 @@ class TaskOptions(TypedDict, total=False):
 
 
 def connection_options(url: str | None, api_key: str | None) -> dict[str, Any]:
-    """Without a URL: `COVEY_URL`, else the fleet running in `COVEY_HOME`, else the default port."""
+    """The options of an httpx client. The URL defaults to `COVEY_URL`, the fleet in `COVEY_HOME`, or the usual port."""
     if url is None:
-        from covey.fleet.home import find_run
-
         settings = Settings.load()
-        run = None if settings.url else find_run(settings.home)
-        url = settings.url or (run.url if run else f"http://127.0.0.1:{settings.port}")
-        api_key = api_key or (settings.api_key.get_secret_value() if settings.api_key else None)
+        url = settings.url or _local_url(settings)
+        if not api_key and settings.api_key:
+            api_key = settings.api_key.get_secret_value()
     if not url.startswith(("http://", "https://")):
         raise BadRequest(f"The fleet's URL must start with http:// or https://, and {url} does not.")
     return {
@@ -62,12 +61,19 @@ def connection_options(url: str | None, api_key: str | None) -> dict[str, Any]:
     }
 
 
+def _local_url(settings: Settings) -> str:
+    from covey.fleet.home import find_run
+
+    run = find_run(settings.home)
+    return run.url if run else f"http://127.0.0.1:{settings.port}"
+
+
 def task_body(text: str, options: TaskOptions) -> dict[str, Any]:
     return {"input": text, **options, "images": [_reference(image) for image in options.get("images", ())]}
 
 
 def submitting(text: str, options: TaskOptions, idempotency_key: str | None) -> dict[str, Any]:
-    """Every submission has a key, so that sending it again after a lost answer makes no second task."""
+    """A submission's body and headers. It always has a key, so sending it again makes no second task."""
     headers = {"Idempotency-Key": idempotency_key or secrets.token_hex(16)}
     return {"json": task_body(text, options), "headers": headers}
 
@@ -85,19 +91,11 @@ def _reference(image: Image) -> str:
 
 
 def encoded(options: dict[str, Any]) -> dict[str, Any]:
-    """httpx refuses NaN and lone surrogates in JSON, which users' data hold and the store has an answer to."""
+    """The options with `json` already encoded, since httpx refuses the NaN and lone surrogates in users' data."""
     if options.get("json") is None:
         return options
     headers = {**options.get("headers", {}), "Content-Type": "application/json"}
     return {**options, "json": None, "content": to_json(options["json"]), "headers": headers}
-
-
-def is_repeatable(method: str, options: dict[str, Any]) -> bool:
-    return method.upper() in ("GET", "HEAD", "PUT") or "Idempotency-Key" in options.get("headers", {})
-
-
-def reset() -> Event:
-    return Event.model_validate({"type": "reset", "at": datetime.now(UTC), "cut": True})
 
 
 def checked(response: httpx.Response) -> httpx.Response:
@@ -106,8 +104,8 @@ def checked(response: httpx.Response) -> httpx.Response:
         return response
     status = response.status_code
     try:
-        told = response.json()["error"]
-        message, code = told["message"], told["code"]
+        error = response.json()["error"]
+        message, code = error["message"], error["code"]
     except (ValueError, KeyError, TypeError):
         message, code = f"{response.url} answered {status} {response.reason_phrase}.", None
     if status == 429:
@@ -117,29 +115,77 @@ def checked(response: httpx.Response) -> httpx.Response:
     raise kind(message, code=code, status=status)
 
 
-class Patience:
-    """How long to go on trying a fleet that is restarting. One that has never answered is not waited for."""
+def unavailable(url: str, error: httpx.TransportError | Unavailable) -> Unavailable:
+    """The error to raise for a fleet that could not be reached."""
+    if isinstance(error, Unavailable):
+        return error
+    return Unavailable(f"No fleet answers at {url} ({error}). Start one with `covey up`, or set COVEY_URL.")
 
-    def __init__(self, url: str, seconds: float) -> None:
+
+class Retries:
+    """Decides whether one request is sent again while the fleet restarts, for up to `patience` seconds."""
+
+    def __init__(self, url: str, patience: float, method: str, options: dict[str, Any], repeatable: bool) -> None:
         self._url = url
-        self._seconds = seconds
+        self._patience = patience
+        has_key = "Idempotency-Key" in (options.get("headers") or {})
+        self._repeatable = repeatable or has_key or method.upper() in ("GET", "HEAD", "PUT")
+        self._first_failure: float | None = None
 
-    def pause(self, error: httpx.TransportError | Unavailable, since: float, *, known: bool) -> float:
-        """Seconds until the next try of what has been failing `since` then; or raises."""
-        waited = time.monotonic() - since
-        if waited < self._seconds and (known or not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)):
-            return min(2, 0.1 + waited / 4)
-        raise self.failure(error) from None
+    def pause_after(self, error: httpx.TransportError | Unavailable, *, has_answered: bool) -> float:
+        """Seconds until the next try. Raises `Unavailable` if there is none. A fleet never reached gets none."""
+        if self._first_failure is None:
+            self._first_failure = time.monotonic()
+        waited = time.monotonic() - self._first_failure
+        is_absent = not has_answered and isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+        if not self._repeatable or is_absent or waited >= self._patience:
+            raise unavailable(self._url, error) from None
+        return min(2, 0.1 + waited / 4)
 
-    def failure(self, error: httpx.TransportError | Unavailable) -> Unavailable:
-        if isinstance(error, Unavailable):
-            return error
-        return Unavailable(f"No fleet answers at {self._url} ({error}). Start one with `covey up`, or set COVEY_URL.")
+
+class StreamPosition:
+    """How far a task's events have been read, so that a broken connection is picked up where it broke."""
+
+    def __init__(self) -> None:
+        self._seq = 0
+        self._has_text = False
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"Last-Event-ID": str(self._seq)}
+
+    def read(self, data: str) -> Event:
+        """Parse one server-sent event, and move past it."""
+        event = Event.model_validate_json(data)
+        if event.seq:
+            self._seq = event.seq
+        if event.type == "text":
+            self._has_text = True
+        return event
+
+    def unread(self, trace: list[Event]) -> list[Event]:
+        return [event for event in trace if event.seq > self._seq]
+
+    def restart(self) -> list[Event]:
+        """What to yield before connecting again: a `reset` if text has come, since it is sent again from its start."""
+        if not self._has_text:
+            return []
+        self._has_text = False
+        return [Event.model_validate({"type": "reset", "at": datetime.now(UTC), "cut": True})]
+
+
+def long_polls(task_id: str, timeout: float | None) -> Iterator[dict[str, float]]:
+    """The query of each long poll for a task, without end. Raises `TimeoutError` after `timeout` seconds."""
+    deadline = None if timeout is None else time.monotonic() + max(timeout, 0.001)
+    while True:
+        yield {"wait": poll_seconds(deadline, task_id)}
 
 
 def poll_seconds(deadline: float | None, task_id: str) -> float:
+    """How long the next poll may wait. Raises `TimeoutError` once the deadline has passed."""
     if deadline is None:
         return LONG_POLL_SECONDS
-    if (left := deadline - time.monotonic()) <= 0:
+    left = deadline - time.monotonic()
+    if left <= 0:
         raise TimeoutError(f"{task_id} has not ended yet. It goes on running.")
     return min(left, LONG_POLL_SECONDS)

@@ -33,7 +33,7 @@ class ScriptedModel:
     """A language model that says what it is told to.
 
         with ScriptedModel() as model:
-            model.script(call("get_bird_info", name="Kea"), "The kea is a parrot.")
+            model.script(call("count_words", text="a b"), "There are two.")
             ...  # run Covey with the variables in model.env
 
     One thread serves every connection, so a delayed call costs no more than its socket.
@@ -121,7 +121,7 @@ class ScriptedModel:
         method, path, _ = first.split(" ")
         headers = {name.lower(): value.strip() for name, _, value in (line.partition(":") for line in lines)}
         content = await reader.readexactly(int(headers.get("content-length", 0)))
-        body, reply = self._take(path, headers, content) if method == "POST" else ({}, _look_up(path))
+        body, reply = self._take(path, headers, content) if method == "POST" else ({}, _answer_get(path))
         number = self.count
 
         if reply.delay == math.inf:
@@ -165,7 +165,7 @@ class ScriptedModel:
         return say(reply) if isinstance(reply, str) else reply
 
 
-def _look_up(path: str) -> Reply:
+def _answer_get(path: str) -> Reply:
     if path != "/v1/models":
         return refuse(404)
     return raw({"object": "list", "data": [{"id": "scripted", "object": "model", "created": 0, "owned_by": "covey"}]})

@@ -26,12 +26,14 @@ def test_the_support_desk_routes_waits_through_a_restart_and_loads_no_birds():
         task = fleet.client.submit("Please refund invoice 1002")
         wait_until(lambda: fleet.client.get(task.id).state == "waiting")
         loaded = "".join(log.read_text() for log in fleet.home.glob("logs/*.log"))
-        assert "import 'covey_workers.runtime.runner'" in loaded and "import 'torch'" not in loaded
+        assert "import 'covey_workers.runtime.runner'" in loaded
+        assert "import 'torch'" not in loaded
         fleet.stop()
         del fleet.env["PYTHONVERBOSE"]
         fleet.start()
         assert approve(fleet)["arguments"] == {"number": 1002}
-        assert fleet.client.wait(task.id, 60).result.text == "It is refunded." and model.count == 3
+        assert fleet.client.wait(task.id, 60).result.text == "It is refunded."
+        assert model.count == 3
 
 
 def test_a_roster_without_birds_reads_no_bird_data(configure, monkeypatch):
@@ -43,7 +45,8 @@ def test_a_roster_without_birds_reads_no_bird_data(configure, monkeypatch):
     monkeypatch.setattr(checklist, "_load", None)
     configure(COVEY_AGENTS_DIR=EXAMPLES / "support_desk", COVEY_AGENTS="billing,technical,account")
     snapshot = RoutingSnapshot(load_roster(get_settings()), get_settings())
-    assert snapshot.routing and [agent.prepare() for agent in snapshot.agents.values()] == [[], [], []]
+    assert snapshot.routing
+    assert [agent.prepare() for agent in snapshot.agents.values()] == [[], [], []]
 
 
 def test_the_coding_team_changes_the_workspace(tmp_path):

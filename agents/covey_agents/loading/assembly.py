@@ -1,4 +1,4 @@
-"""All the agent files together."""
+"""Loads every agent file, and assembles the agents into a roster."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -31,6 +31,7 @@ class Loaded:
 
 
 def load_roster(settings: Settings, overlays: Mapping[str, str] | None = None) -> Roster:
+    """The roster. Raises `SetupError` if any file has an error."""
     loaded = load(settings, overlays)
     if loaded.errors:
         raise SetupError("\n".join(map(str, loaded.errors)))
@@ -38,30 +39,26 @@ def load_roster(settings: Settings, overlays: Mapping[str, str] | None = None) -
 
 
 def load(settings: Settings, overlays: Mapping[str, str] | None = None) -> Loaded:
+    """The roster, with every problem found on the way. `overlays` holds operators' additions to prompts, by agent."""
     tools = set(builtin_tools())
     checker = Checker(settings, tools)
     written, modules = _read_all(settings, checker, tools)
-    families: dict[str, list[Definition]] = {}
-    for each, source, folder in written:
-        if family := checker.definitions(each, source, folder):
-            name = family[0].name
-            if name in RESERVED:
-                checker.error(source, "name", f"Covey uses the name {name} itself. Choose another.")
-            elif name in families and Path(families[name][0].source).parent == folder:
-                checker.warn(source, "name", f"It replaces the {name} of {families[name][0].source}.")
-            families.pop(name, None)  # So that the order of loading decides who has a role.
-            families[name] = family
+    families = _check_all(written, checker)
+    if not checker.errors:  # A broken file would make its agent look misspelt.
+        _check_selection(settings, families, checker)
 
-    for variable, names in {"COVEY_AGENTS": settings.agents, "COVEY_AGENTS_OFF": settings.agents_off}.items():
-        for name in names if not checker.errors else ():
-            if name not in families:
-                fix = suggestion(name, families) or f" The agents are {', '.join(families)}."
-                checker.error(variable, "", f"There is no agent named {name}.{fix}")
-    chosen = {name: family for name, family in families.items() if not settings.agents or name in settings.agents}
-    agents = {each.name: each for name, family in chosen.items() if name not in settings.agents_off for each in family}
-    agents = {name: _finished(agent, agents, families, checker, overlays or {}) for name, agent in agents.items()}
+    enabled: dict[str, Definition] = {}
+    off: dict[str, Definition] = {}
+    for name, family in families.items():
+        if settings.agents and name not in settings.agents:
+            continue
+        if name in settings.agents_off:
+            off[name] = family[0]
+        else:
+            enabled |= {member.name: member for member in family}
+
+    agents = {name: _finished(agent, enabled, families, checker, overlays or {}) for name, agent in enabled.items()}
     agents = {name: _with_code_recorded(agent, modules, checker) for name, agent in agents.items()}
-    off = {name: family[0] for name, family in chosen.items() if name in settings.agents_off}
     if settings.model:
         agents |= internal.definitions(Roster(agents=agents))
     roster = Roster(agents=agents, off=off, modules=list(modules))
@@ -69,17 +66,25 @@ def load(settings: Settings, overlays: Mapping[str, str] | None = None) -> Loade
     return Loaded(roster, checker.errors, checker.warnings)
 
 
-def _read_all(
-    settings: Settings, checker: Checker, tools: set[str]
-) -> tuple[list[tuple[Any, str, Path]], dict[str, list[str]]]:
-    """Every agent as written, with its source and folder; and each Python module's tools, also added to `tools`."""
+@dataclass(frozen=True)
+class _Written:
+    """An agent as its file has it, not yet checked."""
+
+    keys: Any
+    source: str
+    folder: Path
+
+
+def _read_all(settings: Settings, checker: Checker, tools: set[str]) -> tuple[list[_Written], dict[str, list[str]]]:
+    """Every agent as written, and the names of each Python module's tools. Those are also added to `tools`."""
     built_in = sorted(sources.BUILT_IN.rglob("agent.yaml"), key=lambda path: path.parent.name)
     own = [path for place in sources.user_places(settings) for path in sources.agent_files(place)]
-    written: list[tuple[Any, str, Path]] = []
+    written: list[_Written] = []
     modules: dict[str, list[str]] = {}
     places: list[Path | str] = [*built_in, *python.installed(), *own]
     for place in places:
-        source, path = "built-in" if place in built_in else str(place), Path(place)
+        source = "built-in" if place in built_in else str(place)
+        path = Path(place)
         try:
             if isinstance(place, str) or path.suffix == ".py":
                 reference = place if isinstance(place, str) else user_code.reference_to(path)
@@ -91,8 +96,34 @@ def _read_all(
         except (SetupError, OSError) as error:
             checker.error(source, "", str(error))
         else:
-            written += [(each, source, path.parent) for each in found]
+            written += [_Written(keys, source, path.parent) for keys in found]
     return written, modules
+
+
+def _check_all(written: list[_Written], checker: Checker) -> dict[str, list[Definition]]:
+    """The family of each valid agent: itself, then the subagents written inside it. The later of one name wins."""
+    families: dict[str, list[Definition]] = {}
+    for each in written:
+        family = checker.definitions(each.keys, each.source, each.folder)
+        if not family:
+            continue
+        name = family[0].name
+        replaced = families.pop(name, None)  # It is added again last, since the order decides who has a role.
+        if name in RESERVED:
+            checker.error(each.source, "name", f"Covey uses the name {name} itself. Choose another.")
+        elif replaced and Path(replaced[0].source).parent == each.folder:
+            checker.warn(each.source, "name", f"It replaces the {name} of {replaced[0].source}.")
+        families[name] = family
+    return families
+
+
+def _check_selection(settings: Settings, known: Mapping[str, object], checker: Checker) -> None:
+    """Report the names in `COVEY_AGENTS` and `COVEY_AGENTS_OFF` that no agent has."""
+    for variable, names in {"COVEY_AGENTS": settings.agents, "COVEY_AGENTS_OFF": settings.agents_off}.items():
+        for name in names:
+            if name not in known:
+                fix = suggestion(name, known) or f" The agents are {', '.join(known)}."
+                checker.error(variable, "", f"There is no agent named {name}.{fix}")
 
 
 def _finished(
@@ -102,7 +133,7 @@ def _finished(
     checker: Checker,
     overlays: Mapping[str, str],
 ) -> Definition:
-    """With its overlay, and without the team-mates that this fleet has left out."""
+    """The agent with its overlay, and without the team-mates that this fleet has left out."""
     changes: dict[str, Any] = {"overlay": overlays.get(agent.name, "") if agent.prompt_refinement else ""}
     for key in ("deferrals", "subagents"):
         for name in getattr(agent, key):
@@ -118,7 +149,7 @@ def _finished(
 
 
 def _with_code_recorded(agent: Definition, modules: Mapping[str, list[str]], checker: Checker) -> Definition:
-    """With where its tools are and what its class declares, so that a task keeps those."""
+    """Record where the agent's tools are and what its class declares, so that a task keeps those after an edit."""
     own_module = (agent.code or "").partition("::")[0]
     # The later module wins, but an agent's own file comes before all others.
     in_order = sorted(modules, key=lambda reference: reference == own_module)
@@ -139,7 +170,7 @@ def _with_code_recorded(agent: Definition, modules: Mapping[str, list[str]], che
 
 
 def _check_plans(roster: Roster, checker: Checker) -> None:
-    """Only warnings, since a request can bring what no agent provides."""
+    """Check `requires` and `review`. A missing provider is only a warning, since a request can bring the value."""
     for agent in roster.agents.values():
         try:
             plan(agent, roster.specialists, have=())

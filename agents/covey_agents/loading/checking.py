@@ -1,5 +1,6 @@
-"""One written agent into a definition, with a message that names the key and the fix for each thing that is wrong."""
+"""Validates an agent as written. Each problem's message names the file, the key and the fix."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,6 +20,8 @@ from covey_toolkit.text.spelling import suggestion
 
 _SECTIONS: dict[str, type[BaseModel]] = {"limits": Limits, "rules": Rules, "cache": Cache, "review": Review}
 _KEYS = [key for key in Definition.model_fields if key not in SET_BY_COVEY] + ["prompt_file", "timeout"]
+_INHERITED = ("queue", "dedicated", "model", "blocked_commands", "allow_script_execution", "command_timeout")
+"""What a subagent written in place takes from its parent, unless it sets its own."""
 
 
 class Problem(BaseModel):
@@ -32,6 +35,8 @@ class Problem(BaseModel):
 
 @dataclass
 class Checker:
+    """Makes definitions of written agents, and collects their errors and warnings."""
+
     settings: Settings
     tools: Collection[str]
     errors: list[Problem] = field(default_factory=list)
@@ -43,14 +48,19 @@ class Checker:
         """The agent, and then the subagents that are written inside it. Empty if it has an error."""
         at = "subagents." if parent else ""
         if not isinstance(written, dict):
-            self.error(source, at[:-1], "An agent is written as keys and values: name, description and system_prompt.")
+            self.error(
+                source,
+                at.removesuffix("."),
+                "An agent is written as keys and values: name, description and system_prompt.",
+            )
             return []
         try:
-            agent, spelled, left_out = dialects.in_own_words(written, folder)
+            agent, spelled, left_out = dialects.normalize(written, folder)
         except SetupError as error:
             self.error(source, f"{at}promptFile", error.message)
             return []
-        at += f"{agent.get('name')}." if parent else ""
+        if parent:
+            at += f"{agent.get('name')}."
         for key in left_out:
             self.warn(source, at + key, "Covey has no such setting, so it is ignored.")
         team = agent.pop("subagents", [])
@@ -66,7 +76,11 @@ class Checker:
             for problem in error.errors():
                 self._explain(source, at, problem, spelled)
             return []
-        changes = {"tools": self._tools(definition, at), **self._models(definition, at)}
+        tools = self._tools(definition, at)
+        self._check_approvals(definition, tools, at)
+        models = self._usable_models([definition.model] if definition.model else [], source, f"{at}model")
+        fallbacks = self._usable_models(definition.fallbacks, source, f"{at}fallbacks")
+        changes = {"tools": tools, "model": models[0] if models else None, "fallbacks": fallbacks}
         return self._with_team(definition.model_copy(update=changes), team, folder)
 
     def error(self, file: str, key: str, message: str) -> None:
@@ -78,19 +92,20 @@ class Checker:
     def _with_team(self, parent: Definition, team: list[Any], folder: Path) -> list[Definition]:
         """A subagent is the name of another agent, or is written in place and then known as `parent.name`."""
         names = [str(each.get("name") if isinstance(each, dict) else each) for each in team]
-        for name in dict.fromkeys(name for name in names if names.count(name) > 1 or name == parent.name):
-            self.error(parent.source, "subagents", f"{name} is named twice, or is the parent's name. Rename it.")
+        for name, count in Counter(names).items():
+            if count > 1 or name == parent.name:
+                self.error(parent.source, "subagents", f"{name} is named twice, or is the parent's name. Rename it.")
         members: list[Definition] = []
-        for each in team:
-            for member in () if isinstance(each, str) else self.definitions(each, parent.source, folder, parent):
-                unset = {"queue", "dedicated", "model", "blocked_commands", "allow_script_execution", "command_timeout"}
-                inherited = {key: getattr(parent, key) for key in unset if getattr(member, key) == _default(key)}
-                own = {"name": f"{parent.name}.{member.name}", "internal": True, "role": None}
-                members.append(member.model_copy(update=inherited | own))
+        for written in team:
+            if isinstance(written, str):
+                continue
+            for member in self.definitions(written, parent.source, folder, parent):
+                members.append(_as_subagent(member, parent))
         subagents = [each for each in team if isinstance(each, str)] + [member.name for member in members]
         return [parent.model_copy(update={"subagents": subagents}), *members]
 
     def _explain(self, source: str, at: str, problem: Mapping[str, Any], spelled: dict[str, str]) -> None:
+        """Report one of Pydantic's errors, under the key as the file spelled it."""
         first, *rest = map(str, problem["loc"])
         match problem["type"]:
             case "extra_forbidden":
@@ -105,13 +120,18 @@ class Checker:
         self.error(source, at + ".".join([spelled.get(first, first), *rest]), message)
 
     def _tools(self, agent: Definition, at: str) -> list[str]:
+        """The agent's tools that exist. The others are reported."""
         kept = []
         for name in agent.tools:
-            server = name.removeprefix(MCP_PREFIX).partition("/")[0]
-            if name.startswith(MCP_PREFIX) and server not in (servers := mcp_config.servers(self.settings)):
-                fix = suggestion(server, servers) or " Add it to .covey/mcp.json."
-                self.error(agent.source, f"{at}tools", f"There is no MCP server named {server}.{fix}")
-            elif name in self.tools or name.startswith(MCP_PREFIX):
+            if name.startswith(MCP_PREFIX):
+                server = name.removeprefix(MCP_PREFIX).partition("/")[0]
+                servers = mcp_config.servers(self.settings)
+                if server in servers:
+                    kept.append(name)
+                else:
+                    fix = suggestion(server, servers) or " Add it to .covey/mcp.json."
+                    self.error(agent.source, f"{at}tools", f"There is no MCP server named {server}.{fix}")
+            elif name in self.tools:
                 kept.append(name)
             elif name in WORKSPACE_TOOLS:
                 kept.append(name)
@@ -123,34 +143,35 @@ class Checker:
                 known = [*self.tools, *WORKSPACE_TOOLS]
                 fix = suggestion(name, known) or f" The tools are: {', '.join(sorted(known))}."
                 self.error(agent.source, f"{at}tools", f"There is no tool named {name}.{fix}")
-        for name in agent.approvals:
-            # A misspelt name here would let the real tool run unasked.
-            whole_server = name.startswith(MCP_PREFIX) and name.partition("/")[0] in (t.partition("/")[0] for t in kept)
-            if name not in agent.tools and not whole_server:
-                self.error(agent.source, f"{at}approvals", f"{name} is not in tools.{suggestion(name, agent.tools)}")
         return kept
 
-    def _models(self, agent: Definition, at: str) -> dict[str, Any]:
-        def usable(key: str, models: Iterable[str]) -> list[str]:
-            kept = []
-            for model in models:
-                provider, _, name = model.partition(":")
-                known = [*PROVIDERS, *self.settings.endpoints]
-                if name and provider in known:
-                    kept.append(model)
-                elif name and provider in dialects.FOREIGN_PROVIDERS:
-                    fix = f"An [endpoints.{provider}] table in covey.toml adds it."
-                    self.warn(
-                        agent.source, at + key, f"Covey has no provider {provider}, so the default is used. {fix}"
-                    )
-                else:
-                    fix = suggestion(provider, known) or f" The providers are: {', '.join(known)}."
-                    self.error(agent.source, at + key, f"Write {model} as provider:name.{fix}")
-            return kept
+    def _check_approvals(self, agent: Definition, tools: list[str], at: str) -> None:
+        """A misspelt name in `approvals` is an error, since the real tool would run unasked."""
+        servers = {name.partition("/")[0] for name in tools if name.startswith(MCP_PREFIX)}
+        for name in agent.approvals:
+            if name not in agent.tools and name.partition("/")[0] not in servers:
+                self.error(agent.source, f"{at}approvals", f"{name} is not in tools.{suggestion(name, agent.tools)}")
 
-        model = usable("model", filter(None, [agent.model]))
-        return {"model": model[0] if model else None, "fallbacks": usable("fallbacks", agent.fallbacks)}
+    def _usable_models(self, models: Iterable[str], source: str, key: str) -> list[str]:
+        """The models whose provider is known. The others are reported."""
+        known = [*PROVIDERS, *self.settings.endpoints]
+        kept = []
+        for model in models:
+            provider, _, name = model.partition(":")
+            if name and provider in known:
+                kept.append(model)
+            elif name and provider in dialects.FOREIGN_PROVIDERS:
+                fix = f"An [endpoints.{provider}] table in covey.toml adds it."
+                self.warn(source, key, f"Covey has no provider {provider}, so the default is used. {fix}")
+            else:
+                fix = suggestion(provider, known) or f" The providers are: {', '.join(known)}."
+                self.error(source, key, f"Write {model} as provider:name.{fix}")
+        return kept
 
 
-def _default(key: str) -> Any:
-    return Definition.model_fields[key].default
+def _as_subagent(member: Definition, parent: Definition) -> Definition:
+    changes: dict[str, Any] = {"name": f"{parent.name}.{member.name}", "internal": True, "role": None}
+    for key in _INHERITED:
+        if getattr(member, key) == Definition.model_fields[key].default:
+            changes[key] = getattr(parent, key)
+    return member.model_copy(update=changes)

@@ -7,6 +7,7 @@ from typing import Any
 from covey_agents.definition import Limits
 from covey_agents.loading.sources import read_text
 
+_DEFAULT_CACHE_SECONDS = 3600
 _SYNONYMS = {
     "instructions": "system_prompt",
     "thinking_effort": "reasoning_effort",
@@ -24,7 +25,7 @@ FOREIGN_TOOLS = {"browser_control", "background_terminal", "ui_registry_list", "
 FOREIGN_PROVIDERS = {"codex", "copilot", "xai", "openrouter", "lmstudio", "google"}
 
 
-def in_own_words(written: dict[Any, Any], folder: Path) -> tuple[dict[str, Any], dict[str, str], list[str]]:
+def normalize(written: dict[Any, Any], folder: Path) -> tuple[dict[str, Any], dict[str, str], list[str]]:
     """The agent under Covey's keys; each of those keys as the file spelled it; and the keys that were left out."""
     agent: dict[str, Any] = {}
     spelled: dict[str, str] = {}
@@ -34,23 +35,41 @@ def in_own_words(written: dict[Any, Any], folder: Path) -> tuple[dict[str, Any],
         own = _SYNONYMS.get(own, own)
         if own in FOREIGN_KEYS:
             left_out.append(str(key))
-        elif value is not None and key != "$schema" and not (key == "thinkingEffort" and own in agent):
-            agent[own], spelled[own] = value, str(key)
+            continue
+        is_overridden = key == "thinkingEffort" and own in agent
+        if value is None or key == "$schema" or is_overridden:
+            continue
+        agent[own] = value
+        spelled[own] = str(key)
 
     if "prompt_file" in agent:
         agent["system_prompt"] = read_text(folder / str(agent.pop("prompt_file"))).strip()
-    if (limits := {key: agent.pop(key) for key in Limits.model_fields if key in agent}) and (
-        isinstance(agent.get("limits", {}), dict)
-    ):
-        agent["limits"] = limits | agent.get("limits", {})
-    if isinstance(refinement := agent.get("prompt_refinement"), dict):
-        agent["prompt_refinement"] = refinement.get("enabled", True)
-    if isinstance(agent.get("cache"), int | float):
-        agent["cache"] = {"ttl": 3600 if agent["cache"] is True else agent["cache"]} if agent["cache"] else None
-    if (
-        spelled.get("system_prompt") == "instructions"
-    ):  # AnkiGen's agents have no description, and only OpenAI's models.
+    _expand_shorthands(agent)
+    if spelled.get("system_prompt") == "instructions":
+        # AnkiGen's agents have no description, and only OpenAI's models.
         agent.setdefault("description", str(agent.get("name", "")).replace("_", " "))
-        if isinstance(model := agent.get("model"), str) and ":" not in model:
+        model = agent.get("model")
+        if isinstance(model, str) and ":" not in model:
             agent["model"] = f"openai:{model}"
     return agent, spelled, left_out
+
+
+def _expand_shorthands(agent: dict[str, Any]) -> None:
+    """Rewrite, in place, limits given at the top level and the other forms of `prompt_refinement` and `cache`."""
+    limits = {}
+    for key in Limits.model_fields:
+        if key in agent:
+            limits[key] = agent.pop(key)
+    section = agent.get("limits", {})
+    if limits and isinstance(section, dict):
+        agent["limits"] = limits | section
+
+    refinement = agent.get("prompt_refinement")
+    if isinstance(refinement, dict):
+        agent["prompt_refinement"] = refinement.get("enabled", True)
+
+    cache = agent.get("cache")
+    if cache is True:
+        agent["cache"] = {"ttl": _DEFAULT_CACHE_SECONDS}
+    elif isinstance(cache, int | float):
+        agent["cache"] = {"ttl": cache} if cache else None

@@ -15,6 +15,7 @@ from covey_agents.tools.mcp_config import FILE_NAMES as MCP_FILES
 from covey_core.errors import SetupError
 from covey_core.json_limits import nests_deeper
 from covey_core.settings import Settings
+from covey_toolkit.text.decoding import decode
 
 BUILT_IN = Path(__file__).parents[1] / "specialists"
 PROJECT_FILE = Path(".covey/agents.config.json")
@@ -25,33 +26,49 @@ _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)(.*)", re.
 
 
 def user_places(settings: Settings) -> list[Path]:
-    """In the order of loading: the later wins."""
+    """The files and folders that hold users' agents, in the order of loading. The later wins."""
     if settings.agents_dir and not settings.agents_dir.exists():
         raise SetupError(f"COVEY_AGENTS_DIR is {settings.agents_dir}, which does not exist.")
-    places = [PROJECT_FILE.resolve(), PROJECT_FOLDER.resolve(), *filter(None, [settings.agents_dir])]
+    places = [PROJECT_FILE.resolve(), PROJECT_FOLDER.resolve()]
+    if settings.agents_dir:
+        places.append(settings.agents_dir)
     return [place for place in dict.fromkeys(places) if place.exists()]
 
 
 def agent_files(place: Path) -> Iterator[Path]:
-    """A folder with an `agent.*` file is one agent: the files beside that one are its prompts and its code."""
+    """The agent files at or under `place`.
+
+    A subfolder with an `agent.*` file is one agent: the files beside that one are its prompts and its code.
+    """
     if place.is_file():
         yield place
     for folder, names in _walk(place):
-        files = [folder / name for name in names if name.lower().endswith(_SUFFIXES) and not name.startswith("_")]
-        files = [path for path in files if path.name not in MCP_FILES and not path.name.endswith(".schema.json")]
+        files = [folder / name for name in names if _may_hold_agents(name)]
         is_one_agent = folder != place and any(path.stem == "agent" for path in files)
-        yield from (path for path in files if not is_one_agent or path.stem == "agent" or path.suffix == ".py")
+        if is_one_agent:
+            files = [path for path in files if path.stem == "agent" or path.suffix == ".py"]
+        yield from files
+
+
+def _may_hold_agents(name: str) -> bool:
+    if name.startswith("_") or name in MCP_FILES or name.endswith(".schema.json"):
+        return False
+    return name.lower().endswith(_SUFFIXES)
 
 
 def stamp(settings: Settings) -> object:
-    """Differs after any change to the users' files."""
+    """A value that changes after any change to the users' files."""
+    try:
+        places = user_places(settings)
+    except SetupError:
+        return []
     seen = []
-    with suppress(SetupError):
-        for place in user_places(settings):
-            for path in [place, *(folder / name for folder, names in _walk(place) for name in names)]:
-                with suppress(OSError):
-                    status = path.stat()
-                    seen.append((path, status.st_mtime_ns, status.st_size))
+    for place in places:
+        files = [folder / name for folder, names in _walk(place) for name in names]
+        for path in [place, *files]:
+            with suppress(OSError):
+                status = path.stat()
+                seen.append((path, status.st_mtime_ns, status.st_size))
     return seen
 
 
@@ -62,31 +79,40 @@ def _walk(place: Path) -> Iterator[tuple[Path, list[str]]]:
 
 
 def read_text(path: Path) -> str:
+    """A file's text, with Unix line ends."""
     try:
-        data = path.read_bytes()
-        return data.decode(json.detect_encoding(data)).replace("\r\n", "\n").replace("\r", "\n")
+        return decode(path.read_bytes()).replace("\r\n", "\n").replace("\r", "\n")
     except OSError as error:
         raise SetupError(f"cannot read {path.name}: {error.strerror}.") from None
     except UnicodeError:
-        raise SetupError(f"{path.name} is not Unicode. Save it as UTF-8.") from None
+        raise SetupError(f"{path.name} is not text. Save it as UTF-8.") from None
 
 
 def written_agents(path: Path) -> list[Any]:
     """One agent, a list of them, or `agents:` with a list or a mapping by name. Plain Markdown holds none."""
     text = read_text(path)
     if path.suffix.lower() == ".md":
-        if not (parts := _FRONT_MATTER.match(text)):
-            if path.stem == "agent" or text.lstrip().startswith("---"):
-                raise SetupError("its front matter must stand between two lines of ---, at the top.")
-            return []
-        front = _parse_yaml("\n" + parts[1])
-        has_prompt = isinstance(front, dict) and parts[2].strip()
-        return [{**front, "system_prompt": parts[2].strip()} if has_prompt else front]
+        return _parse_markdown(text, must_hold_agent=path.stem == "agent")
     written = _parse_json(text) if path.suffix.lower() == ".json" else _parse_yaml(text)
-    agents = written["agents"] if isinstance(written, dict) and "agents" in written else written
-    if agents is not written and isinstance(agents, dict):
-        return [{"name": name, **each} if isinstance(each, dict) else each for name, each in agents.items()]
-    return agents if isinstance(agents, list) else [agents]
+    if isinstance(written, dict) and "agents" in written:
+        written = written["agents"]
+        if isinstance(written, dict):
+            return [{"name": name, **each} if isinstance(each, dict) else each for name, each in written.items()]
+    return written if isinstance(written, list) else [written]
+
+
+def _parse_markdown(text: str, *, must_hold_agent: bool) -> list[Any]:
+    """The front matter has the agent's keys, and the body is its system prompt."""
+    parts = _FRONT_MATTER.match(text)
+    if parts is None:
+        if must_hold_agent or text.lstrip().startswith("---"):
+            raise SetupError("its front matter must stand between two lines of ---, at the top.")
+        return []
+    agent = _parse_yaml("\n" + parts[1])  # The line break keeps the line numbers in errors right.
+    body = parts[2].strip()
+    if isinstance(agent, dict) and body:
+        agent["system_prompt"] = body
+    return [agent]
 
 
 def _parse_json(text: str) -> Any:
@@ -115,4 +141,5 @@ def _parse_yaml(text: str) -> Any:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or error
         hint = "Indent with spaces, and put quotes round text that holds a colon."
-        raise SetupError(f"{f'line {mark.line + 1}: ' if mark else ''}not valid YAML: {problem}. {hint}") from None
+        where = f"line {mark.line + 1}: " if mark else ""
+        raise SetupError(f"{where}not valid YAML: {problem}. {hint}") from None

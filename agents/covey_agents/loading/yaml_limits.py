@@ -18,7 +18,7 @@ class YamlTooLarge(yaml.YAMLError):
 
 @dataclass
 class _Size:
-    """Of one value, with its aliases written out."""
+    """The size of one value, with its aliases written out."""
 
     anchor: str | None = None
     values: int = 1
@@ -38,7 +38,7 @@ def load_yaml(text: str | bytes) -> Any:
 
 
 def _check_expanded_size(text: str | bytes) -> None:
-    """Works on the parser's events, so nothing is built and nothing recurses."""
+    """Raise `YamlTooLarge` past a limit. This reads the parser's events, so nothing is built and nothing recurses."""
     anchored: dict[str | None, _Size] = {}
     unclosed = [_Size(values=0)]
     for event in yaml.parse(text, _LOADER):

@@ -11,6 +11,7 @@ from covey_core.tasks import Task
 
 
 def team_tools(agent: Definition, roster: Roster) -> dict[str, Tool]:
+    """`defer` if the agent has deferrals, and `delegate` if it has subagents."""
     deferrals = {name: name for name in agent.deferrals}
     subagents = {name.removeprefix(f"{agent.name}."): name for name in agent.subagents}
 
@@ -19,13 +20,14 @@ def team_tools(agent: Definition, roster: Roster) -> dict[str, Tool]:
 
     def delegate(ctx: RunContext, subagent: str, task: str) -> dict[str, Any]:
         ended = ctx.child(_chosen(subagent, subagents), task, context=ctx.request.context)
-        if ended.result is None and (done := ctx.effects(ended)):
+        if ended.result is not None:
+            return ended.result.model_dump(include={"text", "data", "citations"}, exclude_defaults=True)
+        effects = ctx.effects(ended)
+        if effects:
             # A model that heard of this could delegate again. A retry goes on from where the subagent stopped.
-            message = f"{why_unanswered(ended)} It had already run {', '.join(dict.fromkeys(done))}."
+            message = f"{why_unanswered(ended)} It had already run {', '.join(dict.fromkeys(effects))}."
             raise TaskFailure(message, code="subagent_failed")
-        if ended.result is None:
-            raise ToolError(why_unanswered(ended), code="subagent_failed")
-        return ended.result.model_dump(include={"text", "data", "citations"}, exclude_defaults=True)
+        raise ToolError(why_unanswered(ended), code="subagent_failed")
 
     def described(opening: str, team: dict[str, str]) -> str:
         return "\n".join([opening, *(f"- {short}: {roster.agents[name].description}" for short, name in team.items())])
@@ -44,6 +46,7 @@ def team_tools(agent: Definition, roster: Roster) -> dict[str, Tool]:
 
 
 def why_unanswered(child: Task) -> str:
+    """A sentence on why a child task has no result."""
     return f"{child.specialist} failed: {child.error.message}" if child.error else f"{child.specialist} was cancelled."
 
 

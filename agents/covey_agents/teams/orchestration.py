@@ -1,4 +1,4 @@
-"""What stands between a task and its agent's `run`."""
+"""Runs an agent on a task, with the parts, providers and review that the task calls for."""
 
 from covey_agents.agent import Agent
 from covey_agents.roster import ARBITER, Roster
@@ -17,6 +17,7 @@ def orchestrate(ctx: RunContext, agent: Agent, roster: Roster) -> Result:
         return answer_parts(ctx)
     if definition.requires:
         ctx = with_requirements(ctx, definition, roster)
-    if (review := ctx.request.review or definition.review) and definition.role != "reviewer":
+    review = ctx.request.review or definition.review
+    if review and definition.role != "reviewer":
         return reviewed(ctx, agent, review)
     return agent.run(ctx)

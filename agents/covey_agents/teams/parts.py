@@ -1,6 +1,7 @@
 """A request that asks several things: each is answered by its specialist, and the answers are merged."""
 
 import re
+from typing import Any
 
 from covey_agents.teams.delegation import why_unanswered
 from covey_core.context import RunContext
@@ -10,38 +11,43 @@ from covey_core.tasks import Citation, Result, Task
 
 
 def answer_parts(ctx: RunContext) -> Result:
-    """In turn, since a later part often says "it" of an earlier one. A part that fails does not undo the others."""
-    request, conversation = ctx.request, ctx.history()
-    ended: list[Task] = []
+    """Answer the parts in turn, since a later one often says "it" of an earlier one. Fails only if all of them do."""
+    request = ctx.request
+    conversation = ctx.history()
+    children: list[Task] = []
     for part in request.parts:
-        question = Message(role="user", content=part.text, images=[] if ended else request.images)
+        images = [] if children else request.images
+        question = Message(role="user", content=part.text, images=images)
         changes = {"messages": [*conversation, question], "parts": [], "stream": False}
-        ended.append(ctx.child(part.specialist, request.model_copy(update=changes)))
-        if result := ended[-1].result:
-            conversation += [question, Message(role="assistant", content=result.text, subject=result.subject)]
-    results = [each.result for each in ended if each.result]
-    if not results:
-        raise TaskFailure(" ".join(map(why_unanswered, ended)), code=ended[0].error.code if ended[0].error else None)
+        child = ctx.child(part.specialist, request.model_copy(update=changes))
+        children.append(child)
+        if child.result:
+            answer = Message(role="assistant", content=child.result.text, subject=child.result.subject)
+            conversation += [question, answer]
+    if not any(child.result for child in children):
+        first_error = children[0].error
+        raise TaskFailure(" ".join(map(why_unanswered, children)), code=first_error.code if first_error else None)
+    return _merge(children)
 
-    texts, citations = [], list[Citation]()
-    for each in ended:
-        texts.append(renumbered(each.result, citations) if each.result else why_unanswered(each))
-    parts = [
-        {
-            "specialist": each.specialist,
-            "task_id": each.id,
-            "state": each.state,
-            "data": each.result and each.result.data,
-        }
-        for each in ended
-    ]
-    first = ended[0].result.data if ended[0].result else None
+
+def _merge(children: list[Task]) -> Result:
+    """One result for all the parts. Its data are the first part's, with every part's under `parts`."""
+    texts = []
+    citations: list[Citation] = []
+    parts: list[dict[str, Any]] = []
+    for child in children:
+        texts.append(renumbered(child.result, citations) if child.result else why_unanswered(child))
+        data = child.result.data if child.result else None
+        parts.append({"specialist": child.specialist, "task_id": child.id, "state": child.state, "data": data})
+    results = [child.result for child in children if child.result]
+    warnings = [warning for result in results for warning in result.warnings]
+    warnings += [why_unanswered(child) for child in children if child.result is None]
+    first_data = parts[0]["data"] if isinstance(parts[0]["data"], dict) else {}
     return Result(
         text="\n\n".join(texts),
-        data={**(first if isinstance(first, dict) else {}), "parts": parts},
+        data={**first_data, "parts": parts},
         citations=citations,
-        warnings=[warning for result in results for warning in result.warnings]
-        + [why_unanswered(each) for each in ended if each.result is None],
+        warnings=warnings,
         subject=next((result.subject for result in results if result.subject), None),
     )
 

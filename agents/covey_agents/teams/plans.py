@@ -17,6 +17,7 @@ def plan(agent: Definition, others: Mapping[str, Definition], have: Collection[s
     stage_of: dict[str, int] = {}
 
     def place(each: Definition, path: list[str]) -> int:
+        """Give an agent the stage after the last of its providers, and return that stage."""
         if each.name in path:
             cycle = " -> ".join([*path[path.index(each.name) :], each.name])
             raise TaskFailure(f"These agents wait for each other: {cycle}. Give one its input.", code="plan_cycle")
@@ -37,7 +38,7 @@ def plan(agent: Definition, others: Mapping[str, Definition], have: Collection[s
 
 
 def with_requirements(ctx: RunContext, agent: Definition, roster: Roster) -> RunContext:
-    """The run with all that the agent requires in its request's context."""
+    """Add what the agent requires to the request's context: from the thread's answers, or by running providers."""
     request = ctx.request
     context = dict(request.context)
     if any(need not in context for need in agent.requires):
@@ -63,6 +64,7 @@ def _provide(provider: Definition, request: Request, ctx: RunContext) -> dict[st
 
 
 def _provided(provider: Definition, result: Result) -> dict[str, Any]:
-    """Each thing is the data's key of that name, or else all the data, or else the text."""
+    """The value of each key that an agent provides: its data's key of that name, else all its data, else its text."""
     whole = result.text if result.data is None else result.data
-    return {name: whole.get(name, whole) if isinstance(whole, dict) else whole for name in provider.provides}
+    by_key = whole if isinstance(whole, dict) else {}
+    return {name: by_key.get(name, whole) for name in provider.provides}

@@ -35,33 +35,40 @@ def reviewed(ctx: RunContext, agent: Agent, review: Review) -> Result:
         judged.append((draft, verdict))
         if verdict.verdict != "rejected":
             break
-        if done := ctx.effects()[len(effects_before) :]:
+        done = ctx.effects()[len(effects_before) :]
+        if done:
             problems.append(f"It was not revised, since that could run {', '.join(dict.fromkeys(done))} again.")
             break
         request = request.model_copy(update={"revision": Revision(draft=draft.text, feedback=verdict.feedback)})
 
-    best, verdict = max(reversed(judged), key=lambda pair: (_RANKS.get(pair[1].verdict, 0), pair[1].consensus or 0))
+    best, verdict = max(reversed(judged), key=lambda pair: _rank(pair[1]))  # The later of two equals.
     outcome = "Passed review" if verdict.passed else "Did not pass review"
     ctx.progress(outcome, type="reviewed", passed=verdict.passed, first_verdict=judged[0][1].verdict)
     if not verdict.passed:
         problems.append(f"This answer did not pass review ({verdict.verdict}). {verdict.feedback}".strip())
-    told = {"review": verdict.model_copy(update={"rounds": len(judged)}), "warnings": best.warnings + problems}
-    return best.model_copy(update=told)
+    changes = {"review": verdict.model_copy(update={"rounds": len(judged)}), "warnings": best.warnings + problems}
+    return best.model_copy(update=changes)
+
+
+def _rank(verdict: Reviewed) -> tuple[int, float]:
+    return _RANKS.get(verdict.verdict, 0), verdict.consensus or 0
 
 
 def case_of(request: Request, answer: Result, tool_results: list[Any]) -> dict[str, Any]:
     """An answer as the reviewer's context. Its sources are all that its author was given or read."""
-    given = request.context.get("sources")
-    sources = [*(given if isinstance(given, list) else filter(None, [given])), *tool_results]
-    sources += [citation.quote for citation in answer.citations]
+    given = request.context.get("sources") or []
+    if not isinstance(given, list):
+        given = [given]
+    sources = [*given, *tool_results, *(citation.quote for citation in answer.citations)]
     texts = [(each if isinstance(each, str) else to_json(each))[:_LONGEST_SOURCE] for each in sources]
     return {"question": request.text, "answer": answer.text, "sources": list(dict.fromkeys(texts))}
 
 
 def judge(ctx: RunContext, case: dict[str, Any], round: int = 1) -> Reviewed:
-    """A review that cannot be had is `undecided`, never a pass."""
+    """Ask the reviewer for a verdict on a case. A review that cannot be had is `undecided`, never a pass."""
     try:
-        if (reviewer := next(iter(ctx.specialists(role="reviewer")), None)) is None:
+        reviewer = next(iter(ctx.specialists(role="reviewer")), None)
+        if reviewer is None:
             raise ToolError("There is no reviewer in this fleet, or none that this key may use.")
         ended = ctx.child(reviewer, "Review this answer.", context=case)
         if ended.result is None:
@@ -70,7 +77,9 @@ def judge(ctx: RunContext, case: dict[str, Any], round: int = 1) -> Reviewed:
         return Reviewed(passed=False, verdict="undecided", feedback=error.message, rounds=round)
     data = ended.result.data if isinstance(ended.result.data, dict) else {}
     verdict = str(data.get("verdict", "undecided"))
-    feedback = data.get("feedback") or ("" if verdict == "approved" else data.get("reason") or ended.result.text)
+    feedback = data.get("feedback") or ""
+    if not feedback and verdict != "approved":
+        feedback = data.get("reason") or ended.result.text
     return Reviewed(
         passed=verdict == "approved", verdict=verdict, consensus=data.get("consensus"), feedback=feedback, rounds=round
     )

@@ -3,7 +3,7 @@
 import importlib
 from functools import cache
 
-from covey_agents import builtin
+from covey_agents.specialists import registry
 from covey_agents.tools.tool import Tool, tool
 
 
@@ -16,7 +16,7 @@ def think(thought: str) -> str:
 @cache
 def builtin_tools() -> dict[str, Tool]:
     found = {think.name: think}
-    for name in builtin.TOOL_MODULES:
+    for name in registry.TOOL_MODULES:
         module = importlib.import_module(name)
         found |= {each.name: each for each in vars(module).values() if isinstance(each, Tool)}
     return found

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError, model_validator
 
 from covey_core.errors import SetupError
 from covey_core.settings import Settings, read_variables
+from covey_toolkit.text.decoding import decode
 
 MCP_PREFIX = "mcp:"
 """Starts the name of a server, or of one of its tools, in an agent's `tools`."""
@@ -66,7 +67,7 @@ def servers(settings: Settings) -> dict[str, Server]:
 def read_servers(path: Path) -> dict[str, Server]:
     """The servers in one file: under `mcpServers`, under `servers`, or at the top."""
     try:
-        written = json.loads(path.read_bytes())
+        written = json.loads(decode(path.read_bytes()))
         if isinstance(written, dict) and written.keys() & {"mcpServers", "servers"}:
             written = written.get("mcpServers") or written.get("servers") or {}
         entries = dict(written).items()

@@ -58,7 +58,8 @@ def test_the_later_place_wins_and_says_where_it_came_from(write_agent, tmp_path)
 def test_a_mistake_is_named_with_its_file_its_key_and_its_fix(write_agent, more, key, fix):
     path = write_agent("a.yaml", PLAIN + more + "\n")
     [error] = loaded().errors
-    assert (error.file, error.key) == (str(path), key) and fix in error.message
+    assert (error.file, error.key) == (str(path), key)
+    assert fix in error.message
 
 
 def test_a_python_file_that_raises_is_named_with_its_line(write_agent):

@@ -20,7 +20,8 @@ def test_a_tool_outside_the_allowlist_is_refused_traced_and_explained(run_task, 
     scripted.script(call("get_bird_info", name="Kea"), call("in\0vented"), "Sorry.")
     task, events = run_task("thinker", "Go.")
     assert [event.tool for event in of_type(events, "tool_denied")] == ["get_bird_info", "in\ufffdvented"]
-    assert task.result.text == "Sorry." and "Its tools are: think, broken" in told(scripted)
+    assert task.result.text == "Sorry."
+    assert "Its tools are: think, broken" in told(scripted)
     assert [tool["function"]["name"] for tool in scripted.requests[0]["tools"]] == ["think", "broken"]
 
 
@@ -36,7 +37,8 @@ def test_malformed_arguments_are_repaired_and_never_poison_the_history(run_task,
 )
 def test_a_tool_that_raises_or_is_miscalled_is_survived(run_task, scripted, reply, word):
     scripted.script(reply, "Done.")
-    assert run_task("thinker", "Go.")[0].result.text == "Done." and word in told(scripted)
+    assert run_task("thinker", "Go.")[0].result.text == "Done."
+    assert word in told(scripted)
 
 
 def test_a_null_call_id_and_arguments_as_an_object_are_survived(run_task, scripted):
@@ -62,17 +64,20 @@ def test_a_null_call_id_and_arguments_as_an_object_are_survived(run_task, script
 )
 def test_each_way_of_going_wrong_fails_with_its_own_code(run_task, scripted, reply, code):
     scripted.script(lambda _: reply)
-    assert run_task("thinker", "Go.")[0].error.code == code and scripted.count <= 4
+    assert run_task("thinker", "Go.")[0].error.code == code
+    assert scripted.count <= 4
 
 
 def test_a_model_that_never_answers_runs_out_of_calls(run_task, scripted):
     scripted.script(lambda body: call("think", thought=str(len(body["messages"]))))
-    assert run_task("thinker", "Go.")[0].error.code == "limit_exceeded" and scripted.count == 6
+    assert run_task("thinker", "Go.")[0].error.code == "limit_exceeded"
+    assert scripted.count == 6
 
 
 def test_a_request_too_long_for_the_model_is_not_sent(run_task, scripted, configure):
     configure(COVEY_MODELS='{"openai:scripted": {"context_size": 500}}')
-    assert run_task("thinker", "word " * 3000)[0].error.code == "context_overflow" and scripted.count == 0
+    assert run_task("thinker", "word " * 3000)[0].error.code == "context_overflow"
+    assert scripted.count == 0
 
 
 def test_a_refused_parameter_is_dropped_once_with_a_warning(run_task, scripted, write_agent):
@@ -81,10 +86,13 @@ def test_a_refused_parameter_is_dropped_once_with_a_warning(run_task, scripted, 
     scripted.script(lambda body: refusal if "temperature" in body else "Done.")
     for _ in range(2):
         assert "refused the temperature" in run_task("warm", "Go.")[0].result.warnings[0]
-    assert scripted.count == 3 and scripted.requests[-1]["reasoning_effort"] == "high"
+    assert scripted.count == 3
+    assert scripted.requests[-1]["reasoning_effort"] == "high"
 
 
 def test_without_a_model_it_says_what_works_and_what_to_set(run_task, configure):
     configure(OPENAI_API_KEY="sk-unused")
     error = run_task("chat", "Hello")[0].error
-    assert error.code == "no_model" and "taxonomy" in error.message and "COVEY_MODEL=openai:" in error.message
+    assert error.code == "no_model"
+    assert "taxonomy" in error.message
+    assert "COVEY_MODEL=openai:" in error.message

@@ -31,4 +31,5 @@ def test_the_fast_path_and_the_stock_one_send_and_read_the_same(scripted, config
         )
         reply.message.tool_calls[0].id = "same"
         seen.append((scripted.requests[-1], reply, pieces))
-    assert seen[0] == seen[1] and "".join(pieces) == "Two words." * streamed
+    assert seen[0] == seen[1]
+    assert "".join(pieces) == "Two words." * streamed

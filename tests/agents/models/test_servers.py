@@ -52,7 +52,9 @@ def test_anthropic_is_spoken_to_in_its_own_protocol(run_task, scripted, configur
         raw(head | {"content": [{"type": "text", "text": "Done."}], "stop_reason": "end_turn"}),
     )
     task, _ = run_task("claude", "Go.")
-    assert task.result.text == "Done." and task.usage.cost > 0 and scripted.received[0].path == "/v1/messages"
+    assert task.result.text == "Done."
+    assert task.usage.cost > 0
+    assert scripted.received[0].path == "/v1/messages"
     assert scripted.requests[1]["messages"][-1]["content"][0]["tool_use_id"] == "t1"
 
 
@@ -73,6 +75,9 @@ def test_a_real_and_weak_model_answers_and_doctor_sees_that_it_calls_no_tools(tm
             task = fleet.client.submit("What is the capital of France?", specialist="brief", stream=True)
             streamed = "".join(event.text for event in fleet.client.stream(task.id) if event.type == "text")
             task = fleet.client.get(task.id)
-            assert "Paris" in task.result.text and streamed.strip() == task.result.text and task.usage.output_tokens
+            assert "Paris" in task.result.text
+            assert streamed.strip() == task.result.text
+            assert task.usage.output_tokens
             doctor = fleet.run("doctor", check=False)
-            assert doctor.returncode == 1 and "did not call the tool" in doctor.stdout
+            assert doctor.returncode == 1
+            assert "did not call the tool" in doctor.stdout

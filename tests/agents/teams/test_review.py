@@ -38,7 +38,7 @@ def test_a_rejected_draft_returns_to_its_author_with_the_feedback(bench, scripte
         for each in scripted.requests
     )
     assert not any(each.get("stream") for each in scripted.requests)
-    bench.store.write(metrics.fold)
+    bench.store.write(metrics.roll_up)
     stats = bench.store.read(read_stats, 0, 2e9)
     assert (stats.review.rescued, stats.panel.rejected, stats.judges["clarity"].approval_rate) == (1, 1, 0.5)
 
@@ -76,7 +76,8 @@ def test_hybrid_falls_back_on_a_plain_call_and_agents_does_not(run_task, scripte
     assert run_task("taxonomy", "Kea")[0].state == "failed"
     task, events = run_task("taxonomy", "Kea", mode="hybrid")
     assert (task.specialist, task.result.text, task.route.method) == ("single", "Plainly.", "fallback")
-    assert "tools" not in scripted.requests[-1] and of_type(events, "handoff")
+    assert "tools" not in scripted.requests[-1]
+    assert of_type(events, "handoff")
 
 
 def test_an_experiment_keeps_each_user_to_an_arm_and_scores_both():
@@ -92,11 +93,13 @@ def test_an_experiment_keeps_each_user_to_an_arm_and_scores_both():
             {fleet.client.ask("Tell me a joke", metadata={"user": f"u{n}"}).specialist for _ in range(2)}
             for n in range(8)
         ]
-        assert all(len(each) == 1 for each in arms) and set().union(*arms) == {"chat", "single"}
+        assert all(len(each) == 1 for each in arms)
+        assert set().union(*arms) == {"chat", "single"}
         for task in list(fleet.client.tasks(specialist="judge")):
             fleet.client.wait(task.id)
         quality = json.loads(fleet.run("experiment", "--json").stdout)["measures"]["quality"]
-        assert sum(arm["n"] for arm in quality["arms"].values()) == 16 and "Too little data" in quality["finding"]
+        assert sum(arm["n"] for arm in quality["arms"].values()) == 16
+        assert "Too little data" in quality["finding"]
         assert (
             fleet.http.post("/v1/tasks", json={"input": "Kea", "specialist": "taxonomy"}).json()["error"]["code"]
             == "switched_off"
@@ -107,5 +110,6 @@ def test_an_experiment_keeps_each_user_to_an_arm_and_scores_both():
 def test_a_difference_is_claimed_only_when_its_interval_leaves_out_zero():
     low, high = [0.4, 0.6] * 20, [0.7, 0.9] * 20
     found = compare("quality", {"a": low, "b": high})
-    assert found.finding == "b scores higher." and found.difference.low == pytest.approx(0.3 - 0.0444, abs=1e-3)
+    assert found.finding == "b scores higher."
+    assert found.difference.low == pytest.approx(0.3 - 0.0444, abs=1e-3)
     assert compare("quality", {"a": low, "b": [0.41, 0.61] * 20}).finding == "No difference is shown."

@@ -69,7 +69,8 @@ def test_a_missing_provider_a_forbidden_one_and_a_cycle_are_clear_errors(run_tas
 
 def test_a_python_agent_is_held_to_its_allowlist(run_task, python_agents):
     task, events = run_task("trespasser", "Go.")
-    assert task.error.code == "tool_denied" and of_type(events, "tool_denied")
+    assert task.error.code == "tool_denied"
+    assert of_type(events, "tool_denied")
 
 
 def test_a_deferral_moves_the_same_task_and_cannot_go_round(run_task, scripted, write_agent):
@@ -80,7 +81,8 @@ def test_a_deferral_moves_the_same_task_and_cannot_go_round(run_task, scripted, 
     )
     task, events = run_task("one", "Go.")
     assert (task.specialist, task.queue, task.route.reason, task.result.text) == ("two", "other", "Not mine.", "Fine.")
-    assert len(of_type(events, "handoff")) == 1 and "handoff_refused" in scripted.requests[2]["messages"][-1]["content"]
+    assert len(of_type(events, "handoff")) == 1
+    assert "handoff_refused" in scripted.requests[2]["messages"][-1]["content"]
 
 
 def test_a_keys_specialists_bound_deferral_and_delegation(run_task, scripted, write_agent):
@@ -89,10 +91,8 @@ def test_a_keys_specialists_bound_deferral_and_delegation(run_task, scripted, wr
         together(call("defer", specialist="chat", reason="r"), call("delegate", subagent="chat", task="t")), "No."
     )
     task, events = run_task("one", "Go.", allowed=["one"])
-    assert (
-        task.specialist == "one"
-        and [event.error["code"] for event in of_type(events, "tool_call")] == ["forbidden"] * 2
-    )
+    assert task.specialist == "one"
+    assert [event.error["code"] for event in of_type(events, "tool_call")] == ["forbidden"] * 2
 
 
 def test_subagents_start_together_each_with_its_own_tools_and_model(bench, scripted, write_agent):
@@ -105,9 +105,10 @@ def test_subagents_start_together_each_with_its_own_tools_and_model(bench, scrip
         )
     )
     task_id = bench.submit("lead", "Go.")
-    assert (
-        bench.deliver() == "waiting" and len(bench.messages) == 2 and bench.task(task_id).waiting_for.reason == "child"
-    )
+    assert bench.deliver() == "waiting"
+    assert len(bench.messages) == 2
+    assert bench.task(task_id).waiting_for.reason == "child"
     task, _ = bench.finish(task_id)
-    assert task.usage.model_calls == 4 and "From a." in scripted.requests[-1]["messages"][-2]["content"]
+    assert task.usage.model_calls == 4
+    assert "From a." in scripted.requests[-1]["messages"][-2]["content"]
     assert [tool["function"]["name"] for tool in scripted.requests[1]["tools"]] == ["think"]

@@ -1,7 +1,9 @@
 """An MCP server: over stdio, or over HTTP on the port that is its argument."""
 
+import asyncio
 import os
 import sys
+from pathlib import Path
 
 from mcp.server.mcpserver import MCPServer
 from mcp.types import ToolAnnotations
@@ -19,6 +21,16 @@ def variable(name: str) -> str:
 def die() -> str:
     """End the server in the middle of the call."""
     os._exit(1)
+
+
+@server.tool(annotations=ToolAnnotations(read_only_hint=True))
+async def hang(mark: str) -> str:
+    """Wait until the call is cancelled, and then make the file `mark`."""
+    try:
+        await asyncio.Event().wait()
+    finally:
+        Path(mark).touch()
+    return "never"
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ import pytest
 
 from covey.fleet.ports import is_listening
 from covey.testing import call
+from covey_agents.tools.mcp_config import Server
 from covey_core.errors import Conflict
 from covey_store.tasks import approvals, lifecycle
 from tests.bench import of_type
@@ -52,6 +53,23 @@ def test_a_stdio_server_gets_its_own_variables_obeys_the_allowlist_and_may_die(u
     assert use("local__variable", name="OWN") == "yes!"
 
 
+def test_an_mcp_call_is_cancelled_at_its_timeout_and_the_connection_lives_on(use, write_agent, tmp_path):
+    server = {"command": sys.executable, "args": [SERVER], "timeout": 1.5}
+    write_agent("../mcp.json", json.dumps({"slow": server}))
+    write_agent("a", tools=["mcp:slow"])
+    assert "tool_timeout" in use("slow__hang", mark=str(tmp_path / "cancelled"))
+    wait_until((tmp_path / "cancelled").exists)
+    assert use("slow__variable", name="OWN") == "unset"
+
+
+def test_a_variable_that_is_set_but_empty_fills_in_nothing(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("EMPTY", "")
+    (tmp_path / ".env").write_text("BLANK=\nQUOTED='a\"b'\n", encoding="utf-8-sig")
+    server = Server(command="run", args=["${EMPTY}", "${BLANK}", "${BLANK:-default}", "${QUOTED}"])
+    assert server.filled().args == ["", "", "default", 'a"b']
+
+
 def test_an_http_server_is_used_and_its_absence_is_a_clear_error(use, write_agent):
     port = free_port()
     write_agent("../mcp.json", json.dumps({"remote": {"type": "http", "url": f"http://127.0.0.1:{port}/mcp"}}))
@@ -83,9 +101,8 @@ def test_a_search_stays_in_the_workspace_and_out_of_hidden_files(workspace, use,
 def test_a_command_has_no_shell_no_secrets_and_no_life_past_its_timeout(workspace, use, write_agent):
     free = {"tools": ["command_execute"], "approvals": {"command_execute": False}}
     write_agent("a", **free, commandTimeout=1000, blockedCommands=["touch", "git push"])
-    assert "OPENAI" not in use("command_execute", command="env") and "$HOME" in use(
-        "command_execute", command="echo $HOME"
-    )
+    assert "OPENAI" not in use("command_execute", command="env")
+    assert "$HOME" in use("command_execute", command="echo $HOME")
     for command in ("/usr/bin/touch a", "env touch a", "git push origin"):
         assert "command_blocked" in use("command_execute", command=command)
     assert "no shell" in use("command_execute", command="echo a > b")
@@ -102,7 +119,8 @@ def waiting(workspace, bench, store, scripted, write_agent):
         write_agent("a", tools=["command_execute"])
         scripted.script(call("command_execute", command="sh -c 'echo ran >> log; [ ! -e hang ] || sleep 3'"), "Done.")
         task_id = bench.submit("a", "Go.")
-        assert bench.deliver() == "waiting" and not (workspace / "log").exists()
+        assert bench.deliver() == "waiting"
+        assert not (workspace / "log").exists()
         return task_id, bench.task(task_id).waiting_for.approval_id
 
     return start
@@ -128,7 +146,8 @@ def test_an_approval_is_used_up_even_if_its_call_was_cut_off(waiting, bench, sto
     bench.crash(task_id)
     assert bench.finish(task_id)[0].error.code == "outcome_unknown"
     bench.store.write(lifecycle.retry, task_id)
-    assert bench.deliver() == "waiting" and bench.task(task_id).waiting_for.approval_id != approval
+    assert bench.deliver() == "waiting"
+    assert bench.task(task_id).waiting_for.approval_id != approval
     assert (workspace / "log").read_text() == "ran\n"
 
 
@@ -140,5 +159,6 @@ def test_a_refused_or_expired_call_never_runs_and_the_model_is_told(
     task_id, approval = waiting()
     if ending == "refused":
         bench.store.write(approvals.decide, approval, False, "local", "Too risky.")
-    assert bench.finish(task_id)[0].result.text == "Done." and not (workspace / "log").exists()
+    assert bench.finish(task_id)[0].result.text == "Done."
+    assert not (workspace / "log").exists()
     assert f"approval_{ending}" in scripted.requests[-1]["messages"][-1]["content"]

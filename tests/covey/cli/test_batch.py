@@ -21,7 +21,8 @@ def test_a_column_of_names_comes_back_beside_the_users_own_columns(fleet, tmp_pa
     done = fleet.run(
         "batch", "run", tmp_path / "in.csv", "--engine", "direct", "-o", tmp_path / "out.xlsx", check=False
     )
-    assert done.returncode == 1 and "Line 6" in done.stderr
+    assert done.returncode == 1
+    assert "Line 6" in done.stderr
     head, *rows = openpyxl.load_workbook(tmp_path / "out.xlsx").active.values
     rows = [dict(zip(head, row, strict=True)) for row in rows]
     shown = [(row["ID"], row["Note"], row["scientific name"], row["kind of match"], row["state"]) for row in rows]
@@ -66,7 +67,8 @@ def test_ctrl_c_says_how_to_pick_it_up_and_partial_results_can_be_read(fleet, tm
         )
     )
     running.send_signal(signal.SIGINT)
-    assert running.wait(30) == 130 and f"covey batch results {batch.id} --wait" in running.output.read_text()
+    assert running.wait(30) == 130
+    assert f"covey batch results {batch.id} --wait" in running.output.read_text()
     rows = list(csv.DictReader(fleet.run("batch", "results", batch.id, "--format", "csv").stdout.splitlines()))
     assert [row["answer"] for row in rows] == ["a", ""]
     assert "1 cancelled" in fleet.run("batch", "cancel", batch.id).stderr
