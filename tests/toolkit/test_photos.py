@@ -129,7 +129,8 @@ def test_real_files_of_every_format_are_read(shared_data):
         assert check_photo(path.read_bytes()).startswith("image/")
         picture = open_photo(path.read_bytes(), 256)
         darkest, lightest = ImageOps.grayscale(picture).getextrema()
-        assert picture.mode == "RGB" and lightest - darkest > 30, path.name
+        assert picture.mode == "RGB", path.name
+        assert lightest - darkest > 30, path.name
 
 
 def test_real_copies_of_one_picture_come_out_alike(shared_data):

@@ -15,10 +15,10 @@ ResultFormat = Literal["jsonl", "csv", "tsv", "xlsx"]
 
 
 class ReadOptions(BaseModel):
-    """What settles a file that can be read in more than one way."""
+    """Options that choose how to read a file that can be read in more than one way."""
 
     column: str | None = Field(None, description="The heading of the requests' column, or its number if it has none.")
-    template: str | None = Field(None, description="Makes each request from its row: `What is {Species}?`")
+    template: str | None = Field(None, description="Makes each request from its row: `What is {Name}?`")
     sheet: str | None = Field(None, description="A workbook's sheet, by name or number.")
     encoding: str | None = Field(None, description="A text file's encoding, where detection gets it wrong.")
 

@@ -3,18 +3,18 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 from sqlalchemy import Connection, select
 
 from covey_core.context import Passage
 from covey_store.database import Store
 from covey_store.knowledge.documents import indexed_text, visible_to
-from covey_store.tables.tasks import documents, passages
+from covey_store.tables.knowledge import documents, passages
 from covey_toolkit.text.embeddings import Encoder, Vectors, get_encoder
-from covey_toolkit.text.relevance import Keywords, count_terms, fuse
+from covey_toolkit.text.relevance import Keywords, TermCounts, count_terms, fuse
 
 _OWNERS_KEPT = 8
 _IDS_A_QUERY = 500
@@ -35,7 +35,7 @@ class _Corpus:
 
     hashes: dict[str, str]
     rows: list[_Row]
-    counts: sparse.csr_array
+    counts: TermCounts
     keywords: Keywords
     vectors: Vectors
     """NaN for a passage that has no vector from this process's encoder."""
@@ -79,29 +79,32 @@ class DocumentIndex:
             hashes = self._store.read(_hashes, owner)  # Another thread may have done the work meanwhile.
             if old and old.hashes == hashes:
                 return old
-            changed = [id for id, hash in hashes.items() if old is None or old.hashes.get(id) != hash]
-            rows, vectors = [], []
-            for start in range(0, len(changed), _IDS_A_QUERY):
-                for *row, made_by, embedding in self._store.read(
-                    _passages, owner, changed[start : start + _IDS_A_QUERY]
-                ):
-                    rows.append(_Row(*row))
-                    vectors.append(embedding if encoder and made_by == encoder.name else None)
-            same = hashes.keys() - changed
-            counts = count_terms([indexed_text(row.title, row.text) for row in rows])
-            matrix = _matrix(vectors, encoder.dimensions if encoder else 0)
-            if old:
-                kept = np.flatnonzero([row.document_id in same for row in old.rows])
-                rows = [old.rows[index] for index in kept] + rows
-                counts = sparse.vstack([old.counts[kept], counts], format="csr")
-                matrix = np.concatenate([old.vectors[kept], matrix])
-            # A document may have changed between the two reads: what counts is the version that was loaded.
-            corpus = _Corpus(
-                {row.document_id: row.content_hash for row in rows}, rows, counts, Keywords(counts), matrix
-            )
+            corpus = self._load(owner, hashes, old, encoder)
             others = [item for item in self._corpora.copy().items() if item[0] != owner]
-            self._corpora = dict([*others, (owner, corpus)][-_OWNERS_KEPT:])
+            newest_last = [*others, (owner, corpus)]
+            self._corpora = dict(newest_last[-_OWNERS_KEPT:])
             return corpus
+
+    def _load(self, owner: str, hashes: dict[str, str], old: _Corpus | None, encoder: Encoder | None) -> _Corpus:
+        """Read the documents that are new or changed, and take the rest from `old`."""
+        changed = [id for id, hash in hashes.items() if old is None or old.hashes.get(id) != hash]
+        rows, embeddings = [], []
+        for start in range(0, len(changed), _IDS_A_QUERY):
+            stored = self._store.read(_passages, owner, changed[start : start + _IDS_A_QUERY])
+            for *row, made_by, embedding in stored:
+                rows.append(_Row(*row))
+                embeddings.append(embedding if encoder and made_by == encoder.name else None)
+        counts = count_terms([indexed_text(row.title, row.text) for row in rows])
+        vectors = _matrix(embeddings, encoder.dimensions if encoder else 0)
+        if old:
+            unchanged = hashes.keys() - changed
+            keep = np.array([row.document_id in unchanged for row in old.rows], bool)
+            rows = [*compress(old.rows, keep), *rows]
+            counts = old.counts.select(keep).followed_by(counts)
+            vectors = np.concatenate([old.vectors[keep], vectors])
+        # A document may have changed between the two reads: what counts is the version that was loaded.
+        loaded_hashes = {row.document_id: row.content_hash for row in rows}
+        return _Corpus(loaded_hashes, rows, counts, Keywords(counts), vectors)
 
 
 def _matrix(embeddings: list[bytes | None], dimensions: int) -> Vectors:

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
+from covey_agents.extensions import subject_headings
 from covey_toolkit.tabular import BadFile, ReadOptions, read_rows
 
 CLEAN = 'id,input\n007,"What is Rüppell’s Vulture, really?"\n008,"Say ""hi""\nplease"\n'
@@ -22,7 +23,7 @@ def read(tmp_path):
             content.save(path)
         else:
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        with read_rows(path, ReadOptions(**options)) as rows:
+        with read_rows(path, ReadOptions(**options), subjects=subject_headings()) as rows:
             read.notes, read.format = rows.notes, rows.format
             return list(rows)
 
@@ -87,6 +88,12 @@ def test_an_accent_far_down_a_windows_file_is_read(read):
     assert rows[-1].text == "Rüppell’s Vulture"
 
 
+def test_a_polish_sheet_is_read_and_its_encoding_is_noted(read):
+    rows = read("a.csv", "id;input\r\n1;Łódź\r\n2;Barn Owl\r\n".encode("cp1250"))
+    assert texts(rows) == ["Łódź", "Barn Owl"]
+    assert "cp1250" in read.notes[0]
+
+
 def test_a_named_encoding_wins(read):
     assert texts(read("a.csv", "input\nСова\n".encode("cp1251"), encoding="cp1251")) == ["Сова"]
 
@@ -121,6 +128,7 @@ def test_a_value_that_looks_like_a_heading_is_not_taken_for_the_header(read):
         ("Site,Taxon\na,b\n", {"template": "What is it?"}, "names no column"),
         ("input\na\n", {"encoding": "klingon"}, "no encoding"),
         ("%PDF-1.7", {}, "a PDF"),
+        (bytes(range(256)), {}, "no text file"),
         (b"PK\x03\x04 broken", {}, "no workbook"),
         ('[{"input": "a"},\n{"input": "b"', {}, "Line 2.*cut short"),
     ],

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import TextIO
 
-from covey_toolkit.tabular.row import ROW_TOO_LARGE, Problem, ReadOptions, Rows
+from covey_toolkit.tabular.layout import ReaderOptions
+from covey_toolkit.tabular.row import ROW_TOO_LARGE, Problem, Rows
 from covey_toolkit.tabular.table import (
     HEAD,
     MAX_COLUMNS,
@@ -24,13 +25,13 @@ NO_DELIMITER = "\x1f"
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
 
 
-def read_delimited(file: TextIO, options: ReadOptions) -> Rows:
+def read_delimited(file: TextIO, options: ReaderOptions) -> Rows:
     delimiter, header = find_delimiter(file, options)
     records = _records(file, delimiter)
     return read_table(records if header is None else _within(records, header, delimiter), options)
 
 
-def find_delimiter(file: TextIO, options: ReadOptions) -> tuple[str, Record | None]:
+def find_delimiter(file: TextIO, options: ReaderOptions) -> tuple[str, Record | None]:
     """The delimiter under which a header appears, or else the one that splits every row alike.
 
     `csv.Sniffer` is no use here: it splits a single column of questions at its commas, and is misled by titles.
@@ -39,11 +40,13 @@ def find_delimiter(file: TextIO, options: ReadOptions) -> tuple[str, Record | No
         delimiter: list(islice(filled_records(_records(file, delimiter)), HEAD))
         for delimiter in NO_DELIMITER + DELIMITERS
     }
-    headers = {
-        delimiter: head[at] for delimiter, head in heads.items() if (at := find_header(head, options)) is not None
-    }
+    headers = {}
+    for delimiter, head in heads.items():
+        position = find_header(head, options)
+        if position is not None:
+            headers[delimiter] = head[position]
     if headers:
-        best = max(headers, key=lambda one: (known_headings(headers[one]), len(headers[one].cells)))
+        best = max(headers, key=lambda one: (known_headings(headers[one], options), len(headers[one].cells)))
         return best, headers[best]
     for delimiter in sorted(DELIMITERS, key=lambda one: -_even_rows(heads[one])):
         if _even_rows(heads[delimiter]) > 0.6 * len(heads[delimiter]):
@@ -82,7 +85,10 @@ def _records(file: TextIO, delimiter: str) -> Iterator[Record]:
     taken: list[str] = []
 
     def feed() -> Iterator[str]:
-        while line := again.popleft() if again else next(unread, ""):
+        while True:
+            line = again.popleft() if again else next(unread, "")
+            if not line:
+                return
             taken.append(line)
             yield line
 

@@ -6,13 +6,14 @@ from contextlib import contextmanager
 from pathlib import Path, PurePath
 from typing import TextIO
 
+from covey_core.api.batches import ReadOptions
 from covey_toolkit.tabular.delimited import NO_DELIMITER, find_delimiter, read_delimited
 from covey_toolkit.tabular.json_values import json_values
 from covey_toolkit.tabular.layout import ASKING, Layout, ReaderOptions, fold, matching, named_columns
 from covey_toolkit.tabular.objects import read_objects
-from covey_toolkit.tabular.row import BadFile, ReadOptions, Rows
+from covey_toolkit.tabular.row import BadFile, Rows
 from covey_toolkit.tabular.table import Record, read_table
-from covey_toolkit.tabular.text import BLOCK, UTF8, detect_encoding, lines, open_text
+from covey_toolkit.tabular.text import BLOCK, detect_encoding, lines, open_text
 from covey_toolkit.tabular.workbook import SIGNATURES, read_workbook
 
 LOOKS_LIKE_JSON = re.compile(r'\s*(\{\s*"|\[\s*[{"\]])')
@@ -54,7 +55,7 @@ def read_rows(
             rows = _read_text(file, PurePath(name or path.name).suffix.lower(), options)
         except UnicodeError as error:
             raise BadFile(f"The file is not {encoding}: {error}.") from None
-        if not options.encoding and encoding != UTF8 and not encoding.startswith("utf"):
+        if not options.encoding and not encoding.startswith("utf"):
             rows.notes.append(f"Read as {encoding}. If letters look wrong, name the right one with --encoding.")
         yield rows
 

@@ -8,8 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from covey_core.api.batches import ReadOptions
 from covey_toolkit.tabular.json_values import cut_deep_parts, size_problem
-from covey_toolkit.tabular.row import TOO_DEEP, BadFile, Problem, ReadOptions, Row
+from covey_toolkit.tabular.row import TOO_DEEP, BadFile, Problem, Row
 
 # Headings by rank: a later rank is looked at only when no heading of an earlier one is there.
 ASKING = (("input",), ("question", "prompt", "query", "request"))

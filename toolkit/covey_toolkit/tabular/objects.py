@@ -5,11 +5,11 @@ from functools import lru_cache
 from itertools import chain, islice
 from typing import Any
 
+from covey_core.api.batches import ENDPOINT
 from covey_toolkit.tabular.json_values import Value
 from covey_toolkit.tabular.layout import Layout, ReaderOptions, as_text
 from covey_toolkit.tabular.row import BadFile, Problem, Row, Rows, read_alone
 
-ENDPOINT = "/v1/chat/completions"
 HEAD = 20
 
 

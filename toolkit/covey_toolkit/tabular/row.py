@@ -1,4 +1,4 @@
-"""What a file's rows are, whatever its format."""
+"""The rows that every format is read into, with their errors and limits."""
 
 import logging
 import re
@@ -8,7 +8,6 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
-from covey_core.api.batches import ReadOptions as ReadOptions
 from covey_core.errors import BadRequest
 from covey_core.settings import Section
 

@@ -1,4 +1,4 @@
-"""The one door for spreadsheet export. No cell that leaves by it can run as a formula."""
+"""Writes CSV, TSV and XLSX files in which no cell can run as a formula. Every export goes through it."""
 
 import csv
 import io

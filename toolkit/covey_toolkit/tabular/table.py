@@ -74,9 +74,9 @@ def _possible_headers(head: Sequence[Record], options: ReaderOptions) -> list[in
     return found
 
 
-def known_headings(record: Record, options: ReaderOptions | None = None) -> int:
+def known_headings(record: Record, options: ReaderOptions) -> int:
     """How many of the record's cells are headings that have a meaning here."""
-    ranks = (*KNOWN, options.subjects if options else ())
+    ranks = (*KNOWN, options.subjects)
     return sum(1 for cell in record.filled if len(cell) < LONGEST_HEADING and matching([cell], ranks))
 
 

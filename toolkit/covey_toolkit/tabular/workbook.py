@@ -10,8 +10,8 @@ from itertools import islice
 from typing import BinaryIO
 
 from covey_toolkit.tabular import calamine
-from covey_toolkit.tabular.layout import fold, listed
-from covey_toolkit.tabular.row import BadFile, Cell, Problem, ReadOptions, Rows, too_large_unpacked
+from covey_toolkit.tabular.layout import ReaderOptions, fold, listed
+from covey_toolkit.tabular.row import BadFile, Cell, Problem, Rows, too_large_unpacked
 from covey_toolkit.tabular.table import HEAD, MAX_COLUMNS, Record, filled_records, find_header, read_table
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -23,7 +23,7 @@ ESCAPED = re.compile(r"_x(00[01][0-9A-Fa-f])_")
 Sheets = dict[str, Callable[[], Iterator[Record]]]
 
 
-def read_workbook(file: BinaryIO, options: ReadOptions) -> Rows:
+def read_workbook(file: BinaryIO, options: ReaderOptions) -> Rows:
     """`file` must stay open while the rows are read."""
     with _damage_explained():
         sheets, hidden = _open(file)
@@ -50,8 +50,9 @@ def _open(file: BinaryIO) -> tuple[Sheets, set[str]]:
     """The sheets by name, and the names of those that are hidden."""
     parts = {part.filename: part.file_size for part in zipfile.ZipFile(file).infolist()} if _zipped(file) else {}
     streamed = "xl/workbook.xml" in parts
-    held = (size for name, size in parts.items() if not (streamed and name.startswith(("xl/worksheets/", "xl/media/"))))
-    if sum(held) > LARGEST_IN_MEMORY:
+    not_loaded = ("xl/worksheets/", "xl/media/") if streamed else ()
+    in_memory = sum(size for name, size in parts.items() if not name.startswith(not_loaded))
+    if in_memory > LARGEST_IN_MEMORY:
         raise too_large_unpacked(f"it is over {LARGEST_IN_MEMORY // 2**20} MB")
     file.seek(0)
     return _open_xlsx(file) if streamed else _open_other(file)
@@ -114,8 +115,10 @@ def _shown(value: object, number_format: str | None) -> str:
         case bool():
             return str(value).upper()
         case int() | float() if value % 1 == 0:
-            padded = number_format and not number_format.strip("0")
-            return str(int(value)).zfill(len(number_format or "") if padded else 0)
+            digits = str(int(value))
+            if number_format and not number_format.strip("0"):
+                return digits.zfill(len(number_format))
+            return digits
         case float():
             return f"{value:.15g}"
         case datetime() if value.time() == time():
@@ -125,14 +128,17 @@ def _shown(value: object, number_format: str | None) -> str:
 
 def _named(sheets: Sheets, wanted: str) -> str:
     names = list(sheets)
-    numbered = {str(number): name for number, name in enumerate(names, 1)}
-    name = wanted if wanted in names else (numbered | {fold(name): name for name in names}).get(fold(wanted))
+    if wanted in names:
+        return wanted
+    by_number = {str(number): name for number, name in enumerate(names, 1)}
+    by_folded_name = {fold(name): name for name in names}
+    name = (by_number | by_folded_name).get(fold(wanted))
     if name is None:
         raise BadFile(f"No sheet is called '{wanted}'. The sheets are {listed(names)}.", code="unknown_sheet")
     return name
 
 
-def _only_table(sheets: Sheets, hidden: set[str], options: ReadOptions) -> str:
+def _only_table(sheets: Sheets, hidden: set[str], options: ReaderOptions) -> str:
     heads = {name: list(islice(filled_records(read()), HEAD)) for name, read in sheets.items() if name not in hidden}
     filled = [name for name, head in heads.items() if head]
     found = [name for name in filled if find_header(heads[name], options) is not None] or filled

@@ -40,7 +40,7 @@ class Encoder:
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(_model_file(name, _WEIGHT_FILES), options)
         self._inputs = [node.name for node in self._session.get_inputs()]
-        self.dimensions = int(self._encode_batch([self._tokenizer.encode("bird").ids]).shape[1])
+        self.dimensions = int(self._encode_batch([self._tokenizer.encode("word").ids]).shape[1])
 
     def encode(self, texts: Sequence[str]) -> Vectors:
         vectors = np.empty((len(texts), self.dimensions), dtype=np.float32)
@@ -48,18 +48,18 @@ class Encoder:
         by_length: dict[int, list[int]] = defaultdict(list)  # Texts of one length need no padding.
         for index, ids in enumerate(tokens):
             by_length[len(ids)].append(index)
-        lots = []
+        groups = []
         for length, indexes in by_length.items():
             size = max(1, _TOKENS_A_BATCH // length)
-            lots += [indexes[start : start + size] for start in range(0, len(indexes), size)]
-        batches = [[tokens[index] for index in lot] for lot in lots]
+            groups += [indexes[start : start + size] for start in range(0, len(indexes), size)]
+        batches = [[tokens[index] for index in group] for group in groups]
         if len(texts) < _MANY_TEXTS:
             encoded = list(map(self._encode_batch, batches))
         else:
             with ThreadPoolExecutor(min(_MOST_CORES, os.cpu_count() or 1)) as cores:
                 encoded = list(cores.map(self._encode_batch, batches))
-        for lot, found in zip(lots, encoded, strict=True):
-            vectors[lot] = found
+        for group, found in zip(groups, encoded, strict=True):
+            vectors[group] = found
         return vectors
 
     def knows(self, word: str) -> bool:
@@ -83,11 +83,12 @@ def _model_file(name: str, choices: Sequence[str]) -> str:
         found = str(Path(name, choice)) if is_folder else try_to_load_from_cache(name, choice)
         if isinstance(found, str) and Path(found).exists():
             return found
-    for choice in () if is_folder else choices:
-        try:
-            return hf_hub_download(name, choice)
-        except EntryNotFoundError:
-            continue
+    if not is_folder:
+        for choice in choices:
+            try:
+                return hf_hub_download(name, choice)
+            except EntryNotFoundError:
+                continue
     raise FileNotFoundError(f"found none of {', '.join(choices)}")
 
 

@@ -1,18 +1,24 @@
 """The readable text of a text, Markdown, HTML or PDF file."""
 
+import codecs
 import io
 import re
 import time
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from covey_core.errors import BadRequest
+from covey_toolkit.text.decoding import detect_encoding
 from covey_toolkit.text.passages import blocks
 
 _LOOKS_LIKE_HTML = re.compile(r"\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?<(!doctype html|html|head|body)\b", re.I | re.S)
 _FRONT_MATTER = re.compile(r"\A---\n(\w+:.*?)\n---\n", re.S)
 _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1f\x7f\ufeff\ud800-\udfff]")
+_HEADER_CHARSET = re.compile(r"charset=\"?([\w-]+)", re.I)
+_PAGE_CHARSET = re.compile(rb"<(?:meta|\?xml)\b[^<>]*?(?:charset|encoding)\s*=\s*[\"']?([\w-]+)", re.I)
+_PAGE_HEAD_BYTES = 8192
 _TITLE_CHARS = 200
 _DEEPEST_HTML = 255
 """The parser drops all that comes after this depth."""
@@ -37,7 +43,8 @@ def extract(data: bytes, name: str, media_type: str = "", deadline: float = floa
         text = _decode(data, name, media_type)
         is_html = "html" in media_type or suffix in (".html", ".htm", ".xhtml") or _LOOKS_LIKE_HTML.match(text[:2000])
         title, text = _html(text, name) if is_html else _markdown(_clean(text))
-    if not (text := _clean(text)):
+    text = _clean(text)
+    if not text:
         raise BadRequest(f"{name} holds no readable text.", code="no_text")
     return Extracted(" ".join(_clean(title).split())[:_TITLE_CHARS], text)
 
@@ -47,27 +54,49 @@ def _clean(text: str) -> str:
 
 
 def _decode(data: bytes, name: str, media_type: str) -> str:
-    from charset_normalizer import from_bytes
-
-    declared = re.search(r"charset=\"?([\w-]+)", media_type, re.I)
+    not_text = BadRequest(
+        f"{name} is not text, Markdown, HTML or PDF. Save it as one of those.", code="unsupported_document"
+    )
     try:
-        text = data.decode(declared[1] if declared else "utf-8")
-    except (UnicodeError, LookupError):
-        text = str(from_bytes(data).best() or "\0")
-    if "\0" in text.rstrip("\0") or text == "\0" or text.startswith("{\\rtf"):
-        raise BadRequest(
-            f"{name} is not text, Markdown, HTML or PDF. Save it as one of those.", code="unsupported_document"
-        )
+        text = _decode_as_declared(data, media_type)
+    except UnicodeError:
+        raise not_text from None
+    if "\0" in text.rstrip("\0") or text.startswith("{\\rtf"):
+        raise not_text
     return text
 
 
+def _decode_as_declared(data: bytes, media_type: str) -> str:
+    """Decode by the server's charset, the page's own, or else the detected one. A charset that fails is passed over."""
+    if header := _HEADER_CHARSET.search(media_type):
+        with suppress(UnicodeError, LookupError):
+            return data.decode(header[1])
+    detected = detect_encoding(io.BytesIO(data))
+    tag = _PAGE_CHARSET.search(data[:_PAGE_HEAD_BYTES])
+    if tag and not detected.startswith("utf"):  # A page that was saved again as Unicode keeps its old tag.
+        with suppress(UnicodeError, LookupError):
+            return data.decode(_browser_encoding(tag[1].decode()))
+    return data.decode(detected, errors="replace")
+
+
+def _browser_encoding(charset: str) -> str:
+    """Pages that declare Latin-1 are written in Windows-1252, which adds quotation marks and dashes."""
+    return "cp1252" if codecs.lookup(charset).name == "iso8859-1" else charset
+
+
 def _markdown(text: str) -> tuple[str, str]:
-    front = _FRONT_MATTER.match(text)
-    if front and (named := re.search(r"^title: *(.+)", front[1], re.M)):
-        return named[1].strip("\"'"), text
-    start = text[front.end() if front else 0 :][:2000]
-    first = next(iter(blocks(start)), None)
-    return start[first.start : first.end].splitlines()[0].strip("# ") if first and first.kind == "heading" else "", text
+    """The title, from the front matter or an opening heading, and the text."""
+    body_start = 0
+    if front := _FRONT_MATTER.match(text):
+        if named := re.search(r"^title: *(.+)", front[1], re.M):
+            return named[1].strip("\"'"), text
+        body_start = front.end()
+    opening = text[body_start : body_start + 2000]
+    found = blocks(opening)
+    if not found or found[0].kind != "heading":
+        return "", text
+    heading = opening[found[0].start : found[0].end]
+    return heading.splitlines()[0].strip("# "), text
 
 
 def _html(page: str, name: str) -> tuple[str, str]:
@@ -96,4 +125,6 @@ def _pdf(data: bytes, name: str, deadline: float) -> tuple[str, str]:
         raise BadRequest(f"{name} is not a readable PDF ({error}).", code="unsupported_document") from None
     if not "".join(pages).strip():
         raise BadRequest(f"{name} holds no text. If it is a scan, run it through OCR first.", code="no_text")
-    return "" if title.lower() == "untitled" else title, "\n\n".join(pages)
+    if title.lower() == "untitled":
+        title = ""
+    return title, "\n\n".join(pages)

@@ -8,6 +8,8 @@ from typing import Literal
 
 from markdown_it import MarkdownIt
 
+from covey_toolkit.text.sentences import sentence_spans
+
 Kind = Literal["heading", "prose", "table", "code"]
 
 PASSAGE_CHARS = 1000  # About what the encoder reads of a text.
@@ -17,10 +19,6 @@ _SENTENCE_CHARS = 600
 # Indented text is prose far more often than code, in text files and PDFs.
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["code", "inline", "reference"])
 _KINDS: dict[str, Kind] = {"heading_open": "heading", "paragraph_open": "prose", "table_open": "table", "fence": "code"}
-_SENTENCE_END = re.compile(r"[.!?][\"”’')*_]*(?:\[[^\]\n]{1,20}\])*\s+(?=[\"“‘(`*\[]*(\w))|[。！？]")
-_ABBREVIATION = re.compile(
-    r"\b(?:[A-Z]|Mrs?|Ms|Dr|Prof|St|Mt|Jr|Sr|No|Fig|Gen|Rev|vs?|ca?|al|approx|e\.g|i\.e)$|^\s*\d+$"
-)
 
 
 @dataclass(frozen=True)
@@ -44,21 +42,21 @@ def blocks(text: str) -> list[Block]:
 
 def sentences(text: str, block: Block) -> Iterator[tuple[int, int]]:
     """Where the sentences of a block start and end. One that runs on is cut at a line's or a word's end."""
-    cuts = [block.start]
-    for match in _SENTENCE_END.finditer(text, block.start, block.end):
-        goes_on = match[1] and match[1].islower() and not match[0].endswith("\n") and text[match.end()] != "`"
-        if not goes_on and not _ABBREVIATION.search(
-            text[max(cuts[-1], match.start() - 12) : match.start()].lstrip("(")
-        ):
-            cuts.append(match.end())
-    for start, end in pairwise([*cuts, block.end]):
+    for start, end in sentence_spans(text, block.start, block.end):
         while end - start > _SENTENCE_CHARS:
-            window = (start + _SENTENCE_CHARS // 2, start + _SENTENCE_CHARS)
-            cut = text.rfind("\n", *window) + 1 or text.rfind(" ", *window) + 1 or window[1]
+            cut = _break_between(text, start + _SENTENCE_CHARS // 2, start + _SENTENCE_CHARS)
             yield start, cut
             start = cut
-        if text[start:end].strip():
-            yield start, start + len(text[start:end].rstrip())
+        yield start, end
+
+
+def _break_between(text: str, earliest: int, latest: int) -> int:
+    """The position after the last line end in the range, or else after the last space, or else its end."""
+    for separator in ("\n", " "):
+        position = text.rfind(separator, earliest, latest)
+        if position >= 0:
+            return position + 1
+    return latest
 
 
 def split_passages(text: str) -> list[str]:
@@ -67,7 +65,8 @@ def split_passages(text: str) -> list[str]:
     A table or code block that is cut has its header or fence repeated, so that each part can be read alone.
     """
     passages: list[str] = []
-    heading, run = "", list[Block]()
+    heading = ""
+    run: list[Block] = []
 
     def close() -> None:
         if run:
@@ -85,23 +84,33 @@ def split_passages(text: str) -> list[str]:
             close()
             passages += [heading + part for part in _parts(text, block)]
         else:
-            if run and block.end - run[0].start > PASSAGE_CHARS * (1.5 if block.kind == "code" else 1):
+            if run and _starts_new_passage(block, run):
                 close()
-            elif run and block.kind == "prose" and min(size, run[-1].end - run[0].start) > _SHORT_CHARS:
-                close()  # Two full paragraphs are two subjects.
             run.append(block)
     close()
     return passages
 
 
+def _starts_new_passage(block: Block, run: list[Block]) -> bool:
+    limit = PASSAGE_CHARS * 1.5 if block.kind == "code" else PASSAGE_CHARS
+    if block.end - run[0].start > limit:
+        return True
+    # Two full paragraphs are two subjects.
+    shorter = min(block.end - block.start, run[-1].end - run[0].start)
+    return block.kind == "prose" and shorter > _SHORT_CHARS
+
+
 def _parts(text: str, block: Block) -> list[str]:
+    """Cut a block that is too long for one passage into parts of about equal size."""
     lines = text[block.start : block.end].splitlines(keepends=True)
     head = tail = ""
     if block.kind == "table":
         head, pieces = "".join(lines[:2]), lines[2:]
     elif block.kind == "code":
-        tail = "\n" + ("~~~" if lines[0].lstrip().startswith("~") else "```")
-        head, pieces = lines[0], lines[1:-1] if lines[-1].strip().startswith(tail[1:]) else lines[1:]
+        fence = "~~~" if lines[0].lstrip().startswith("~") else "```"
+        head, tail = lines[0], f"\n{fence}"
+        is_closed = lines[-1].strip().startswith(fence)
+        pieces = lines[1:-1] if is_closed else lines[1:]
     else:
         starts = [start for start, _ in sentences(text, block)]
         pieces = [text[start:end] for start, end in pairwise([*starts, block.end])]

@@ -5,16 +5,16 @@ import unicodedata
 import zlib
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
+from dataclasses import dataclass
 
 import numpy as np
-import snowballstemmer
 from numpy.typing import NDArray
-from scipy import sparse
+
+from covey_toolkit.text.stemming import stem
 
 Scores = NDArray[np.float32]
 
-_COLUMNS = 2**22  # Terms are hashed, so that counts made at different times can be stacked.
+_TERM_IDS = 2**22  # Terms are hashed, so that counts made at different times can be joined.
 _K1, _B = 1.2, 0.75
 # Chinese and Japanese are written without spaces, so each of their characters counts as a word.
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+")
@@ -26,12 +26,6 @@ _STOP_WORDS = """
 _STOPPED = frozenset(_STOP_WORDS.split())
 
 
-@lru_cache(maxsize=200_000)
-def _stem(word: str) -> str:
-    plain = "".join(char for char in unicodedata.normalize("NFKD", word) if not unicodedata.combining(char))
-    return str(snowballstemmer.stemmer("english").stemWord(plain))  # A stemmer cannot be shared between threads.
-
-
 def content_words(text: str) -> list[str]:
     """The words that carry meaning, in lower case."""
     return [word for word in _WORD.findall(unicodedata.normalize("NFKC", text).casefold()) if word not in _STOPPED]
@@ -39,45 +33,70 @@ def content_words(text: str) -> list[str]:
 
 def terms(text: str) -> list[str]:
     """The content words without their accents and English endings. `AN_IDENTIFIER` also counts as a whole."""
-    identifiers = (
-        [word.casefold() for word in re.findall(r"\w+", text) if "_" in word.strip("_")] if "_" in text else []
-    )
-    return [_stem(word) for word in content_words(text)] + identifiers
+    found = [stem(word) for word in content_words(text)]
+    if "_" in text:
+        found += [word.casefold() for word in re.findall(r"\w+", text) if "_" in word.strip("_")]
+    return found
 
 
-def _column(term: str) -> int:
-    return zlib.crc32(term.encode()) % _COLUMNS
+def _term_id(term: str) -> int:
+    return zlib.crc32(term.encode()) % _TERM_IDS
 
 
-def count_terms(texts: Sequence[str]) -> sparse.csr_array:
-    """A row for each text, and a column for each term."""
-    columns: list[int] = []
+@dataclass(frozen=True)
+class TermCounts:
+    """How often each term occurs in each of some texts. `term_ids` and `counts` list one text after another."""
+
+    term_ids: NDArray[np.int32]
+    counts: NDArray[np.float32]
+    distinct: NDArray[np.int32]
+    """For each text, how many entries it has in the other two arrays."""
+
+    def select(self, keep: NDArray[np.bool_]) -> "TermCounts":
+        """The counts of the texts for which `keep` is true."""
+        entries = np.repeat(keep, self.distinct)
+        return TermCounts(self.term_ids[entries], self.counts[entries], self.distinct[keep])
+
+    def followed_by(self, other: "TermCounts") -> "TermCounts":
+        return TermCounts(
+            np.concatenate([self.term_ids, other.term_ids]),
+            np.concatenate([self.counts, other.counts]),
+            np.concatenate([self.distinct, other.distinct]),
+        )
+
+
+def count_terms(texts: Sequence[str]) -> TermCounts:
+    term_ids: list[int] = []
     counts: list[int] = []
-    starts = [0]
+    distinct = []
     for text in texts:
-        counted = Counter(map(_column, terms(text)))
-        columns += counted
+        counted = Counter(map(_term_id, terms(text)))
+        term_ids += counted.keys()
         counts += counted.values()
-        starts.append(len(columns))
-    parts = (np.array(counts, np.float32), np.array(columns, np.int32), np.array(starts, np.int32))
-    return sparse.csr_array(parts, shape=(len(texts), _COLUMNS))
+        distinct.append(len(counted))
+    return TermCounts(np.array(term_ids, np.int32), np.array(counts, np.float32), np.array(distinct, np.int32))
 
 
 class Keywords:
-    """BM25 over the rows of `count_terms`."""
+    """A BM25 index. Its entries are sorted by term, so that a query finds each of its terms by bisection."""
 
-    def __init__(self, counts: sparse.csr_array) -> None:
-        entries = counts.tocoo()
-        by_term = np.argsort(entries.col)
-        self._columns, self._rows, self._counts = entries.col[by_term], entries.row[by_term], entries.data[by_term]
-        lengths = counts.sum(axis=1)
-        self._damping = _K1 * (1 - _B + _B * lengths / max(lengths.sum() / max(len(lengths), 1), 1))
+    def __init__(self, counted: TermCounts) -> None:
+        total = len(counted.distinct)
+        rows = np.repeat(np.arange(total, dtype=np.int32), counted.distinct)
+        by_term = np.argsort(counted.term_ids)
+        self._term_ids = counted.term_ids[by_term]
+        self._rows = rows[by_term]
+        self._counts = counted.counts[by_term]
+        lengths = np.bincount(rows, weights=counted.counts, minlength=total).astype(np.float32)
+        mean_length = max(lengths.sum() / max(total, 1), 1)
+        self._damping = _K1 * (1 - _B + _B * lengths / mean_length)
 
     def scores(self, query: str) -> Scores:
+        """A score for each text, in the order in which they were counted."""
         total = len(self._damping)
         scores = np.zeros(total, np.float32)
-        for column in sorted({_column(term) for term in terms(query)}):
-            start, end = np.searchsorted(self._columns, np.array([column, column + 1], self._columns.dtype))
+        for term_id in sorted({_term_id(term) for term in terms(query)}):
+            start, end = np.searchsorted(self._term_ids, np.array([term_id, term_id + 1], np.int32))
             rows, counts = self._rows[start:end], self._counts[start:end]
             rarity = np.log(1 + (total - len(rows) + 0.5) / (len(rows) + 0.5))
             scores[rows] += rarity * counts * (_K1 + 1) / (counts + self._damping[rows])

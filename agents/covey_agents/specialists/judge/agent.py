@@ -8,9 +8,9 @@ from covey_agents.specialists.judge.asking import ask_opinion, ask_preference
 from covey_agents.specialists.judge.cancellation import cancellable
 from covey_agents.specialists.judge.case import Case
 from covey_agents.specialists.judge.checks import CHECKS
-from covey_agents.specialists.judge.consensus import Decision, Tally
+from covey_agents.specialists.judge.consensus import Decision, Votes
 from covey_agents.specialists.judge.opinion import Opinion
-from covey_agents.specialists.judge.panel import Judge, JudgeSettings, Panel, load_judges, seat_panel
+from covey_agents.specialists.judge.panel import Judge, JudgeSettings, Panel, choose_panel, load_judges
 from covey_core.context import RunContext
 from covey_core.errors import BadRequest, CoveyError, SetupError, TaskFailure
 from covey_core.tasks import Request, Result
@@ -21,19 +21,19 @@ class PanelAgent(Agent):
         try:
             case = Case.of(ctx.request)
             # A step, so that editing a judge's file changes no task under way.
-            panel = Panel.model_validate(ctx.step("panel", lambda: seat_panel(case).model_dump()))
+            panel = Panel.model_validate(ctx.step("panel", lambda: choose_panel(case).model_dump()))
         except (BadRequest, SetupError) as error:
             raise TaskFailure(error.message, code=error.code) from None
-        opinions = ctx.parallel([partial(self._hear, judge=judge, case=case) for judge in panel.judges])
-        tally = Tally(panel, opinions, ctx.engine)
-        decision = tally.choose() if case.answers else tally.decide()
+        opinions = ctx.parallel([partial(self._run_judge, judge=judge, case=case) for judge in panel.judges])
+        votes = Votes(panel, opinions, ctx.engine)
+        decision = votes.choose() if case.answers else votes.decide()
         message = f"{decision.verdict}: {decision.reason}"
         ctx.progress(message, type="verdict", verdict=decision.verdict, consensus=decision.consensus)
-        return _result(case, tally, decision)
+        return _result(case, votes, decision)
 
     def refusal(self, request: Request) -> str | None:
         try:
-            seat_panel(Case.of(request))
+            choose_panel(Case.of(request))
         except CoveyError as error:
             return error.message
         return None
@@ -46,7 +46,7 @@ class PanelAgent(Agent):
         get_checklist().index_names()
         return [] if get_encoder() else ["Without the encoder, the grounding check knows no synonyms."]
 
-    def _hear(self, ctx: RunContext, judge: Judge, case: Case) -> Opinion:
+    def _run_judge(self, ctx: RunContext, judge: Judge, case: Case) -> Opinion:
         opinion = self._opinion(ctx, judge, case)
         message = f"{judge.name}: {opinion.vote}"
         ctx.progress(message, type="verdict", judge=judge.name, vote=opinion.vote, score=opinion.score)
@@ -90,26 +90,31 @@ def _preference(first: Opinion, second: Opinion) -> Opinion:
     return Opinion.abstain("Its check cannot tell them apart.")
 
 
-def _result(case: Case, tally: Tally, decision: Decision) -> Result:
-    heard = [(judge.name, opinion) for judge, opinion in zip(tally.panel.judges, tally.opinions, strict=True)]
+def _result(case: Case, votes: Votes, decision: Decision) -> Result:
+    opinions = [(judge.name, opinion) for judge, opinion in zip(votes.panel.judges, votes.opinions, strict=True)]
     data: dict[str, Any] = {
         "verdict": decision.verdict,
         "consensus": decision.consensus,
         "reason": decision.reason,
-        "feedback": "\n".join(f"{name}: {each.feedback}" for name, each in heard if each.vote == "reject"),
-        "judges": [{"name": name, **each.model_dump()} for name, each in heard],
+        "feedback": "\n".join(f"{name}: {each.feedback}" for name, each in opinions if each.vote == "reject"),
+        "judges": [{"name": name, **each.model_dump()} for name, each in opinions],
     }
     headline = decision.verdict.capitalize()
     if case.answers:
         data["winner"] = {"approved": 1, "rejected": 2}.get(decision.verdict)
         headline = f"Answer {data['winner']} is better" if data["winner"] else headline
     lines = []
-    for name, each in sorted(heard, key=lambda pair: ("reject", "approve", "abstain").index(pair[1].vote)):
-        vote = "" if case.answers else f" ({each.vote}{'' if each.score is None else f', {each.score:.2f}'})"
+    for name, each in sorted(opinions, key=lambda pair: ("reject", "approve", "abstain").index(pair[1].vote)):
+        if case.answers:
+            vote = ""
+        elif each.score is None:
+            vote = f" ({each.vote})"
+        else:
+            vote = f" ({each.vote}, {each.score:.2f})"
         lines.append(f"- {name}{vote}: {each.feedback}")
     return Result(
         text="\n".join([f"{headline}. {decision.reason}", "", *lines]),
-        engine=tally.engine,
+        engine=votes.engine,
         data=data,
-        warnings=[f"The {name} judge abstained. {each.feedback}" for name, each in heard if each.failed],
+        warnings=[f"The {name} judge abstained. {each.feedback}" for name, each in opinions if each.failed],
     )

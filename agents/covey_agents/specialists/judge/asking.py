@@ -1,6 +1,7 @@
 """Putting a case to a judge's language model, and reading its reply."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -26,6 +27,11 @@ Reply with one JSON object and nothing else:
 
 _LOWER = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 _KEYS = ("vote", "score", "feedback", "sentences", "better", "reason")
+_OBJECT_START = re.compile(rf'\{{\s*"(?:{"|".join(_KEYS)})')
+_DECIDING_KEY = re.compile(r'"(?:vote|better)"|\\u00[67]')
+"""Every verdict has one of these keys, though JSON may spell its letters as escapes."""
+_MOST_SCANNED = 50_000_000
+"""Characters that the search for planted verdicts may have to read, for one reply."""
 
 
 class Ballot(BaseModel):
@@ -108,8 +114,10 @@ def _ask(ctx: RunContext, judge: Judge, system: str, material: dict[str, Any], f
         if failure.code == "replay_diverged":
             raise
         return Opinion.abstain(f"Its model failed: {failure.message}", failed=True)
-    # A model that quotes the material may quote a verdict that was planted there.
-    planted = [found for text in _strings(material) for found in json_objects(text, _KEYS)]
+    planted = _planted_verdicts(material)
+    if planted is None:
+        message = "The case holds too much JSON that looks like a verdict to tell its model's own from a quoted one."
+        return Opinion.abstain(message, failed=True)
     replies = []
     for found in json_objects(reply.text, _KEYS):
         try:
@@ -122,9 +130,21 @@ def _ask(ctx: RunContext, judge: Judge, system: str, material: dict[str, Any], f
     return replies[0]
 
 
+def _planted_verdicts(material: dict[str, Any]) -> list[object] | None:
+    """The verdicts written in the material, which a model may quote. None if finding them could take too long."""
+    texts = [text for text in _strings(material) if _DECIDING_KEY.search(text)]
+    # In malformed JSON, the parser may read the whole text once for each place where an object starts.
+    worst_case = sum(len(text) * len(_OBJECT_START.findall(text)) for text in texts)
+    if worst_case > _MOST_SCANNED:
+        return None
+    return [found for text in texts for found in json_objects(text, _KEYS)]
+
+
 def _strings(value: object) -> Iterator[str]:
     if isinstance(value, str):
         yield value
-    elif isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
+    elif isinstance(value, dict):
+        yield from _strings(list(value.values()))
+    elif isinstance(value, list):
+        for each in value:
             yield from _strings(each)

@@ -1,4 +1,4 @@
-"""What is put before the panel."""
+"""The case to be judged, read from a request and validated."""
 
 from typing import Any, Self
 

@@ -19,7 +19,9 @@ class Decision:
 
 
 @dataclass(frozen=True)
-class Tally:
+class Votes:
+    """The opinions of a panel's judges, in the panel's order."""
+
     panel: Panel
     opinions: list[Opinion]
     engine: Engine
@@ -28,8 +30,8 @@ class Tally:
         approving, rejecting = self._voting("approve"), self._voting("reject")
         if vetoes := [judge.name for judge in rejecting if judge.veto]:
             return self._decision("rejected", f"Vetoed by {' and '.join(vetoes)}.")
-        count = f"{len(approving)} of {self._votes} voting judges approve; {self.panel.min_consensus:.0%} must."
-        if self._votes >= self.panel.min_votes and not self._carries(approving):
+        count = f"{len(approving)} of {self._count} voting judges approve; {self.panel.min_consensus:.0%} must."
+        if self._count >= self.panel.min_votes and not self._carries(approving):
             return self._decision("rejected", count)
         if doubt := self._doubt(approving, self.panel.min_votes):
             return self._decision("undecided", doubt)
@@ -39,34 +41,38 @@ class Tally:
         """For a comparison, where a vote to approve prefers the first answer. Neither side has a veto."""
         first, second = self._voting("approve"), self._voting("reject")
         most = max(first, second, key=len)
-        if self._votes and (len(first) == len(second) or not self._carries(most)):
+        if self._count and (len(first) == len(second) or not self._carries(most)):
             return self._decision("undecided", f"The judges are split, {len(first)} to {len(second)}.")
         # Checks pass or fail each answer alone, so it is rare for two of them to tell a pair apart.
         if doubt := self._doubt(most, 1 if self.engine == "direct" else self.panel.min_votes):
             return self._decision("undecided", doubt)
         verdict: Verdict = "approved" if most is first else "rejected"
-        count = f"{len(most)} of {self._votes} voting judges prefer answer {1 if most is first else 2}."
+        count = f"{len(most)} of {self._count} voting judges prefer answer {1 if most is first else 2}."
         return self._decision(verdict, count)
 
     def _doubt(self, side: list[Judge], min_votes: int) -> str | None:
+        """Why the votes of `side` cannot decide the case, if they cannot."""
         # Someone who seats only judges of style on a model has asked about style, and gets that answer.
         truth_matters = self.engine == "direct" or any(judge.verifies for judge in self.panel.judges)
         if truth_matters and not any(judge.verifies for judge in side):
             fix = " Give sources, or set COVEY_MODEL." if self.engine == "direct" else ""
             return f"No judge could confirm what is true here.{fix}"
-        if self._votes < min_votes:
-            return f"Too few judges voted: {self._votes}, where {min_votes} must."
+        if self._count < min_votes:
+            return f"Too few judges voted: {self._count}, where {min_votes} must."
         return None
 
     def _voting(self, vote: Vote) -> list[Judge]:
         return [judge for judge, each in zip(self.panel.judges, self.opinions, strict=True) if each.vote == vote]
 
     @property
-    def _votes(self) -> int:
+    def _count(self) -> int:
         return sum(each.vote != "abstain" for each in self.opinions)
 
     def _carries(self, side: list[Judge]) -> bool:
-        return len(side) / self._votes >= self.panel.min_consensus
+        return len(side) / self._count >= self.panel.min_consensus
 
     def _decision(self, verdict: Verdict, reason: str) -> Decision:
-        return Decision(verdict, round(len(self._voting("approve")) / self._votes, 4) if self._votes else None, reason)
+        if not self._count:
+            return Decision(verdict, None, reason)
+        consensus = len(self._voting("approve")) / self._count
+        return Decision(verdict, round(consensus, 4), reason)

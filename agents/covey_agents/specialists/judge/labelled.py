@@ -9,6 +9,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ValidationError
 
 from covey_core.errors import BadRequest
+from covey_toolkit.text.decoding import decode
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,7 @@ def read_labelled(path: Path) -> list[list[Labelled]]:
 
 def _records(path: Path) -> Iterator[object]:
     try:
-        raw = path.read_bytes()
-        text = raw.decode(json.detect_encoding(raw))
+        text = decode(path.read_bytes())
         decoder, at = json.JSONDecoder(), 0
         while rest := text[at:].lstrip():
             value, at = decoder.raw_decode(text, len(text) - len(rest))
@@ -73,7 +73,7 @@ def _records(path: Path) -> Iterator[object]:
     except OSError as error:
         raise BadRequest(f"{path} cannot be read: {error.strerror}.") from None
     except ValueError as error:
-        raise BadRequest(f"{path} is not JSON or JSON Lines in Unicode: {error}.") from None
+        raise BadRequest(f"{path} is not JSON or JSON Lines: {error}.") from None
 
 
 def _cases(record: object) -> list[Labelled]:

@@ -1,4 +1,4 @@
-"""What one judge thinks."""
+"""One judge's vote, score and feedback."""
 
 from typing import Literal, Self
 

@@ -1,4 +1,4 @@
-"""Who sits on the panel: the judges' files, the settings, and a request's choice."""
+"""Loads the judges' files and chooses the panel for a case."""
 
 from functools import lru_cache
 from pathlib import Path
@@ -14,6 +14,7 @@ from covey_agents.specialists.judge.checks import CHECKS
 from covey_agents.specialists.judge.checks.code import has_code
 from covey_core.errors import BadRequest, SetupError
 from covey_core.settings import CommaList, Section
+from covey_toolkit.text.decoding import decode
 
 BUILT_IN = Path(__file__).with_name("judges")
 
@@ -54,7 +55,11 @@ class Judge(BaseModel):
     def applies_to(self, case: Case) -> bool:
         if self.only_for == "code":
             return any(map(has_code, case.answers or [case.answer]))
-        return {None: True, "fields": bool(case.required), "others": bool(case.others)}[self.only_for]
+        if self.only_for == "fields":
+            return bool(case.required)
+        if self.only_for == "others":
+            return bool(case.others)
+        return True
 
 
 class Panel(BaseModel):
@@ -63,7 +68,8 @@ class Panel(BaseModel):
     min_votes: int
 
 
-def seat_panel(case: Case) -> Panel:
+def choose_panel(case: Case) -> Panel:
+    """The judges that the case names, or else all that apply to it."""
     settings = JudgeSettings.load()
     available = load_judges(settings)
     for name in case.judges:
@@ -73,11 +79,14 @@ def seat_panel(case: Case) -> Panel:
     chosen = [available[name] for name in dict.fromkeys(case.judges)]
     judges = chosen or [judge for judge in available.values() if judge.applies_to(case)]
     # The default suits the full panel. It must not make a panel of one or two undecidable.
-    is_default = "min_votes" not in settings.model_fields_set
+    if "min_votes" not in settings.model_fields_set and len(judges) <= 2:
+        min_votes = 1
+    else:
+        min_votes = min(settings.min_votes, max(len(judges), 1))
     return Panel(
         judges=judges,
         min_consensus=settings.min_consensus if case.min_consensus is None else case.min_consensus,
-        min_votes=1 if is_default and len(judges) <= 2 else min(settings.min_votes, max(len(judges), 1)),
+        min_votes=min_votes,
     )
 
 
@@ -98,7 +107,7 @@ def load_judges(settings: JudgeSettings) -> dict[str, Judge]:
         except ValidationError as error:
             problem = error.errors()[0]
             raise SetupError(": ".join(map(str, [path, *problem["loc"], problem["msg"]]))) from None
-        except (OSError, yaml.YAMLError) as error:
+        except (OSError, UnicodeError, yaml.YAMLError) as error:
             raise SetupError(f"{path}: {error}") from None
         judges[judge.name] = judge
     if unknown := [name for name in settings.off if name not in judges]:
@@ -108,7 +117,7 @@ def load_judges(settings: JudgeSettings) -> dict[str, Judge]:
 
 @lru_cache(maxsize=128)
 def _parse(content: bytes) -> dict[str, object]:
-    written = load_yaml(content)
+    written = load_yaml(decode(content))
     if not isinstance(written, dict):
         raise yaml.YAMLError("write it as keys and values, such as `rubric: Is the answer polite?`")
     return written

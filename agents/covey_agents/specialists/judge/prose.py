@@ -1,4 +1,4 @@
-"""English text as the checks read it: sentences, word stems, numbers and names."""
+"""English text as the checks read it: statements, terms, numbers and names."""
 
 import re
 import unicodedata
@@ -6,22 +6,18 @@ from decimal import Decimal
 from functools import lru_cache
 
 from covey_agents.specialists.judge.cancellation import checkpoint
+from covey_toolkit.text.sentences import split_sentences
+from covey_toolkit.text.stemming import stem
 
 FENCE = re.compile(r"^[ \t]*+```++[ \t]*+([\w+#-]*+)[^\n]*+\n(.*?)(?:^[ \t]*+```+|\Z)", re.M | re.S)
 NEGATION = re.compile(r"\b(?:not(?! only| just)|no|never|cannot|neither|nor|none|without|unable)\b|n't\b", re.I)
 
 _LIST_MARK = re.compile(r"^\s*(?:[-*•#>+]+\s+|\(?\d{1,2}[.)]\s+)+")
-_ABBREVIATIONS = "".join(
-    rf"(?<!\b{each}\.)" for each in ("[A-Z]", "Mr", "Mrs", "Ms", "Dr", "St", "vs", r"e\.g", r"i\.e")
-)
-_SENTENCE_END = re.compile(rf"(?:(?<=[.!?])|(?<=[.!?][\"')\]])){_ABBREVIATIONS}\s+(?=[^a-z\s\[])")
 _POINTER = re.compile(
     r"\[\d+(?:[,-] ?\d+)*\]|\b(?:passage|source|step|method|option|document)s? #?\d{1,2}\b(?:(?:,|,? and| &) \d\b)*",
     re.I,
 )
 _WORD = re.compile(r"[^\W\d_]+(?:'[^\W\d_]+)?")
-_LONGEST_WORD = 100
-"""A longer one is not stemmed."""
 _NUMBER = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+(?:\.\d+)?")
 
 # "One" is left out: it is a pronoun more often than a count.
@@ -72,7 +68,7 @@ def sentences(text: str) -> list[str]:
     found = []
     for line in text.splitlines():
         checkpoint()
-        parts = _SENTENCE_END.split(_LIST_MARK.sub("", line).strip())
+        parts = split_sentences(_LIST_MARK.sub("", line).strip())
         found += [part for part in parts if any(map(str.isalnum, part))]
     return found
 
@@ -82,18 +78,6 @@ def words(text: str) -> list[str]:
     return [word.removesuffix("'s") for word in _WORD.findall(plain(text))]
 
 
-def stem(word: str) -> str:
-    return _stem(word) if len(word) <= _LONGEST_WORD else word.lower()
-
-
-@lru_cache(maxsize=50_000)
-def _stem(word: str) -> str:
-    import snowballstemmer
-
-    checkpoint()
-    return str(snowballstemmer.stemmer("english").stemWord(word.lower()))  # A stemmer is not safe to share.
-
-
 @lru_cache(maxsize=1)
 def _empty_stems() -> frozenset[str]:
     return frozenset(map(stem, [*_GRAMMAR.split(), *_DISCOURSE.split(), *_SPELLED]))
@@ -101,8 +85,13 @@ def _empty_stems() -> frozenset[str]:
 
 def terms(text: str) -> dict[str, str]:
     """The words that carry content, in order: each one's stem, and how it was written."""
-    found = ((stem(word), word) for word in words(text) if len(word) > 1)
-    return {root: word for root, word in found if root not in _empty_stems() and "'" not in root}
+    found = {}
+    for word in words(text):
+        checkpoint()
+        root = stem(word)
+        if len(word) > 1 and root not in _empty_stems() and "'" not in root:
+            found[root] = word
+    return found
 
 
 def numbers(text: str) -> set[Decimal]:
@@ -113,7 +102,8 @@ def numbers(text: str) -> set[Decimal]:
 
 
 def _in_figures(compound: re.Match[str]) -> str:
-    tens, units = _SPELLED.get(compound[1]), 1 if compound[2] == "one" else _SPELLED.get(compound[2])
+    tens = _SPELLED.get(compound[1])
+    units = 1 if compound[2] == "one" else _SPELLED.get(compound[2])
     return str(tens + units) if tens and units else compound[0]
 
 

@@ -44,7 +44,8 @@ def read_typed(text: str) -> dict[str, Any]:
     found: dict[str, Any] = {key: each if key == "sources" else "\n".join(each) for key, each in parts.items()}
     opening = _trim(_OPENING.sub("", text[: labels[0].start()] if labels else text))
     answers = [each for each in parts.get("answer", []) if each]
-    if sum(bool(each["n"] or each["letter"]) and _KEY_OF[each["word"].lower()] == "answer" for each in labels) > 1:
+    numbered_keys = [_KEY_OF[each["word"].lower()] for each in labels if each["n"] or each["letter"]]
+    if numbered_keys.count("answer") > 1:
         found["answers"] = answers
         del found["answer"]
     elif not answers and not parts.keys() & {"front", "back"}:

@@ -86,7 +86,7 @@ class ResearchAgent(Agent):
     def _gather(self, ctx: RunContext, question: Question) -> list[dict[str, Any]]:
         """The results of the plan's tool calls. An agent file that leaves a tool out leaves its part out."""
         if question.links:
-            results = [_try("web_crawler", url=question.links[:PAGES_AT_ONCE], question=question.topic)(ctx)]
+            results = [_tool_call("web_crawler", url=question.links[:PAGES_AT_ONCE], question=question.topic)(ctx)]
             if len(question.links) > PAGES_AT_ONCE:
                 results.append({"problems": [f"Only the first {PAGES_AT_ONCE} links were read."]})
             return results
@@ -94,13 +94,15 @@ class ResearchAgent(Agent):
         allowed = [name for name in searches if name in self.definition.tools] or searches[:1]
         # Reading starts no later than the slowest search could end, so a second round cannot stretch the whole.
         last_start = ctx.step("clock", lambda: time.time() + ResearchSettings.load().search_seconds)
-        results = ctx.parallel([_try(name, query=question.topic) for name in allowed])
+        results = ctx.parallel([_tool_call(name, query=question.topic) for name in allowed])
         links = [hit["url"] for result in results for hit in result.get("results", [])]
         for start in range(0, len(links), PAGES_AT_ONCE):
             enough = len({each.url for each in _evidence(results) if each.relevant}) >= SOURCES
             if start and (enough or ctx.step("clock", time.time) > last_start):
                 break
-            results.append(_try("web_crawler", url=links[start : start + PAGES_AT_ONCE], question=question.topic)(ctx))
+            results.append(
+                _tool_call("web_crawler", url=links[start : start + PAGES_AT_ONCE], question=question.topic)(ctx)
+            )
         return results
 
 
@@ -126,7 +128,9 @@ def _recall(ctx: RunContext, topic: str) -> Result:
     return Result(text="\n\n".join(parts) or nothing, data=data, citations=citations)
 
 
-def _try(tool: str, **arguments: Any) -> Callable[[RunContext], dict[str, Any]]:
+def _tool_call(tool: str, **arguments: Any) -> Callable[[RunContext], dict[str, Any]]:
+    """A branch that calls a tool, and reports its failure as a problem."""
+
     def call(ctx: RunContext) -> dict[str, Any]:
         try:
             return dict(ctx.tool(tool, **arguments))
@@ -147,9 +151,12 @@ def _problems(results: list[dict[str, Any]]) -> list[str]:
 
 
 def _no_answer(question: Question, problems: list[str]) -> str:
-    where = (
-        "at that address" if question.links else "in your documents" + ("" if question.private else " or on the web")
-    )
+    if question.links:
+        where = "at that address"
+    elif question.private:
+        where = "in your documents"
+    else:
+        where = "in your documents or on the web"
     hint = "" if question.links else " `covey docs add PATH` adds documents."
     if problems == [why_no_search()]:
         return f"I found nothing relevant in your documents. {problems[0]}{hint}"

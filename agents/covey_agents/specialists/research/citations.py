@@ -8,6 +8,7 @@ from covey_agents.specialists.research.excerpts import excerpt
 from covey_agents.specialists.research.links import LINK, page_key, trimmed, web_links
 from covey_core.tasks import Citation
 from covey_toolkit.text.relevance import coverage, keyword_scores
+from covey_toolkit.text.sentences import split_sentences
 
 _URL = LINK.pattern
 _NUMBERS = r"\^?\d{1,3}(?:\s*[,–-]\s*\d{1,3})*"
@@ -25,9 +26,9 @@ _MARK = re.compile(
 _ENTRY = re.compile(rf"^[-* ]*\[\^?(\d{{1,3}})\][^\n]*?({_URL})[^\n]*\n?", re.M | re.I)
 _LIST_HEAD = re.compile(r"^[#* ]*(?:sources|references|citations)[:* ]*$", re.I | re.M)
 _LISTED = re.compile(r"^[-* ]*\[?(\d{1,3})[\].):]+(.*)$", re.M)
-_CLAIM_START = re.compile(r"(?<=[.!?])\s+(?=[A-Z])|\n")
 _QUOTATION = re.compile(r"[\"“]([^\"“”]+)[\"”]")
 _SUPPORTED = 0.7
+_LONGEST_CLAIM = 1500
 
 
 def check_citations(text: str, question: str, read: Sequence[Evidence]) -> tuple[str, list[Citation], list[str]]:
@@ -55,10 +56,11 @@ class _Checker:
     def take_source_list(self, text: str) -> str:
         """Learn what the model's numbers stand for, and drop its list: the result carries the checked one."""
         listed = {int(number): trimmed(link) for number, link in _ENTRY.findall(text)}
-        if head := next(reversed(list(_LIST_HEAD.finditer(text))), None):
+        heads = list(_LIST_HEAD.finditer(text))
+        head = heads[-1] if heads else None
+        if head:
             for number, entry in _LISTED.findall(text, head.end()):
-                titled = (key for key, each in self._sources.items() if each[0].title.lower() in entry.lower())
-                listed[int(number)] = trimmed(link[0]) if (link := LINK.search(entry)) else next(titled, entry.strip())
+                listed[int(number)] = self._source_of(entry)
         if not listed:
             return text
         self._numbered = listed
@@ -67,15 +69,22 @@ class _Checker:
             text = text[: head.start()] + _LISTED.sub("", text[head.end() :])
         return _ENTRY.sub("", text)
 
+    def _source_of(self, entry: str) -> str:
+        """The link in an entry of the model's list, or else the source whose title it has, or else its own words."""
+        if link := LINK.search(entry):
+            return trimmed(link[0])
+        for key, passages in self._sources.items():
+            if passages[0].title.lower() in entry.lower():
+                return key
+        return entry.strip()
+
     def replace(self, mark: re.Match[str]) -> str:
+        """What to write in place of one match of `_MARK`."""
         if mark["code"]:
             return mark[0]
         if mark["image"]:
             return ""  # A viewer would fetch it, and its address could carry the user's data.
-        before = _MARK.sub(
-            lambda earlier: earlier["code"] or "", mark.string[max(mark.start() - 1500, 0) : mark.start()]
-        )
-        claim = _CLAIM_START.split(before.rstrip())[-1]
+        claim = _claim_before(mark)
         kept = after = ""
         if mark["numbers"]:
             links = [self._numbered.get(number, f"[{number}]") for number in _numbers(mark["numbers"])]
@@ -91,13 +100,18 @@ class _Checker:
             if page_key(links[0]) in self._mentioned - self._sources.keys():
                 return mark[0]  # An address that a source speaks of is part of the answer.
         marks = "".join(dict.fromkeys(self._cite(link, claim + kept) for link in links))
-        return kept + (marks and (" " if kept else mark["space"]) + marks) + after
+        if not marks:
+            return kept + after
+        space = " " if kept else mark["space"]
+        return kept + space + marks + after
 
     def cite_close_matches(self, text: str) -> str:
         """For a model that cited nothing: a paragraph that keeps to one source's words is credited to it."""
         paragraphs = text.split("\n\n")
         read = [each for passages in self._sources.values() for each in passages]
-        for at, paragraph in enumerate(paragraphs if read and "```" not in text else []):
+        if not read or "```" in text:
+            return text
+        for at, paragraph in enumerate(paragraphs):
             closest = max(read, key=lambda each: coverage(paragraph, each.text))
             if coverage(paragraph, closest.text) >= _SUPPORTED:
                 paragraphs[at] = f"{paragraph} {self._cite(closest.url, paragraph)}".rstrip()
@@ -123,6 +137,15 @@ class _Checker:
             same = Citation(n=len(self.citations) + 1, title=best.title, url=best.url, quote=quote)
             self.citations.append(same)
         return f"[{same.n}]"
+
+
+def _claim_before(mark: re.Match[str]) -> str:
+    """The sentence that a citation mark follows, without the marks in it."""
+    before = mark.string[max(mark.start() - _LONGEST_CLAIM, 0) : mark.start()]
+    unmarked = _MARK.sub(lambda earlier: earlier["code"] or "", before)
+    last_line = unmarked.rstrip().rpartition("\n")[2]
+    sentences = split_sentences(last_line)
+    return sentences[-1] if sentences else ""
 
 
 def _numbers(written: str) -> list[int]:

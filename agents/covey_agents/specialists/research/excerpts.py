@@ -55,7 +55,10 @@ def excerpt(query: str, passage: str, size: int) -> Excerpt:
     for before, at in pairwise(order):
         if units[before].kind == units[at].kind == "prose":
             is_item = passage[units[at].start : units[at].end].lstrip().startswith(("- ", "* ", "+ "))
-            text += "\n- " if is_item else " " if at == before + 1 else " … "
+            if is_item:
+                text += "\n- "
+            else:
+                text += " " if at == before + 1 else " … "
         else:
             text += "\n\n"
         text += units[at].shown
@@ -69,17 +72,19 @@ def _best(query: str, units: list[_Unit], size: int) -> list[int]:
     texts = [unit.shown for unit in units]
     scores = fuse(keyword_scores(query, texts), similarities(query, texts))
     best, *others = map(int, np.argsort(-scores, kind="stable"))
-    # A sentence leans on the others of its paragraph. A row, or another paragraph, must earn its place.
+    # Sentences of the best one's paragraph give it context. Any other unit must score nearly as well as it.
     paragraph = units[best].block if units[best].kind == "prose" else None
     return [best, *(at for at in others if units[at].block == paragraph or scores[at] > 0.8 * scores[best])][:size]
 
 
 def _companions(units: list[_Unit], at: int) -> list[int]:
-    """A code block and the sentence that leads up to it make sense only together."""
+    """The units to show with this one: a code block goes with the sentence that introduces it."""
     if units[at].kind == "code" and at and units[at - 1].kind == "prose":
         return [at - 1]
-    follows = at + 1 < len(units) and units[at].kind == "prose"
-    return [at + 1] if follows and (units[at + 1].kind == "code" or units[at].shown.endswith(":")) else []
+    if units[at].kind != "prose" or at + 1 == len(units):
+        return []
+    introduces_next = units[at + 1].kind == "code" or units[at].shown.endswith(":")
+    return [at + 1] if introduces_next else []
 
 
 def _units(passage: str, block: Block) -> list[_Unit]:

@@ -8,10 +8,10 @@ from urllib.parse import urlsplit
 
 from covey_agents.specialists.research.evidence import best_passages
 from covey_agents.specialists.research.links import openable, page_key
-from covey_agents.specialists.research.patience import within
 from covey_agents.specialists.research.settings import ResearchSettings
 from covey_core.context import Rate, RunContext
 from covey_core.errors import BadRequest, ToolError
+from covey_core.threads import TimedOut, run_detached
 from covey_toolkit.text.extraction import Extracted, extract
 
 _MAX_BYTES = 10_000_000
@@ -41,10 +41,11 @@ def read_pages(ctx: RunContext, urls: list[str], question: str) -> Read:
         return [asdict(each) for each in best_passages(question, page.title or url, url, page.text)]
 
     outcomes = ctx.parallel([partial(read, number, url) for number, url in enumerate(chosen, 1)])
-    return Read(
-        passages=[passage for each in outcomes if isinstance(each, list) for passage in each],
-        problems=[each for each in outcomes if isinstance(each, str)] + [refusal] * (len(chosen) < len(keys)),
-    )
+    passages = [passage for each in outcomes if isinstance(each, list) for passage in each]
+    problems = [each for each in outcomes if isinstance(each, str)]
+    if len(chosen) < len(keys):
+        problems.append(refusal)
+    return Read(passages=passages, problems=problems)
 
 
 def _open(ctx: RunContext, url: str, settings: ResearchSettings) -> Extracted:
@@ -62,4 +63,7 @@ def _open(ctx: RunContext, url: str, settings: ResearchSettings) -> Extracted:
     # A long PDF is stopped early enough to keep the pages that were read by then.
     last_page = deadline - _EXTRACTION_SECONDS / 2
     action = partial(extract, reply.body, name, reply.headers.get("content-type", ""), last_page)
-    return within(deadline - time.monotonic(), action, "extracting its text")
+    try:
+        return run_detached(action, deadline - time.monotonic())
+    except TimedOut:
+        raise ToolError("extracting its text took too long.", code="timeout") from None

@@ -40,8 +40,12 @@ _RECALL = re.compile(
 
 def recalled_topic(text: str) -> str | None:
     """The X of "what did we find about X?", which may be empty; None for any other request."""
-    asked = _RECALL.fullmatch(" ".join(text.split())) if len(text) < QUERY_CHARS else None
-    return asked["topic"] or "" if asked else None
+    if len(text) >= QUERY_CHARS:
+        return None
+    asked = _RECALL.fullmatch(" ".join(text.split()))
+    if asked is None:
+        return None
+    return asked["topic"] or ""
 
 
 @dataclass(frozen=True)

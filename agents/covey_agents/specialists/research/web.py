@@ -10,11 +10,11 @@ from typing import Any, TypedDict
 from urllib.parse import quote
 
 from covey_agents.specialists.research.links import page_key
-from covey_agents.specialists.research.patience import within
 from covey_agents.specialists.research.settings import WIKIPEDIA, ResearchSettings
 from covey_core.context import Rate, RunContext
 from covey_core.errors import ToolError
 from covey_core.settings import get_settings
+from covey_core.threads import TimedOut, run_detached
 
 _RESULTS = 8
 _SNIPPET_CHARS = 300
@@ -132,7 +132,9 @@ def _ddgs(ctx: RunContext, query: str, settings: ResearchSettings) -> list[Hit]:
         return ddgs.DDGS(timeout=max(int(seconds) - 1, 1)).text(query, max_results=_RESULTS)
 
     try:
-        found = within(seconds, search, "its search")
+        found = run_detached(search, seconds)
+    except TimedOut:
+        raise ToolError("its search took too long.", code="timeout") from None
     except DDGSException:
         # It raises the same error when it is blocked as when it finds nothing.
         raise ToolError("it gave no results, which can mean that it is blocked or cannot reach its engines.") from None

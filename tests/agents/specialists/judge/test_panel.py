@@ -5,6 +5,7 @@ import threading
 import pytest
 
 from covey.testing import refuse, say
+from covey_agents.specialists.judge import asking
 
 CASE = {
     "question": "When did it open?",
@@ -205,3 +206,11 @@ def test_a_mistake_in_a_judges_file_is_named(run_task, configure, tmp_path):
     configure(COVEY_JUDGE_DIR=str(tmp_path))
     task, _ = run_task("judge", "x", context=CASE)
     assert "tone.yaml: rubrik" in task.error.message
+
+
+def test_a_case_full_of_broken_verdicts_is_not_searched_for_planted_ones():
+    assert asking._planted_verdicts({"answer": '{"vote": ' * 100_000}) is None
+
+
+def test_much_json_that_holds_no_verdict_is_no_obstacle():
+    assert asking._planted_verdicts({"sources": ['{"score": 1}' * 100_000]}) == []

@@ -7,7 +7,8 @@ def test_research_is_recalled_by_meaning_for_its_owner_until_it_is_deleted(bench
     assert bench.run("research", "How many herons did the marsh survey count?")[0].result.citations
 
     recalled = bench.run("research", "What did we find about heron numbers in the wetland?")[0].result
-    assert "212 herons" in recalled.text and recalled.citations[0].title == "survey.txt"
+    assert "212 herons" in recalled.text
+    assert recalled.citations[0].title == "survey.txt"
     assert not bench.run("research", "What did we find about mortgage rates?")[0].result.data["found"]
     assert not bench.run("research", "What did we find about herons?", owner="other")[0].result.data["found"]
     assert store.write(memories.forget, "local", None) == 1

@@ -1,4 +1,4 @@
-"""What a judge can honestly do without a language model. A judge's file names one of these as its `check`."""
+"""The checks that need no language model. A judge's file names one of these as its `check`."""
 
 from collections.abc import Callable
 

@@ -24,7 +24,7 @@ def check_fields(case: Case) -> Opinion:
 
 
 def check_duplicates(case: Case) -> Opinion:
-    """Likeness is not enough: the cards of one deck often differ in a single word or number."""
+    """Reject only the same wording, since the cards of one deck often differ in a single word or number."""
     if not case.others:
         return Opinion.abstain("There is nothing to compare it with.")
     ours = _wording(case.question or case.answer)
@@ -42,4 +42,6 @@ def _wording(text: str) -> list[str]:
     text = re.sub(r"(?<=[^\W\d])-(?=[^\W\d])", " ", prose.plain(text).casefold())
     tokens = ["what" if token == "which" else token for token in _TOKEN.findall(text)]
     kept = [token for token in tokens if token not in _FILLER]
-    return kept if len(kept) > 1 else tokens or [text.strip()]
+    if len(kept) > 1:
+        return kept
+    return tokens or [text.strip()]

@@ -41,7 +41,10 @@ def _parse_yaml(code: str) -> None:
     depth = 0
     for event in yaml.parse(code, yaml.SafeLoader):
         checkpoint()
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if isinstance(event, yaml.CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
         if depth > DEEPEST:
             raise _TooLarge
 
@@ -92,5 +95,11 @@ def check_code(case: Case) -> Opinion:
 
 def _blocks(text: str) -> list[tuple[str, str]]:
     """Each block's language, if that can be told, and its code. An answer may be code with no fence."""
-    blocks = FENCE.findall(text) or ([("", text)] if _PYTHON_START.match(text.lstrip("\n")) else [])
-    return [(language.lower() or ("python" if _PYTHON_START.search(code) else ""), code) for language, code in blocks]
+    written = FENCE.findall(text)
+    if not written and _PYTHON_START.match(text.lstrip("\n")):
+        written = [("", text)]
+    blocks = []
+    for language, code in written:
+        is_unmarked_python = not language and _PYTHON_START.search(code)
+        blocks.append(("python" if is_unmarked_python else language.lower(), code))
+    return blocks

@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from covey_agents.specialists.judge import prose
 from covey_agents.specialists.judge.cancellation import checkpoint
+from covey_toolkit.text.stemming import stem
 
 T = TypeVar("T")
 
@@ -43,7 +44,7 @@ _EXCLUSIVE = """
 @cache
 def _exclusive() -> dict[str, tuple[int, int]]:
     return {
-        prose.stem(word): (group, side)
+        stem(word): (group, side)
         for group, line in enumerate(_EXCLUSIVE.split(";"))
         for side, alike in enumerate(line.split())
         for word in alike.split("/")
