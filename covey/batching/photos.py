@@ -15,38 +15,42 @@ LONGEST_SIDE = 1024
 THREADS = 3
 
 
-def upload_photos(batches: Batches, photos: Mapping[str, Path], ledger: Path) -> Iterator[Photo]:
-    """`ledger` is a file that remembers which attachment each photo became, so that none is decoded twice."""
-    ledger.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    with ledger.open("a+", buffering=1, encoding="ascii", errors="replace") as record:
+def upload_photos(batches: Batches, photos: Mapping[str, Path], cache_file: Path) -> Iterator[Photo]:
+    """Upload the photos. `cache_file` remembers which attachment each became, so that none is decoded twice."""
+    cache_file.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    with cache_file.open("a+", buffering=1, encoding="ascii", errors="replace") as record:
         record.seek(0)
-        known = {mark: attachment for mark, _, attachment in (line.strip().partition(" ") for line in record)}
+        known = {}
+        for line in record:
+            fingerprint, _, attachment = line.strip().partition(" ")
+            known[fingerprint] = attachment
 
         def upload(name: str) -> tuple[Photo, str | None]:
+            """The photo, and its fingerprint if it was uploaded just now."""
             try:
-                mark = _mark(photos[name])
-                if known.get(mark) and batches.has_photo(known[mark]):
-                    return Photo(path=name, attachment=known[mark]), None
+                fingerprint = _fingerprint(photos[name])
+                if known.get(fingerprint) and batches.has_photo(known[fingerprint]):
+                    return Photo(path=name, attachment=known[fingerprint]), None
                 with photos[name].open("rb") as file:
                     scaled = as_jpeg(file.read(MAX_BYTES + 1), LONGEST_SIDE)
             except OSError as error:
                 return unreadable(name, error.strerror or str(error)), None
             except BadRequest as error:
                 return Photo(path=name, error=Error(code=error.code, message=f"{name}: {error.message}")), None
-            return Photo(path=name, attachment=batches.add_photo(scaled)), mark
+            return Photo(path=name, attachment=batches.add_photo(scaled)), fingerprint
 
         pool = ThreadPoolExecutor(THREADS)
         try:
-            for photo, new_mark in pool.map(upload, photos):
-                if new_mark:
-                    record.write(f"{new_mark} {photo.attachment}\n")
+            for photo, new_fingerprint in pool.map(upload, photos):
+                if new_fingerprint:
+                    record.write(f"{new_fingerprint} {photo.attachment}\n")
                 yield photo
         finally:
             pool.shutdown(cancel_futures=True)
 
 
-def promise_photos(photos: Mapping[str, Path]) -> list[Photo]:
-    """For a dry run, which uploads none."""
+def list_photos(photos: Mapping[str, Path]) -> list[Photo]:
+    """The photos as a dry run lists them, without uploading any."""
     return [Photo(path=name) if path.is_file() else unreadable(name, "No such file") for name, path in photos.items()]
 
 
@@ -54,7 +58,7 @@ def unreadable(name: str, cause: str) -> Photo:
     return Photo(path=name, error=Error(code="unreadable_image", message=f"Cannot read {name}: {cause}."))
 
 
-def _mark(path: Path) -> str:
+def _fingerprint(path: Path) -> str:
     status = path.stat()
     facts = (path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns, LONGEST_SIDE)
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]

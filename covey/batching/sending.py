@@ -2,12 +2,13 @@
 
 from rich.progress import track
 
-from covey.batching.photos import promise_photos, upload_photos
+from covey import output
+from covey.batching.photos import list_photos, upload_photos
 from covey.batching.sources import Source
-from covey.cli import output
 from covey.client import Client
 from covey.client.batches import BatchOptions
 from covey_core.api.batches import Batch, Photo, Preview
+from covey_core.events import money
 from covey_core.settings import get_settings
 
 
@@ -23,7 +24,7 @@ def submit(client: Client, source: Source, options: BatchOptions) -> Batch:
 
 
 def preview(client: Client, source: Source, options: BatchOptions) -> Preview:
-    options = _with_photos(client, options, promise_photos(source.photos))
+    options = _with_photos(client, options, list_photos(source.photos))
     try:
         return client.batches.preview(source.file, name=source.name, **options)
     finally:
@@ -32,27 +33,27 @@ def preview(client: Client, source: Source, options: BatchOptions) -> Preview:
 
 
 def show_preview(found: Preview) -> None:
-    rows = [
-        (
-            row.line,
-            " ".join(row.input.split())[:60],
-            row.route.specialist if row.route else row.error and row.error.message,
-        )
-        for row in found.rows
-    ]
+    rows = []
+    for row in found.rows:
+        destination = None
+        if row.route:
+            destination = row.route.specialist
+        elif row.error:
+            destination = row.error.message
+        rows.append((row.line, " ".join(row.input.split())[:60], destination))
     output.print_table(["Line", "Request", "Goes to"], rows)
     print()
-    shares = [
-        (each.specialist, f"{each.rows:,}", each.engine, each.model, output.money(each.cost)) for each in found.shares
-    ]
+    shares = [(each.specialist, f"{each.rows:,}", each.engine, each.model, money(each.cost)) for each in found.shares]
     output.print_table(["Specialist", "Rows", "Engine", "Model", "Roughly"], shares)
     sample = f", judged from {found.sampled} spread through the file" if found.sampled < found.total else ""
     output.tell(f"{found.total:,} rows{sample}. {found.bad_rows:,} cannot be read. Nothing was queued.")
-    for told in [*found.notes, *(f"Line {error.line}: {error.message}" for error in found.errors[:10])]:
-        output.tell(told)
+    for message in [*found.notes, *(f"Line {error.line}: {error.message}" for error in found.errors[:10])]:
+        output.tell(message)
 
 
 def _with_photos(client: Client, options: BatchOptions, photos: list[Photo]) -> BatchOptions:
+    """Upload the list of photos, and add its id to the options."""
     if not photos:
         return options
-    return {**options, "photos_file_id": client.batches.upload([each.model_dump() for each in photos], "photos.jsonl")}
+    file_id = client.batches.upload([each.model_dump() for each in photos], "photos.jsonl")
+    return {**options, "photos_file_id": file_id}

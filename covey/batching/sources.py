@@ -30,31 +30,31 @@ class Source:
     photos: dict[str, Path] = field(default_factory=dict)
     """The photos that its rows name, by the name that they use."""
     has_images: bool = False
-    """Linked ones too."""
+    """Whether any row has a photo, as a path or as a link."""
     notes: list[str] = field(default_factory=list)
 
 
 @contextmanager
 def open_source(path: Path, options: ReadOptions, limits: BatchLimits) -> Iterator[Source]:
-    """`-` is standard input."""
+    """Check a file or a folder of photos, and give what is to be uploaded. `-` is standard input."""
     with tempfile.TemporaryDirectory(prefix="covey-") as scratch:
         copy = Path(scratch, "rows")
         try:
             if path.is_dir():
-                source = _folder(path, copy)
+                source = _list_folder(path, copy)
                 limits.check_count(len(source.photos))
             elif path.is_file():
-                source = _file(Source(path, path.name), path.parent, options, limits)
+                source = _check_file(Source(path, path.name), path.parent, options, limits)
             else:  # A pipe can be read only once.
                 with sys.stdin.buffer if str(path) == "-" else path.open("rb") as pipe, copy.open("wb") as file:
                     shutil.copyfileobj(pipe, file)
-                source = _file(Source(copy, "standard input"), Path(), options, limits)
+                source = _check_file(Source(copy, "standard input"), Path(), options, limits)
         except OSError as error:
             raise BadRequest(f"Cannot read {error.filename or path}: {error.strerror}.") from None
         yield source
 
 
-def _file(source: Source, beside: Path, options: ReadOptions, limits: BatchLimits) -> Source:
+def _check_file(source: Source, beside: Path, options: ReadOptions, limits: BatchLimits) -> Source:
     limits.check_size(source.file.stat().st_size)
     with read_rows(source.file, options, name=source.name, subjects=subject_headings()) as rows:
         count = 0
@@ -68,13 +68,13 @@ def _file(source: Source, beside: Path, options: ReadOptions, limits: BatchLimit
 
 
 def _locate(name: str, beside: Path) -> Path:
-    """Beside the file, or else from the working directory; as written, or else as Windows meant it."""
+    """Find a row's photo beside the file or in the working directory. Backslashes are tried as separators too."""
     written = url2pathname(urlsplit(name).path) if name.startswith("file://") else os.path.expanduser(name)
     places = [base / form for form in (written, written.replace("\\", "/")) for base in (beside, Path())]
     return next(filter(os.path.isfile, places), places[0])
 
 
-def _folder(folder: Path, listing: Path) -> Source:
+def _list_folder(folder: Path, listing: Path) -> Source:
     source = Source(listing, f"{_printable(folder.resolve().name)}.jsonl", has_images=True)
     others: Counter[str] = Counter()
     for path in sorted(_visible_files(folder), key=_natural):
@@ -99,10 +99,12 @@ def _visible_files(folder: Path) -> Iterator[Path]:
     seen: set[str] = set()
     for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
         real = os.path.realpath(parent)
-        folders[:] = [] if real in seen else sorted(name for name in folders if not name.startswith("."))
-        if real not in seen:
-            yield from (Path(parent, name) for name in names if not name.startswith("."))
+        if real in seen:  # A link has led back to a folder that was already walked.
+            folders.clear()
+            continue
         seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        yield from (Path(parent, name) for name in names if not name.startswith("."))
 
 
 def _printable(name: str) -> str:

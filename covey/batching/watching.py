@@ -8,33 +8,36 @@ from typing import cast, get_args
 import typer
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from covey.cli import output
+from covey import output
 from covey.client import Client
 from covey.client.batches import pause_for
 from covey_core.api.batches import Batch, ResultFormat
 from covey_core.errors import BadRequest
+from covey_core.events import money
 
 _LINE_SECONDS = 10
 _FAILURES_SHOWN = 5
 
 
 def watch(client: Client, batch: Batch, out: Path | None = None) -> Batch:
-    """The batch once it has ended. Ctrl-C leaves it as it is."""
+    """Show progress until the batch ends, and return it. Ctrl-C stops the watching and not the batch."""
     terminal = output.console(stderr=True)
     columns = [BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}"), TimeRemainingColumn()]
-    started, told, done_before = time.monotonic(), time.monotonic(), _done(batch)
+    started = time.monotonic()
+    last_printed = started
+    done_before = _done(batch)
     try:
         with Progress(*columns, console=terminal, disable=not terminal.is_terminal) as progress:
             bar = progress.add_task("checking the file", total=None)
             while True:
                 rate = (_done(batch) - done_before) / max(time.monotonic() - started, 0.001)
-                state = f"{rate:,.1f} rows/s, {batch.request_counts.failed:,} failed, {output.money(batch.usage.cost)}"
+                state = f"{rate:,.1f} rows/s, {batch.request_counts.failed:,} failed, {money(batch.usage.cost)}"
                 if total := batch.request_counts.total:
                     progress.update(bar, total=total, completed=_done(batch), description=state)
                 if batch.ended:
                     return batch
-                if not terminal.is_terminal and time.monotonic() - told > _LINE_SECONDS:
-                    told = time.monotonic()
+                if not terminal.is_terminal and time.monotonic() - last_printed > _LINE_SECONDS:
+                    last_printed = time.monotonic()
                     left = f", {(total - _done(batch)) / rate:,.0f} s left" if rate else ""
                     output.tell(f"{_done(batch):,}/{total:,}: {state}{left}")
                 time.sleep(pause_for(batch))
@@ -47,8 +50,12 @@ def watch(client: Client, batch: Batch, out: Path | None = None) -> Batch:
 
 
 def format_of(out: Path | None, asked: str | None = None) -> ResultFormat:
-    """Checked before any work is done, with whether the file can be written."""
-    form = asked or (out.suffix.lower().lstrip(".") if out and out.suffix else "jsonl")
+    """The format of the results. It also checks the output path, so call it before any work is done."""
+    form = "jsonl"
+    if asked:
+        form = asked
+    elif out and out.suffix:
+        form = out.suffix.lower().lstrip(".")
     if form not in get_args(ResultFormat):
         raise BadRequest(f"Results are written as .jsonl, .csv, .tsv or .xlsx, and not as {form}.")
     if out and (out.is_dir() or not out.parent.is_dir()):
@@ -78,20 +85,21 @@ def summary(batch: Batch) -> str:
     parts += [
         f"{count:,} {name}" for name, count in (("failed", counts.failed), ("cancelled", counts.cancelled)) if count
     ]
-    return f"{batch.id} is {batch.status.replace('_', ' ')}: {', '.join(parts)}, {output.money(batch.usage.cost)}."
+    return f"{batch.id} is {batch.status.replace('_', ' ')}: {', '.join(parts)}, {money(batch.usage.cost)}."
 
 
 def report(client: Client, batch: Batch) -> None:
     """Say how it went, with the first failures."""
     output.tell(summary(batch))
     for error in batch.errors.data if batch.errors else ():
-        output.tell(f"{f'Line {error.line}: ' if error.line else ''}{error.message}")
+        output.tell(f"Line {error.line}: {error.message}" if error.line else error.message)
     if batch.request_counts.failed:
         asked = {"batch_id": batch.id, "state": "failed", "limit": _FAILURES_SHOWN}
         failed = client.request("GET", "/v1/tasks", params=asked).json()["tasks"]
         for task in reversed(failed):
             output.tell(f"- {task['error']['message']}" + (f" ({task['summary'][:60]})" if task["started_at"] else ""))
-        if (more := batch.request_counts.failed - len(failed)) > 0:
+        more = batch.request_counts.failed - len(failed)
+        if more > 0:
             output.tell(f"- and {more:,} more, which the results name")
         if any(task["started_at"] for task in failed):
             force = " --force" if any("--force" in note for note in batch.notes) else ""

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
-from covey.cli import output, remote
+from covey import output
+from covey.cli import remote
 from covey.cli.ask import EngineChoice, present, watch
 from covey_core.errors import BadRequest
 
@@ -68,7 +69,8 @@ def judge(
     from covey_agents.specialists.flashcards.cards import Card
     from covey_agents.specialists.flashcards.decks import read_deck, write_deck
 
-    out = out or (deck.with_name(f"{deck.stem}-improved.tsv") if revise or enhance else None)
+    if out is None and (revise or enhance):
+        out = deck.with_name(f"{deck.stem}-improved.tsv")
     form = _format(out, beside=deck) if out else None
     notes, assumed = read_deck(deck, front, back)
     for note in assumed:
@@ -96,13 +98,14 @@ def judge(
 
 
 def _rows(notes: list["Note"], asked: dict[str, Any]) -> list[dict[str, Any]]:
-    """Each card is sent with the earlier fronts that it might repeat, and not with the whole deck."""
+    """A batch row for each card. It carries the earlier fronts that the card might repeat, not the whole deck."""
     from covey_toolkit.text.relevance import terms
 
     earlier: dict[frozenset[str], list[str]] = defaultdict(list)
     rows = []
     for note in notes:
-        alike = earlier[frozenset(terms(note.card.front) or [note.card.front])]
+        key = frozenset(terms(note.card.front) or [note.card.front])
+        alike = earlier[key]
         context = {"cards": [note.card], "others": alike[-20:], **asked}
         rows.append({"id": str(note.line), "input": note.card.front[:200] or "A card", "context": context})
         alike.append(note.card.front)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from covey.cli import output
+from covey import output
 
 
 def register(app: typer.Typer) -> None:
@@ -31,5 +31,5 @@ def import_ranges(
         client.request("PUT", f"/v1/datasets/{DATASET}", content=to_json(ranges))
     if as_json:
         output.print_json({"ranges": known, "not_in_checklist": len(ranges) - known})
-    strangers = f" {len(ranges) - known:,} names are not in AviList 2025." if known < len(ranges) else ""
-    output.tell(f"Imported the ranges of {known:,} species.{strangers}")
+    unknown = f" {len(ranges) - known:,} names are not in AviList 2025." if known < len(ranges) else ""
+    output.tell(f"Imported the ranges of {known:,} species.{unknown}")

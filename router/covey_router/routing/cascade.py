@@ -9,7 +9,7 @@ import numpy as np
 from covey_agents.definition import Definition, Rules
 from covey_agents.roster import Roster
 from covey_core.tasks import Candidate, Example, Request, Route
-from covey_router.routing.classifier import Classifier, Lesson, Verdict
+from covey_router.routing.classifier import Classifier, TrainingExample, Verdict
 from covey_router.routing.corrections import Corrections
 from covey_router.routing.features import Meanings
 from covey_router.routing.no_route import NoRoute
@@ -39,15 +39,18 @@ class Routing:
         self._meanings = Meanings(encoder) if encoder else None
         self._corrections = Corrections([pair for pair in corrections if pair[1] in roster.agents], self._meanings)
         corrected = {text for text, _ in self._corrections.pairs}
-        pairs = [(text, agent.name) for agent in roster.agents.values() for text in _teachings(agent)]
+        pairs = [(text, agent.name) for agent in roster.agents.values() for text in _training_texts(agent)]
         pairs = [pair for pair in pairs if pair[0] not in corrected] + self._corrections.pairs
-        self._lessons = [
-            Lesson(text[:LONGEST_READ], self._rules.generalise(passages(text)[0].text), name) for text, name in pairs
+        self._examples = [
+            TrainingExample(text[:LONGEST_READ], self._rules.generalise(passages(text)[0].text), name)
+            for text, name in pairs
         ]
-        self._speller = Speller((each.read_as for each in self._lessons), encoder.knows if encoder else lambda _: False)
-        self._vectors = self._meanings.encode([each.read_as for each in self._lessons]) if self._meanings else None
+        texts = [example.read_as for example in self._examples]
+        is_word = encoder.knows if encoder else lambda _: False
+        self._speller = Speller(texts, is_word)
+        self._vectors = self._meanings.encode(texts) if self._meanings else None
         self._classifier_for = lru_cache(maxsize=64)(self._train)
-        self._classifier_for(frozenset(roster.agents))
+        self._classifier_for(frozenset(roster.agents))  # Trained now, so that the first request does not wait.
 
     def route(
         self,
@@ -56,16 +59,19 @@ class Routing:
         allowed: Collection[str] | None = None,
         previous: str | None = None,
     ) -> Route:
-        """`previous` is the specialist of the thread's last turn. Raises `NoRoute` only if there is no fallback."""
+        """Choose one of the `allowed` specialists. Raises `NoRoute` only if there is no fallback agent among them.
+
+        `previous` is the specialist of the thread's last turn.
+        """
         choices = self._choices(allowed)
         if route := self._without_classifying(request, choices):
             return route
         [verdict] = self._classify([request.text], choices)
-        if previous is not None and previous in choices and _stays(request.text, verdict, previous):
+        if previous is not None and previous in choices and _stays_in_thread(request.text, verdict, previous):
             reason = f"The request is a short follow-up, so it stays with {previous}."
             others = sum(each.score for each in verdict.candidates if each.specialist != previous)
             # A follow-up says little of its subject, so even a clear vote for another agent leaves even odds.
-            return _explained(previous, "thread", 1 - others / 2, reason, verdict)
+            return _classified_route(previous, "thread", 1 - others / 2, reason, verdict)
         return self._conclude(request.text, verdict, choices)
 
     def route_many(self, requests: Sequence[Request], *, allowed: Collection[str] | None = None) -> list[Route]:
@@ -75,9 +81,11 @@ class Routing:
         undecided = [at for at, route in enumerate(routes) if route is None]
         for start in range(0, len(undecided), BATCH):
             chosen = undecided[start : start + BATCH]
-            for at, verdict in zip(chosen, self._classify([requests[at].text for at in chosen], choices), strict=True):
-                alone = self._classify([requests[at].text], choices)[0] if _is_close(verdict) else verdict
-                routes[at] = self._conclude(requests[at].text, alone, choices)
+            texts = [requests[at].text for at in chosen]
+            for at, text, verdict in zip(chosen, texts, self._classify(texts, choices), strict=True):
+                if _is_close_call(verdict):
+                    [verdict] = self._classify([text], choices)
+                routes[at] = self._conclude(text, verdict, choices)
         return [route for route in routes if route]
 
     def _choices(self, allowed: Collection[str] | None) -> Choices:
@@ -86,35 +94,39 @@ class Routing:
     def _without_classifying(self, request: Request, choices: Choices) -> Route | None:
         # A correction knows only a request's text, so it overrules the rules on text but not those on attachments.
         if claims := self._rules.by_attachment(request, choices):
-            return self._settle(claims, request.text)
+            return self._choose_claim(claims, request.text)
         if found := self._corrections.find(request.text, choices):
             reason = f"A request like this one was corrected to {found.specialist}."
-            return _certain(found.specialist, "correction", reason, found)
+            return _unclassified_route(found.specialist, "correction", reason, found)
         if claims := self._rules.by_text(request.text, choices):
-            return self._settle(claims, request.text)
+            return self._choose_claim(claims, request.text)
         return None
 
-    def _settle(self, claims: Claims, text: str) -> Route:
+    def _choose_claim(self, claims: Claims, text: str) -> Route:
+        """Route to the agent whose rule matches. If several match, the classifier chooses among them."""
         if len(claims) == 1:
             [(name, reason)] = claims.items()
-            return _certain(name, "rule", reason)
+            return _unclassified_route(name, "rule", reason)
         [verdict] = self._classify([text], frozenset(claims))
         best = verdict.candidates[0]
         reason = f"{claims[best.specialist]} Rules of {', '.join(sorted(claims))} match; it fits this one best."
-        return _explained(best.specialist, "rule", best.score + verdict.nobody / len(claims), reason, verdict)
+        return _classified_route(best.specialist, "rule", best.score + verdict.nobody / len(claims), reason, verdict)
 
     def _train(self, choices: Choices) -> Classifier | None:
         """A classifier that has never seen the other agents, so that they neither sway it nor show in its reasons."""
-        rows = [row for row, lesson in enumerate(self._lessons) if lesson.specialist in choices]
+        rows = [row for row, example in enumerate(self._examples) if example.specialist in choices]
         vectors = None if self._vectors is None else self._vectors[rows]
-        return Classifier([self._lessons[row] for row in rows], vectors) if rows else None
+        return Classifier([self._examples[row] for row in rows], vectors) if rows else None
 
     def _classify(self, texts: Sequence[str], choices: Choices) -> list[Verdict]:
+        """A verdict for each text, on whichever of its passages fits an agent best."""
         classifier = self._classifier_for(choices)
         if classifier is None:
             return [Verdict([], nobody=1, fit=0, lead=0, nearest=[]) for _ in texts]
         readings = [passages(text) for text in texts]
-        read = [self._speller.mend(self._rules.generalise(passage.text)) for reading in readings for passage in reading]
+        read = [
+            self._speller.correct(self._rules.generalise(passage.text)) for reading in readings for passage in reading
+        ]
         scores, similarities = classifier.score(read, self._meanings.encode(read) if self._meanings else None)
         verdicts, start = [], 0
         for reading in readings:
@@ -125,10 +137,12 @@ class Routing:
         return verdicts
 
     def _conclude(self, text: str, verdict: Verdict, choices: Choices) -> Route:
+        """Route by the verdict, or by a hint if the request would otherwise go to the fallback agent."""
         is_sure = verdict.fit >= 1 and verdict.lead >= CLEAR_LEAD
         is_taken = is_sure and self._roster.agents[verdict.candidates[0].specialist].role != "fallback"
-        if not is_taken and (claims := self._rules.by_hint(text, choices)):
-            return self._settle(claims, text)
+        claims = {} if is_taken else self._rules.by_hint(text, choices)
+        if claims:
+            return self._choose_claim(claims, text)
         return self._decide(verdict, choices)
 
     def _decide(self, verdict: Verdict, choices: Choices) -> Route:
@@ -140,23 +154,27 @@ class Routing:
             best = verdict.candidates[0]
             if verdict.lead >= CLEAR_LEAD:
                 reason = f"The request is most like the examples of {best.specialist}."
-                return _explained(best.specialist, "classifier", best.score, reason, verdict)
+                return _classified_route(best.specialist, "classifier", best.score, reason, verdict)
             doubt = f"The classifier is unsure between {' and '.join(c.specialist for c in verdict.candidates[:2])}"
             if fallback is None:
                 reason = f"{doubt}. With no fallback agent, it goes to the likelier."
-                return _explained(best.specialist, "fallback", best.score, reason, verdict)
+                return _classified_route(best.specialist, "fallback", best.score, reason, verdict)
         if fallback is None:
-            names = ", ".join(sorted(choices))
-            fix = f"Name one of {names} as `specialist`" if choices else "No agent of this fleet is allowed: allow one"
-            likeliest = verdict.candidates and _explained(
-                verdict.candidates[0].specialist, "fallback", 0, f"{doubt}.", verdict
-            )
-            raise NoRoute(f"{doubt}. {fix}, or add an agent with `role: fallback`.", likeliest or None)
+            raise _no_route(doubt, verdict, choices)
         confidence = verdict.nobody + sum(each.score for each in verdict.candidates if each.specialist == fallback)
-        return _explained(fallback, "fallback", confidence, f"{doubt}, so it goes to {fallback}.", verdict)
+        return _classified_route(fallback, "fallback", confidence, f"{doubt}, so it goes to {fallback}.", verdict)
 
 
-def _teachings(agent: Definition) -> list[str]:
+def _no_route(doubt: str, verdict: Verdict, choices: Choices) -> NoRoute:
+    names = ", ".join(sorted(choices))
+    fix = f"Name one of {names} as `specialist`" if choices else "No agent of this fleet is allowed: allow one"
+    likeliest = None
+    if verdict.candidates:
+        likeliest = _classified_route(verdict.candidates[0].specialist, "fallback", 0, f"{doubt}.", verdict)
+    return NoRoute(f"{doubt}. {fix}, or add an agent with `role: fallback`.", likeliest)
+
+
+def _training_texts(agent: Definition) -> list[str]:
     """An agent's examples, its description and its name."""
     if agent.role == "fallback" and not agent.examples and agent.rules == Rules():
         return []  # It gets what fits nobody, and "anything else" describes no subject.
@@ -164,7 +182,8 @@ def _teachings(agent: Definition) -> list[str]:
     return list(dict.fromkeys(text for text in texts if text.strip()))
 
 
-def _stays(text: str, verdict: Verdict, previous: str) -> bool:
+def _stays_in_thread(text: str, verdict: Verdict, previous: str) -> bool:
+    """Whether the text is a short follow-up that no other agent fits well enough to take."""
     if refers_back(text):
         enough = FIT_TO_LEAVE_DESPITE_BACK_REFERENCE
     elif is_fragment(text):
@@ -174,19 +193,20 @@ def _stays(text: str, verdict: Verdict, previous: str) -> bool:
     return verdict.fit < enough or verdict.lead < CLEAR_LEAD or verdict.candidates[0].specialist == previous
 
 
-def _is_close(verdict: Verdict) -> bool:
+def _is_close_call(verdict: Verdict) -> bool:
     return abs(verdict.fit - 1) < CLOSE_CALL / 5 or (verdict.fit > 1 and verdict.lead < CLEAR_LEAD + CLOSE_CALL)
 
 
-def _certain(name: str, method: str, reason: str, example: Example | None = None) -> Route:
-    confidence, nearest = (example.similarity, [example]) if example else (1, [])
+def _unclassified_route(name: str, method: str, reason: str, example: Example | None = None) -> Route:
+    confidence = example.similarity if example else 1
+    nearest = [example] if example else []
     candidates = [Candidate(specialist=name, score=confidence)]
     return Route(
         specialist=name, method=method, confidence=confidence, candidates=candidates, reason=reason, nearest=nearest
     )
 
 
-def _explained(name: str, method: str, confidence: float, reason: str, verdict: Verdict) -> Route:
+def _classified_route(name: str, method: str, confidence: float, reason: str, verdict: Verdict) -> Route:
     return Route(
         specialist=name,
         method=method,

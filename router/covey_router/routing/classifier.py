@@ -15,20 +15,21 @@ SHARPNESS = 2.5
 SPELLING_WEIGHT = 0.15
 CENTROID_WEIGHT = 0.5
 RIDGE = 0.1
-LOWEST_BAR = 0.16
-BAR_SLOPE = 0.058
+LOWEST_THRESHOLD = 0.16
+THRESHOLD_SLOPE = 0.058
+THRESHOLD_WITHOUT_ENCODER = 0.1
 TEMPERATURE = 0.085
 TEMPERATURE_WITHOUT_ENCODER = 0.07
 
-# The solve is cubic in the number of examples that carry a weight. Beyond this, all teach but only some carry one.
+# The solve is cubic in the number of examples that carry a weight. Beyond this, all are fitted but only some carry one.
 MOST_ANCHORS = 3000
 MOST_CANDIDATES = 20
 NEAREST_SHOWN = 3
 
 
 @dataclass(frozen=True)
-class Lesson:
-    """One training example: the text as its author wrote it, and as the classifier reads it."""
+class TrainingExample:
+    """An example's text as its author wrote it and as the classifier reads it, with its specialist."""
 
     text: str
     read_as: str
@@ -49,25 +50,30 @@ class Verdict:
 
 
 class Classifier:
-    """`vectors` has a row for each lesson, or is None when there is no encoder."""
+    """Scores texts against the agents' examples.
 
-    def __init__(self, lessons: Sequence[Lesson], vectors: Vectors | None) -> None:
-        self._names = sorted({lesson.specialist for lesson in lessons})
-        targets = np.array([[lesson.specialist == name for name in self._names] for lesson in lessons], np.float32)
-        anchors = np.linspace(0, len(lessons) - 1, min(len(lessons), MOST_ANCHORS)).round().astype(int)
-        self._anchors = [lessons[row] for row in anchors]
-        self._spellings = Spellings([lesson.read_as for lesson in self._anchors])
+    `vectors` has a row for each example, or is None when there is no encoder.
+    """
+
+    def __init__(self, examples: Sequence[TrainingExample], vectors: Vectors | None) -> None:
+        self._names = sorted({example.specialist for example in examples})
+        targets = np.array([[example.specialist == name for name in self._names] for example in examples], np.float32)
+        anchors = np.linspace(0, len(examples) - 1, min(len(examples), MOST_ANCHORS)).round().astype(int)
+        self._anchors = [examples[row] for row in anchors]
+        self._spellings = Spellings([example.read_as for example in self._anchors])
         self._vectors = None if vectors is None else vectors[anchors]
         self._centroids = None if vectors is None else unit(targets.T @ vectors)
-        kernel, _ = self._compare([lesson.read_as for lesson in lessons], vectors)
+        kernel, _ = self._compare([example.read_as for example in examples], vectors)
         self._weights = _solve(kernel, anchors, targets)
         # An agent with little more than its description has less to be near to, and would lose every close call.
-        self._stretch = 1 + 1 / targets.sum(axis=0)
+        self._boost = 1 + 1 / targets.sum(axis=0)
         if vectors is None:
-            self._bar, self._temperature = 0.1, TEMPERATURE_WITHOUT_ENCODER
+            self._threshold = THRESHOLD_WITHOUT_ENCODER
+            self._temperature = TEMPERATURE_WITHOUT_ENCODER
         else:
             # The more examples there are, the nearer an unrelated request comes to one of them by chance.
-            self._bar, self._temperature = max(LOWEST_BAR, BAR_SLOPE * math.log(len(self._anchors))), TEMPERATURE
+            self._threshold = max(LOWEST_THRESHOLD, THRESHOLD_SLOPE * math.log(len(self._anchors)))
+            self._temperature = TEMPERATURE
 
     def score(self, texts: Sequence[str], vectors: Vectors | None) -> tuple[Matrix, Matrix]:
         """For each text, a score for each agent, and its similarity to each example."""
@@ -76,26 +82,35 @@ class Classifier:
         if vectors is not None and self._centroids is not None:
             # The regression tells agents apart. The centroid tells whether the request is on their subject at all.
             scores += CENTROID_WEIGHT * vectors @ self._centroids.T
-        return scores * self._stretch, similarities
+        return scores * self._boost, similarities
 
     def verdict(self, scores: Matrix, similarities: Matrix) -> Verdict:
-        """What one row of each result of `score` comes to."""
-        logits = np.append(scores, self._bar).astype(np.float64) / self._temperature
+        """Turn one text's rows of the two results of `score` into probabilities and nearest examples."""
+        logits = np.append(scores, self._threshold).astype(np.float64) / self._temperature
         odds = np.exp(logits - logits.max())
         *shares, nobody = (odds / odds.sum()).round(4).tolist()
         best = np.argsort(-scores)[:MOST_CANDIDATES].tolist()
         candidates = [Candidate(specialist=self._names[at], score=shares[at]) for at in best]
-        closest = np.argpartition(-similarities, range(min(NEAREST_SHOWN, len(similarities))))[:NEAREST_SHOWN]
-        near = [(self._anchors[at], float(similarities[at])) for at in closest]
-        nearest = [
-            Example(text=lesson.text, specialist=lesson.specialist, similarity=round(similarity, 3))
-            for lesson, similarity in near
-            if similarity > 0
-        ]
-        second, first = map(float, np.sort(np.append(logits[:-1], -math.inf))[-2:])
-        return Verdict(candidates, nobody, float(scores.max()) / self._bar, first - second, nearest)
+        # With only one agent, the runner-up is minus infinity.
+        ranked = np.sort(np.append(logits[:-1], -math.inf))
+        lead = float(ranked[-1] - ranked[-2])
+        fit = float(scores.max()) / self._threshold
+        return Verdict(candidates, nobody, fit, lead, self._nearest(similarities))
+
+    def _nearest(self, similarities: Matrix) -> list[Example]:
+        count = min(NEAREST_SHOWN, len(similarities))
+        nearest = []
+        for index in np.argpartition(-similarities, range(count))[:count]:
+            example = self._anchors[index]
+            similarity = float(similarities[index])
+            if similarity > 0:
+                nearest.append(
+                    Example(text=example.text, specialist=example.specialist, similarity=round(similarity, 3))
+                )
+        return nearest
 
     def _compare(self, texts: Sequence[str], vectors: Vectors | None) -> tuple[Matrix, Matrix]:
+        """The kernel between the texts and the anchors, and their plain similarities."""
         spelling = self._spellings.compare(texts)
         if vectors is None or self._vectors is None:
             return spelling, spelling
@@ -104,7 +119,7 @@ class Classifier:
 
 
 def _solve(kernel: Matrix, anchors: Sequence[int] | np.ndarray, targets: Matrix) -> Matrix:
-    """Each anchor's weight for each agent. `kernel` compares every lesson with every anchor."""
+    """Each anchor's weight for each agent. `kernel` compares every example with every anchor."""
     identity = np.eye(len(anchors))
     if len(anchors) == len(kernel):
         return np.linalg.solve(kernel + RIDGE * identity, targets).astype(np.float32)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from covey_core.tasks import Example
-from covey_router.routing.features import Meanings, Spellings, words_of
+from covey_router.routing.features import Matrix, Meanings, Spellings, words_of
 from covey_router.routing.reading import LONGEST_READ
 
 CLOSE_IN_MEANING = 0.82
@@ -13,7 +13,7 @@ CLOSE_IN_SPELLING = 0.6
 
 
 class Corrections:
-    """Of two corrections of one text, the later holds."""
+    """An index of (text, specialist) corrections. Of two corrections of one text, the later is kept."""
 
     def __init__(self, corrections: Sequence[tuple[str, str]], meanings: Meanings | None) -> None:
         self._by_words = {_key(text): (text, specialist) for text, specialist in corrections}
@@ -26,19 +26,24 @@ class Corrections:
         """The correction of this text or of a close paraphrase, if its specialist is among the choices."""
         if not self.pairs:
             return None
-        if (same := self._by_words.get(_key(text))) and same[1] in choices:
+        same = self._by_words.get(_key(text))
+        if same and same[1] in choices:
             return Example(text=same[0][:LONGEST_READ], specialist=same[1], similarity=1)
-        if isinstance(self._index, Spellings):
-            similarities, close = self._index.compare([text[:LONGEST_READ]])[0], CLOSE_IN_SPELLING
-        else:
-            assert self._meanings
-            similarities, close = self._index @ self._meanings.encode([text[:LONGEST_READ]])[0], CLOSE_IN_MEANING
-        for at in np.argsort(-similarities)[: np.count_nonzero(similarities >= close)]:
-            corrected, specialist = self.pairs[at]
+        similarities, threshold = self._compare(text[:LONGEST_READ])
+        close_count = np.count_nonzero(similarities >= threshold)
+        for index in np.argsort(-similarities)[:close_count]:
+            corrected, specialist = self.pairs[index]
             if specialist in choices:
-                similarity = min(1, round(float(similarities[at]), 3))
+                similarity = min(1, round(float(similarities[index]), 3))
                 return Example(text=corrected[:LONGEST_READ], specialist=specialist, similarity=similarity)
         return None
+
+    def _compare(self, text: str) -> tuple[Matrix, float]:
+        """The text's similarity to each correction, and the similarity from which it is a paraphrase."""
+        if isinstance(self._index, Spellings):
+            return self._index.compare([text])[0], CLOSE_IN_SPELLING
+        assert self._meanings
+        return self._index @ self._meanings.encode([text])[0], CLOSE_IN_MEANING
 
 
 def _key(text: str) -> str:

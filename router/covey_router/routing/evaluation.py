@@ -64,10 +64,10 @@ def read_labelled(path: Path) -> Labelled:
     with read_rows(path, ReadOptions(column="text")) as rows:
         for row in rows:
             label = next((str(cell).strip() for name, cell in row.columns.items() if name.lower() == "label"), "")
-            if row.problem or not label:
-                raise BadRequest(
-                    f"{path}, line {row.line}: {row.problem.message if row.problem else 'It has no label.'}"
-                )
+            if row.problem:
+                raise BadRequest(f"{path}, line {row.line}: {row.problem.message}")
+            if not label:
+                raise BadRequest(f"{path}, line {row.line}: It has no label.")
             labelled.append((row.text, label))
     if not labelled:
         raise BadRequest(f"{path} has no rows.")
@@ -83,6 +83,7 @@ def roster_of(examples: Labelled) -> Roster:
 
 
 def evaluate(roster: Roster, labelled: Labelled) -> Report:
+    """Train routing on the roster, route the labelled requests, and report accuracy and speed."""
     in_scope = [at for at, (_, label) in enumerate(labelled) if label in roster.agents]
     if not in_scope:
         routes_named = ", ".join(list(roster.agents)[:10])
@@ -98,15 +99,18 @@ def evaluate(roster: Roster, labelled: Labelled) -> Report:
     trained = time.perf_counter()
     routes = routing.route_many(requests)
     routed = time.perf_counter()
-    latencies = [_milliseconds(routing, each) for each in requests[:: max(1, len(requests) // TIMED_ALONE)]]
+    stride = max(1, len(requests) // TIMED_ALONE)
+    latencies = [_milliseconds(routing, each) for each in requests[::stride]]
 
     outcomes = [(*labelled[at], routes[at]) for at in in_scope]
-    strays = [(label, route) for (_, label), route in zip(labelled, routes, strict=True) if label not in roster.agents]
+    unroutable = [
+        (label, route) for (_, label), route in zip(labelled, routes, strict=True) if label not in roster.agents
+    ]
     return Report(
         accuracy=fmean(_best(route) == label for _, label, route in outcomes),
         accuracy_with_refusals=fmean(route.specialist == label for _, label, route in outcomes),
-        calibration_error=_calibration_error([(label, route) for _, label, route in outcomes] + strays),
-        out_of_scope=_out_of_scope(strays, served),
+        calibration_error=_calibration_error([(label, route) for _, label, route in outcomes] + unroutable),
+        out_of_scope=_out_of_scope(unroutable, served),
         confusions=_confusions(outcomes),
         requests=len(in_scope),
         routes=len(roster.agents),
@@ -138,15 +142,17 @@ def _calibration_error(outcomes: Sequence[tuple[str, Route]]) -> float | None:
     gaps: dict[int, float] = defaultdict(float)
     classified = [(label, route) for label, route in outcomes if route.method == "classifier"]
     for label, route in classified:
-        gaps[min(9, int(route.confidence * 10))] += route.confidence - (route.specialist == label)
+        band = min(9, int(route.confidence * 10))
+        accuracy = 1 if route.specialist == label else 0
+        gaps[band] += route.confidence - accuracy
     return round(sum(map(abs, gaps.values())) / len(classified), 4) if classified else None
 
 
-def _out_of_scope(strays: Sequence[tuple[str, Route]], roster: Roster) -> OutOfScope | None:
-    if not strays:
+def _out_of_scope(unroutable: Sequence[tuple[str, Route]], roster: Roster) -> OutOfScope | None:
+    if not unroutable:
         return None
-    refused = fmean(roster.agents[route.specialist].role == "fallback" for _, route in strays)
-    return OutOfScope(labels=sorted({label for label, _ in strays}), requests=len(strays), refused=refused)
+    refused = fmean(roster.agents[route.specialist].role == "fallback" for _, route in unroutable)
+    return OutOfScope(labels=sorted({label for label, _ in unroutable}), requests=len(unroutable), refused=refused)
 
 
 def _confusions(outcomes: Sequence[tuple[str, str, Route]]) -> list[Confusion]:

@@ -26,7 +26,7 @@ _UNRELATED = (
 
 
 def fold(text: str) -> str:
-    """Lower case and single spaces, so that shouting changes nothing. Lone surrogates would break the tokenizer."""
+    """The text in lower case with single spaces, and without lone surrogates, which break the tokenizer."""
     return " ".join(unicodedata.normalize("NFKC", text.encode(errors="replace").decode()).casefold().split())
 
 
@@ -42,7 +42,8 @@ class Meanings:
         probes = encoder.encode(_UNRELATED)
         # Some encoders put all texts in a narrow cone. Thresholds would then mean something else for each of them.
         floor = float((probes @ probes.T)[np.triu_indices(len(probes), 1)].mean())
-        self._centre = probes.mean(axis=0) * (floor > 0.2)
+        centre = probes.mean(axis=0)
+        self._centre = centre if floor > 0.2 else np.zeros_like(centre)
 
     def encode(self, texts: Sequence[str]) -> Vectors:
         return unit(self._encoder.encode([fold(text) for text in texts]) - self._centre)
@@ -53,10 +54,10 @@ class Spellings:
 
     def __init__(self, texts: Sequence[str]) -> None:
         counted = [_grams(text) for text in texts]
-        spread = Counter(gram for kinds in counted for kind in kinds for gram in kind)
+        document_counts = Counter(gram for kinds in counted for kind in kinds for gram in kind)
         self._size = len(texts)
-        self._unseen = math.log(1 + self._size) + 1
-        self._rarity = {gram: self._unseen - math.log(1 + count) for gram, count in spread.items()}
+        self._unseen_idf = math.log(1 + self._size) + 1
+        self._idf = {gram: self._unseen_idf - math.log(1 + count) for gram, count in document_counts.items()}
         postings = defaultdict(list)
         for row, kinds in enumerate(counted):
             for gram, weight in self._weigh(kinds).items():
@@ -78,13 +79,14 @@ class Spellings:
         weights = {}
         for kind in kinds:
             # Unseen grams count towards the length, so that one known word among strange ones is a weak match.
-            raw = {gram: (1 + math.log(count)) * self._rarity.get(gram, self._unseen) for gram, count in kind.items()}
+            raw = {gram: (1 + math.log(count)) * self._idf.get(gram, self._unseen_idf) for gram, count in kind.items()}
             length = math.hypot(*raw.values()) * math.sqrt(len(kinds))
             weights.update({gram: weight / length for gram, weight in raw.items()})
         return weights
 
 
 def _grams(text: str) -> tuple[Counter[str], Counter[str]]:
+    """Counts of the text's words and word pairs, and of its runs of three and four letters."""
     words = words_of(text)
     whole = [f"={word}" for word in words] + [f"={first} {second}" for first, second in pairwise(words)]
     padded = [f" {word} " for word in words]
@@ -93,4 +95,5 @@ def _grams(text: str) -> tuple[Counter[str], Counter[str]]:
 
 
 def unit(vectors: Vectors) -> Vectors:
+    """The vectors scaled to length 1."""
     return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9), dtype=np.float32)

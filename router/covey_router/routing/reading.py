@@ -34,22 +34,27 @@ def passages(text: str) -> list[Passage]:
         text = f"{text[: 4 * LONGEST_READ]} {text[-4 * LONGEST_READ :]}"
     text = _LINK.sub("http link", text)
     lead_in = _LEAD_IN.search(text, 0, LONGEST_INSTRUCTION)
-    if len(text) <= (LONGEST_INSTRUCTION if lead_in else LONGEST_READ):
-        return [Passage(text), Passage(text[: lead_in.start()], 0.9)] if lead_in else [Passage(text)]
+    if lead_in is None and len(text) <= LONGEST_READ:
+        return [Passage(text)]
+    if lead_in is not None and len(text) <= LONGEST_INSTRUCTION:
+        return [Passage(text), Passage(text[: lead_in.start()], 0.9)]
     sentences = _SENTENCE_END.split(text)
     first = text[: lead_in.start()] if lead_in else sentences[0][:LONGEST_INSTRUCTION]
     found = [Passage(first), Passage(text[:LONGEST_READ], 0.5)]
-    if len(last := sentences[-1]) <= LONGEST_INSTRUCTION:
-        found.append(Passage(last, 0.9 if last.endswith("?") or text.endswith(f"\n{last}") else 0.5))
+    last = sentences[-1]
+    if len(last) <= LONGEST_INSTRUCTION:
+        looks_like_instruction = last.endswith("?") or text.endswith(f"\n{last}")
+        found.append(Passage(last, 0.9 if looks_like_instruction else 0.5))
     return found
 
 
 def refers_back(text: str) -> bool:
     """Whether a short text leans on an earlier turn, as "and its family?" does. The cues are English."""
     words = words_of(text[:LONGEST_READ])
-    return len(words) <= LONGEST_FOLLOW_UP and (
-        f"{' '.join(words)} ".startswith(_OPENERS) or not _BACK_REFERENCES.isdisjoint(words)
-    )
+    if len(words) > LONGEST_FOLLOW_UP:
+        return False
+    has_opener = f"{' '.join(words)} ".startswith(_OPENERS)
+    return has_opener or not _BACK_REFERENCES.isdisjoint(words)
 
 
 def is_fragment(text: str) -> bool:

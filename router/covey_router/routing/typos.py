@@ -1,4 +1,4 @@
-"""Mending slips of the keyboard, which an encoder reads as unrelated words."""
+"""Correcting typos, which an encoder reads as unrelated words."""
 
 import re
 from collections import Counter, defaultdict
@@ -9,7 +9,7 @@ from rapidfuzz.distance import OSA
 
 from covey_router.routing.features import fold, words_of
 
-SHORTEST_MENDED = 5
+SHORTEST_CORRECTED = 5
 # In a shorter word, one wrong letter makes another real word too often: "trade" and "trace".
 SHORTEST_WITH_A_WRONG_LETTER = 8
 
@@ -17,21 +17,21 @@ _LETTERS = re.compile(r"[^\W\d_]{4,}")
 
 
 class Speller:
-    """Mends only towards the words of the examples, which are the ones that decide a route, and never a real word."""
+    """Corrects typos to words of the examples, since those decide a route. A real word is never changed."""
 
     def __init__(self, texts: Iterable[str], is_word: Callable[[str], bool]) -> None:
         self._is_word = is_word
         self._counts = Counter(word for text in texts for word in words_of(text))
         by_initial = defaultdict(list)
         for word, _ in self._counts.most_common():
-            if len(word) >= SHORTEST_MENDED:
+            if len(word) >= SHORTEST_CORRECTED:
                 by_initial[word[0]].append(word)
         self._by_initial = dict(by_initial)
 
-    def mend(self, text: str) -> str:
-        return _LETTERS.sub(lambda found: self._meant(found[0]), fold(text))
+    def correct(self, text: str) -> str:
+        return _LETTERS.sub(lambda found: self._correct_word(found[0]), fold(text))
 
-    def _meant(self, word: str) -> str:
+    def _correct_word(self, word: str) -> str:
         if word in self._counts or self._is_word(word):
             return word
         known = self._by_initial.get(word[0], [])

@@ -100,8 +100,9 @@ def test_the_evaluation_trains_on_one_file_and_scores_another():
         (home.folder / "b.csv").write_text(
             "text,label\nwhat is my balance,bank\norder pasta,food\norder a pizza,bank\n"
         )
-        told = json.loads(home.run("eval", "routing", "--train", "a.csv", "--test", "b.csv", "--json").stdout)
-    assert told["accuracy"] == pytest.approx(2 / 3) and told["confusions"][0]["got"] == "food"
+        report = json.loads(home.run("eval", "routing", "--train", "a.csv", "--test", "b.csv", "--json").stdout)
+    assert report["accuracy"] == pytest.approx(2 / 3)
+    assert report["confusions"][0]["got"] == "food"
 
 
 def test_an_unsure_route_is_put_to_the_model_and_its_answer_is_checked(fleet):
@@ -117,7 +118,8 @@ def test_a_request_with_two_parts_is_answered_by_both_specialists(fleet):
     fleet.http.put("/v1/documents", params={"name": "news.txt"}, content=text)
     task = fleet.client.ask("What family is the kakapo in, and find recent news about it", engine="direct")
     assert [part["specialist"] for part in task.result.data["parts"]] == ["taxonomy", "research"]
-    assert "Strigopidae" in task.result.text and "eleven chicks" in task.result.citations[0].quote
+    assert "Strigopidae" in task.result.text
+    assert "eleven chicks" in task.result.citations[0].quote
 
 
 def test_a_correction_is_learned_rerun_replayed_exported_and_undone(fleet):

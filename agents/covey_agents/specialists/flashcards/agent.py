@@ -31,7 +31,12 @@ class FlashcardAgent(Agent):
         writer = Writer(self.definition, order) if ctx.engine == "model" else None
         warnings: list[str] = []
         ctx.progress("Reading the cards" if order.cards else "Writing cards")
-        cards = order.cards or (writer.write(ctx) if writer else bird_cards(ctx, order))
+        if order.cards:
+            cards = order.cards
+        elif writer:
+            cards = writer.write(ctx)
+        else:
+            cards = bird_cards(ctx, order)
         for stage in ("pedagogy", "structure"):
             if writer and getattr(order, stage):
                 ctx.progress(f"Improving their {stage}")
@@ -53,26 +58,38 @@ class FlashcardAgent(Agent):
 def _finish(
     order: Order, writer: Writer | None, card: Card, others: list[str], warnings: list[str], ctx: RunContext
 ) -> Card:
-    for number in range(1, order.rounds + 1) if order.judge else ():
-        case = {"front": card.front, "back": card.back, "others": others, "sources": order.sources}
-        review = judge(ctx, case, number)
-        card = card.model_copy(update={"verdict": review.verdict, "feedback": review.feedback, "rounds": number})
-        if review.verdict != "rejected" or not (writer and order.revise) or number == order.rounds:
-            break
-        revised = _or_unchanged(partial(writer.revise, ctx, card, review.feedback), card, warnings)
-        if revised == card:
-            break
-        card = revised
+    """Judge one card and add its extras, as far as the order asks. `others` are fronts that it must not repeat."""
     if order.judge:
-        passed, first = card.verdict == "approved", "rejected" if card.rounds > 1 else card.verdict
-        ctx.progress(f"{card.front[:60]}: {card.verdict}", type="reviewed", passed=passed, first_verdict=first)
+        card = _judge_and_revise(ctx, order, writer, card, others, warnings)
+        first_verdict = "rejected" if card.rounds > 1 else card.verdict
+        passed = card.verdict == "approved"
+        ctx.progress(f"{card.front[:60]}: {card.verdict}", type="reviewed", passed=passed, first_verdict=first_verdict)
     if writer and order.extras and (card.verdict == "approved" or not order.judge):
         card = _or_unchanged(partial(writer.enrich, ctx, card), card, warnings)
     return card
 
 
+def _judge_and_revise(
+    ctx: RunContext, order: Order, writer: Writer | None, card: Card, others: list[str], warnings: list[str]
+) -> Card:
+    """Put the card before the panel, and rewrite it after each rejection while rounds are left."""
+    for number in range(1, order.rounds + 1):
+        case = {"front": card.front, "back": card.back, "others": others, "sources": order.sources}
+        review = judge(ctx, case, number)
+        card = card.model_copy(update={"verdict": review.verdict, "feedback": review.feedback, "rounds": number})
+        if review.verdict != "rejected" or number == order.rounds:
+            break
+        if writer is None or not order.revise:
+            break
+        revised = _or_unchanged(partial(writer.revise, ctx, card, review.feedback), card, warnings)
+        if revised == card:
+            break
+        card = revised
+    return card
+
+
 def _or_unchanged(stage: Callable[[], T], unchanged: T, warnings: list[str]) -> T:
-    """A stage that fails does not lose the cards that were written."""
+    """Run a stage. If it fails, add a warning and return `unchanged`, so that no card is lost."""
     try:
         return stage()
     except TaskFailure as failure:
@@ -85,8 +102,13 @@ def _result(order: Order, cards: list[Card], warnings: list[str]) -> Result:
     rejected = [] if order.cards else [card for card in cards if card.verdict == "rejected"]
     kept = [card for card in cards if card not in rejected]
     verdicts = Counter(card.verdict for card in cards if card.verdict)
-    told = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common())
-    heading = f"{len(kept)} card{'s' * (len(kept) != 1)}{f' on {order.topic[:100]}' if order.topic else ''}."
+    heading = "1 card" if len(kept) == 1 else f"{len(kept)} cards"
+    if order.topic:
+        heading += f" on {order.topic[:100]}"
+    heading += "."
+    if verdicts:
+        counts = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common())
+        heading += f" The panel: {counts}."
     lines = [f"{number}. **{card.front}** {card.back}" for number, card in enumerate(kept, 1)]
-    text = "\n".join([f"{heading} The panel: {told}." if told else heading, "", *lines])
+    text = "\n".join([heading, "", *lines])
     return Result(text=text, data={"topic": order.topic, "cards": kept, "rejected": rejected}, warnings=warnings)

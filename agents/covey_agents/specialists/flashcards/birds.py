@@ -22,9 +22,10 @@ _BY_DIFFICULTY = {
 
 
 def bird_cards(ctx: RunContext, order: Order) -> list[Card]:
-    """One question of as many birds as there are, before a second question of any."""
+    """Make cards on birds spread through the topic. Every bird gets one question before any gets a second."""
     birds = _birds(ctx, order)
-    chosen = birds[:: max(1, len(birds) // order.count)]
+    stride = max(1, len(birds) // order.count)
+    chosen = birds[::stride]
     facts = [(fact, bird) for fact in _BY_DIFFICULTY[order.difficulty] for bird in chosen]
     return [
         Card(front=_QUESTIONS[fact].format_map(bird), back=bird[fact], tags=[bird["family"]])
@@ -34,9 +35,11 @@ def bird_cards(ctx: RunContext, order: Order) -> list[Card]:
 
 
 def _birds(ctx: RunContext, order: Order) -> list[dict[str, Any]]:
+    """The topic's species. It is tried as a taxon, then as a Red List category, then as a bird's name."""
     for tool, argument in (("list_species", "taxon"), ("list_species", "status"), ("get_bird_info", "name")):
         topic = order.topic.removeprefix("family ").removesuffix(" family")
-        topic = topic.removesuffix(" birds").removesuffix(" species") if argument == "status" else topic
+        if argument == "status":
+            topic = topic.removesuffix(" birds").removesuffix(" species")
         try:
             found = ctx.tool(tool, **{argument: topic})
         except ToolError:

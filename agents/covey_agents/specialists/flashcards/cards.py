@@ -4,11 +4,18 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
-Texts = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value or [])]
+
+def _as_list(value: object) -> object:
+    if isinstance(value, str):
+        return [value]
+    return value or []
+
+
+Texts = Annotated[list[str], BeforeValidator(_as_list)]
 
 
 class Card(BaseModel):
-    """Its text is plain, never HTML."""
+    """A flashcard with the panel's verdict on it. Its text is plain, never HTML."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
 

@@ -3,18 +3,19 @@
 import csv
 import hashlib
 import html
+import io
 import re
 import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from covey_agents.specialists.flashcards.cards import Card
 from covey_core.errors import BadRequest
 from covey_toolkit.tabular import text as text_files
 from covey_toolkit.tabular.sheets import MEDIA_TYPES, write_sheet
+from covey_toolkit.text.decoding import decode
 
 DeckFormat = Literal["apkg", "tsv", "csv"]
 DECK_TYPES = {"apkg": "application/octet-stream", "tsv": MEDIA_TYPES["tsv"], "csv": MEDIA_TYPES["csv"]}
@@ -23,7 +24,7 @@ _SEPARATORS = {"tab": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "colon"
 _ANKI_HEADER = re.compile(r"#(separator|html|tags|columns|notetype|deck|if matches|\w+ column):(.*)", re.IGNORECASE)
 _FRONTS = ("front", "question", "term", "expression", "word", "prompt")
 _BACKS = ("back", "answer", "definition", "meaning", "translation")
-_NO_FIELDS = ("tags", "guid", "id", "deck", "notetype")
+_METADATA = ("tags", "guid", "id", "deck", "notetype")
 _EXTRAS = {"prerequisites": "Know first", "learning_outcomes": "You will learn", "examples": "Examples"}
 _NOTE_TYPE = 1_736_091_118
 
@@ -39,86 +40,142 @@ class Note:
     """As written, so that a side which is not revised keeps its pictures and formatting."""
 
 
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    def cell(self, index: int | None) -> str:
+        """The cell's text, or an empty one if the row has no such column."""
+        if index is None or index >= len(self.cells):
+            return ""
+        return self.cells[index].strip()
+
+
 def read_deck(path: Path, front: str | None = None, back: str | None = None) -> tuple[list[Note], list[str]]:
     """The notes, and what was assumed in reading them. `front` and `back` are headings or column numbers."""
-    try:
-        with path.open("rb") as raw:
-            if raw.read(2) == b"PK":
-                raise BadRequest(f"{path} is a package or a workbook. Export it as Notes in Plain Text, or as CSV.")
-        with text_files.open_text(path, text_files.detect_encoding(path)) as file:
-            lines = [re.sub(r"\r\n?\Z", "\n", line) for line in text_files.lines(file)]
-    except OSError as error:
-        raise BadRequest(f"Cannot read {path}: {error.strerror}.") from None
-    anki: dict[str, str] = {}
-    while len(anki) < len(lines) and (header := _ANKI_HEADER.match(lines[len(anki)])) and header[1].lower() not in anki:
-        anki[header[1].lower()] = header[2].strip(" \t,;") or header[2][:1]
+    lines = _read_lines(path)
+    anki = _anki_headers(lines)
     body = lines[len(anki) :]
-    separator = _SEPARATORS.get(anki.get("separator", "").lower(), anki.get("separator", "")[:1]) or _separator(body)
+    stated = anki.get("separator", "")
+    separator = _SEPARATORS.get(stated.lower(), stated[:1]) or _separator(body)
     rows = _rows(body, separator, len(anki), path)
 
     headings = [cell.strip().lower() for cell in anki.get("columns", "").split(separator)]
     assumed = []
     if not anki and rows:
         at = _header_row(rows, front, back)
-        if at is None and len(rows[0][1]) > 3 and not (front or back):
-            at = 0  # Nobody keeps so many columns without headings.
         if at is None:
-            assumed.append(f"No heading was recognised, so line {rows[0][0]} is read as a card.")
+            assumed.append(f"No heading was recognised, so line {rows[0].line} is read as a card.")
         else:
-            headings, rows = [cell.strip().lower() for cell in rows[at][1]], rows[at + 1 :]
+            headings = [cell.strip().lower() for cell in rows[at].cells]
+            rows = rows[at + 1 :]
     if not rows:
         raise BadRequest(f"{path} holds no cards.")
-    special = {key.split()[0]: int(n) - 1 for key, n in anki.items() if key.endswith(" column") and n.isdecimal()}
-    special |= {name: at for at, name in enumerate(headings) if name in _NO_FIELDS}
-    used = {at for _, cells in rows for at, cell in enumerate(cells) if cell.strip()} - set(special.values())
-    fields = sorted(used)
+
+    metadata = _metadata_columns(anki, headings)
+    used = {at for row in rows for at, cell in enumerate(row.cells) if cell.strip()}
+    fields = sorted(used - set(metadata.values()))
     first = _column(front, headings, _FRONTS, fields, "--front")
     second = _column(back, headings, _BACKS, [at for at in fields if at != first], "--back")
     if not anki and len(fields) > 2 and not (front and back):
         assumed.append(
             f"The front is column {first + 1} and the back column {second + 1}; --front and --back change that."
         )
+    is_html = anki.get("html", "false").lower() == "true"
+    notes = [_note(row, first, second, metadata.get("tags"), is_html=is_html) for row in rows]
+    return notes, assumed
 
-    def note(line: int, cells: list[str]) -> Note:
-        sides = [cells[at].strip() if at < len(cells) else "" for at in (first, second)]
-        is_html = anki.get("html", "false").lower() == "true"
-        plain, marked = (list(map(_from_html, sides)), sides) if is_html else (sides, list(map(_to_html, sides)))
-        tags = cells[special["tags"]].split() if special.get("tags", len(cells)) < len(cells) else []
-        return Note(line, Card(front=plain[0], back=plain[1], tags=tags), *marked)
 
-    return [note(line, cells) for line, cells in rows], assumed
+def _read_lines(path: Path) -> list[str]:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise BadRequest(f"Cannot read {path}: {error.strerror}.") from None
+    if data.startswith(b"PK"):
+        raise BadRequest(f"{path} is a package or a workbook. Export it as Notes in Plain Text, or as CSV.")
+    try:
+        text = decode(data)
+    except UnicodeError:
+        raise BadRequest(f"{path} is not text. Export the deck as Notes in Plain Text, or as CSV.") from None
+    # `newline=None` turns every kind of line ending into a newline.
+    return list(text_files.lines(io.StringIO(text, newline=None)))
+
+
+def _anki_headers(lines: list[str]) -> dict[str, str]:
+    """The `#key:value` lines with which an Anki export starts. A repeated key ends them."""
+    headers: dict[str, str] = {}
+    for line in lines:
+        found = _ANKI_HEADER.match(line)
+        if found is None or found[1].lower() in headers:
+            break
+        key, value = found.groups()
+        # A spreadsheet pads the line with separators. If they are all that it has, the first is the value.
+        headers[key.lower()] = value.strip(" \t,;") or value[:1]
+    return headers
+
+
+def _metadata_columns(anki: dict[str, str], headings: list[str]) -> dict[str, int]:
+    """The index of each column that is no side of a card, such as the tags, by its name."""
+    columns = {}
+    for key, number in anki.items():
+        if key.endswith(" column") and number.isdecimal():
+            columns[key.removesuffix(" column")] = int(number) - 1
+    for index, heading in enumerate(headings):
+        if heading in _METADATA:
+            columns[heading] = index
+    return columns
+
+
+def _note(row: _Row, front_column: int, back_column: int, tags_column: int | None, *, is_html: bool) -> Note:
+    front = row.cell(front_column)
+    back = row.cell(back_column)
+    tags = row.cell(tags_column).split()
+    if is_html:
+        return Note(row.line, Card(front=_from_html(front), back=_from_html(back), tags=tags), front, back)
+    return Note(row.line, Card(front=front, back=back, tags=tags), _to_html(front), _to_html(back))
 
 
 def _separator(lines: list[str]) -> str:
-    """The one that most of the first lines hold. Of equals, the one that is rarest in prose."""
+    """The separator that most of the first lines hold. Of equals, the one that is rarest in prose."""
     return max("\t;,", key=lambda each: sum(len(row) > 1 for row in csv.reader(lines[:50], delimiter=each)))
 
 
-def _rows(lines: list[str], separator: str, skipped: int, path: Path) -> list[tuple[int, list[str]]]:
-    reader, rows, line = csv.reader(lines, delimiter=separator, strict=False), [], skipped + 1
+def _rows(lines: list[str], separator: str, skipped: int, path: Path) -> list[_Row]:
+    reader = csv.reader(lines, delimiter=separator, strict=False)
+    rows = []
+    line = skipped + 1
     try:
         for cells in reader:
             if any(cell.strip() for cell in cells) and not cells[0].lower().startswith("sep="):
-                rows.append((line, cells))
+                rows.append(_Row(line, cells))
             line = skipped + reader.line_num + 1
     except csv.Error as error:
         raise BadRequest(f"{path}, line {line}: {error}. Look for a quotation mark that is never closed.") from None
     return rows
 
 
-def _header_row(rows: list[tuple[int, list[str]]], front: str | None, back: str | None) -> int | None:
+def _header_row(rows: list[_Row], front: str | None, back: str | None) -> int | None:
+    """The index of the row of headings, if the table has one."""
     named = {name.lower() for name in (front, back) if name and not name.isdecimal()}
-    for at, (_, cells) in enumerate(rows[:10]):
-        names = {cell.strip().lower() for cell in cells}
-        if named <= names if named else len(names & {*_FRONTS, *_BACKS, *_NO_FIELDS}) >= 2:
+    for at, row in enumerate(rows[:10]):
+        cells = {cell.strip().lower() for cell in row.cells}
+        if named and named <= cells:
             return at
+        if not named and len(cells & {*_FRONTS, *_BACKS, *_METADATA}) >= 2:
+            return at
+    if len(rows[0].cells) > 3 and not (front or back):
+        return 0  # Nobody keeps so many columns without headings.
     return None
 
 
 def _column(asked: str | None, headings: list[str], usual: Sequence[str], fields: list[int], flag: str) -> int:
+    """The index of a side's column: the one asked for, or one with a usual heading, or the first of `fields`."""
     if asked:
-        with suppress(ValueError):
-            return int(asked) - 1 if asked.isdecimal() and int(asked) else headings.index(asked.lower())
+        # A longer run of digits is no column's number, and `int` refuses a very long one.
+        if asked.isdecimal() and len(asked) < 100 and int(asked) > 0:
+            return int(asked) - 1
+        if asked.lower() in headings:
+            return headings.index(asked.lower())
         raise BadRequest(f"{flag}: there is no column {asked}. Give its heading or its number.")
     if not fields:
         raise BadRequest("A card needs a front and a back, and this file has one column.")
@@ -126,8 +183,10 @@ def _column(asked: str | None, headings: list[str], usual: Sequence[str], fields
 
 
 def _from_html(text: str) -> str:
-    text = re.sub(r"<img\b[^<>]*>", "[image]", re.sub(r"<br\s*/?>|</(?:div|p|li)>", "\n", text, flags=re.I), flags=re.I)
-    return html.unescape(re.sub(r"</?[a-zA-Z][^<>]*>", "", text)).replace("\xa0", " ").strip()
+    text = re.sub(r"<br\s*/?>|</(?:div|p|li)>", "\n", text, flags=re.IGNORECASE)
+    text = re.sub(r"<img\b[^<>]*>", "[image]", text, flags=re.IGNORECASE)
+    text = re.sub(r"</?[a-zA-Z][^<>]*>", "", text)
+    return html.unescape(text).replace("\xa0", " ").strip()
 
 
 def _to_html(text: str) -> str:
@@ -135,7 +194,7 @@ def _to_html(text: str) -> str:
 
 
 def write_deck(form: DeckFormat, name: str, cards: Sequence[Card], originals: Sequence[Note] = ()) -> bytes:
-    """`originals` are the notes that the cards were made from, in the same order."""
+    """The deck as a file. `originals` are the notes that the cards were made from, in the same order."""
     if form == "csv":
         headings = ["front", "back", "tags", *_EXTRAS, "verdict", "feedback"]
         rows = ([" ".join(card.tags) if key == "tags" else getattr(card, key) for key in headings] for card in cards)
@@ -150,16 +209,20 @@ def _sides(card: Card, original: Note | None) -> tuple[str, str, list[str]]:
     for key, label in _EXTRAS.items():
         if items := getattr(card, key):
             back += f"<br><br><b>{label}:</b> {_to_html('; '.join(items))}"
-    tags = ["_".join(tag.split()) for tag in card.tags] + ["rejected"] * (card.verdict == "rejected")
+    tags = ["_".join(tag.split()) for tag in card.tags]
+    if card.verdict == "rejected":
+        tags.append("rejected")
     return front, back, list(filter(None, tags))
 
 
 def _anki_text(notes: list[tuple[str, str, list[str]]]) -> bytes:
-    def inert(side: str) -> str:
+    def escape_sign(side: str) -> str:
         # As an entity, a leading sign is the same to Anki and no formula to a spreadsheet; nor is # a comment.
         return re.sub(r"^\s*[=+\-@#]", lambda sign: f"&#{ord(sign[0][-1])};", side)
 
-    rows = write_sheet("tsv", [], ([inert(front), inert(back), " ".join(tags)] for front, back, tags in notes))
+    rows = write_sheet(
+        "tsv", [], ([escape_sign(front), escape_sign(back), " ".join(tags)] for front, back, tags in notes)
+    )
     return b"#separator:tab\r\n#html:true\r\n#tags column:3\r\n" + b"".join(rows).removeprefix("\ufeff".encode())
 
 

@@ -47,8 +47,10 @@ class Order(BaseModel):
     @classmethod
     def of(cls, request: Request, defaults: dict[str, Any]) -> Self:
         given = {key: value for key, value in request.context.items() if value is not None}
-        wanted = defaults | ({} if "cards" in given else _typed(request.text)) | given
-        if isinstance(level := wanted.get("difficulty"), str):
+        from_text = {} if "cards" in given else _read_text(request.text)
+        wanted = defaults | from_text | given
+        level = wanted.get("difficulty")
+        if isinstance(level, str):
             wanted["difficulty"] = _LEVELS.get(level.lower(), level.lower())
         try:
             order = cls.model_validate(wanted)
@@ -63,13 +65,15 @@ class Order(BaseModel):
         return order
 
 
-def _typed(text: str) -> dict[str, Any]:
+def _read_text(text: str) -> dict[str, Any]:
+    """The topic, count and difficulty in a request such as "ten hard cards on owls"."""
     asked = _ASKED.search(text[:2000])
     if asked is None:
         return {"topic": text.strip()}
     count = (asked["count"] or "").lower()
+    topic_start = asked.start("topic") if asked["topic"] else asked.end()
     found = {
-        "topic": (text[asked.start("topic") :] if asked["topic"] else text[asked.end() :]).strip(" .?!:"),
+        "topic": text[topic_start:].strip(" .?!:"),
         "count": _NUMBERS.index(count) + 1 if count in _NUMBERS else count,
         "difficulty": asked["level"],
     }

@@ -34,8 +34,9 @@ class Writer:
     order: Order
 
     def write(self, ctx: RunContext) -> list[Card]:
-        """In lots, since one reply has room for only so many. Each lot is told what the others have covered."""
-        order, cards = self.order, list[Card]()
+        """Write the cards in chunks that fit one reply. Each call is shown the fronts written so far."""
+        order = self.order
+        cards: list[Card] = []
         for start in range(0, order.count, AT_ONCE):
             count = min(AT_ONCE, order.count - start)
             material = {"topic": order.topic, "sources": order.sources, "already_asked": [each.front for each in cards]}
@@ -45,25 +46,26 @@ class Writer:
     def rework(self, ctx: RunContext, stage: str, cards: list[Card]) -> list[Card]:
         reworked = []
         for start in range(0, len(cards), AT_ONCE):
-            lot = cards[start : start + AT_ONCE]
-            found = self._ask(ctx, f"{_STAGES[stage]} Return all {len(lot)}.", {"cards": list(map(_plain, lot))})
-            if len(found) != len(lot):
-                raise TaskFailure(f"The model returned {len(found)} of {len(lot)} cards.", code="malformed_cards")
+            chunk = cards[start : start + AT_ONCE]
+            found = self._ask(ctx, f"{_STAGES[stage]} Return all {len(chunk)}.", {"cards": list(map(_plain, chunk))})
+            if len(found) != len(chunk):
+                raise TaskFailure(f"The model returned {len(found)} of {len(chunk)} cards.", code="malformed_cards")
             reworked += found
         return reworked
 
     def revise(self, ctx: RunContext, card: Card, feedback: str) -> Card:
         material = {"card": _plain(card), "feedback": feedback, "sources": self.order.sources}
-        mended = self._ask(ctx, "Reviewers rejected this card. Write it again, mended.", material)[0]
-        return card.model_copy(update={"front": mended.front, "back": mended.back})
+        revised = self._ask(ctx, "Reviewers rejected this card. Write it again, mended.", material)[0]
+        return card.model_copy(update={"front": revised.front, "back": revised.back})
 
     def enrich(self, ctx: RunContext, card: Card) -> Card:
-        """The front and back stay as the panel approved them."""
+        """Add the extras that were ordered. The front and back stay as the panel approved them."""
         wanted = "; ".join(f'"{extra}", a list of {_EXTRAS[extra]}' for extra in self.order.extras)
         found = self._ask(ctx, f"Return this card with these keys added: {wanted}.", {"card": _plain(card)})[0]
         return card.model_copy(update={extra: getattr(found, extra) for extra in self.order.extras})
 
     def _ask(self, ctx: RunContext, instruction: str, material: dict[str, Any]) -> list[Card]:
+        """Ask the model for cards. It is asked once more if its reply has none."""
         values = {"subject": self.order.subject or self.order.topic[:100] or "this subject"}
         messages = [
             Message(

@@ -34,7 +34,8 @@ def test_cards_are_written_judged_revised_and_enriched(run_task, scripted):
     cards = [(each["back"], each["verdict"], each["rounds"], each["examples"]) for each in result.data["cards"]]
     assert cards == [("Lima", "approved", 1, ["An example."]), ("Canberra", "approved", 2, ["An example."])]
     first = scripted.requests[0]["messages"]
-    assert "causes and consequences" in first[0]["content"] and "2 new advanced" in first[1]["content"]
+    assert "causes and consequences" in first[0]["content"]
+    assert "2 new advanced" in first[1]["content"]
     assert "passed over" in result.warnings[0]
 
 
@@ -44,12 +45,14 @@ def test_each_stage_can_be_switched_off(run_task, scripted):
     assert [[each["back"] for each in data[key]] for key in ("cards", "rejected")] == [["Lima"], ["Sydney"]]
     before = scripted.count
     data = run_task("flashcards", "2 cards on capitals", context={"judge": False})[0].result.data
-    assert [each["verdict"] for each in data["cards"]] == [None, None] and scripted.count == before + 1
+    assert [each["verdict"] for each in data["cards"]] == [None, None]
+    assert scripted.count == before + 1
 
 
 def test_without_a_model_cards_come_from_the_checklist(run_task):
     cards = run_task("flashcards", "10 cards on the Corvidae")[0].result.data["cards"]
-    assert len({each["front"] for each in cards}) == 10 and {each["verdict"] for each in cards} == {"approved"}
+    assert len({each["front"] for each in cards}) == 10
+    assert {each["verdict"] for each in cards} == {"approved"}
     assert run_task("flashcards", "10 cards on calculus")[0].error.code == "no_model"
 
 
@@ -59,10 +62,12 @@ def test_a_deck_goes_out_to_anki_and_back_in_unchanged_and_runs_no_formula(tmp_p
     assert [(each.card.front, each.card.back) for each in read_deck(tmp_path / "deck.txt")[0]] == [
         (c.front, c.back) for c in cards
     ]
-    assert b'"=' not in text and b'"=' not in write_deck("csv", "deck", cards)
+    assert b'"=' not in text
+    assert b'"=' not in write_deck("csv", "deck", cards)
     package = zipfile.ZipFile(io.BytesIO(write_deck("apkg", "deck", cards)))
     notes = sqlite3.connect(package.extract("collection.anki2", tmp_path)).execute("SELECT flds FROM notes").fetchall()
-    assert notes[0][0].startswith("=1+1 &lt;b&gt;\x1fTwo<br>") and len(notes) == 2
+    assert notes[0][0].startswith("=1+1 &lt;b&gt;\x1fTwo<br>")
+    assert len(notes) == 2
 
 
 @pytest.mark.parametrize(
@@ -101,7 +106,9 @@ def test_what_is_no_deck_is_refused_with_the_cause(tmp_path, content, words):
 )
 def test_real_exports_load_with_the_right_front_and_back(shared_data, name, count, front, back):
     notes, _ = read_deck(shared_data / "flashcards" / name)
-    assert len(notes) == count and notes[0].card.front.startswith(front) and notes[0].card.back.startswith(back)
+    assert len(notes) == count
+    assert notes[0].card.front.startswith(front)
+    assert notes[0].card.back.startswith(back)
 
 
 def test_the_commands_make_a_deck_and_improve_one(fleet, tmp_path):
@@ -109,9 +116,10 @@ def test_the_commands_make_a_deck_and_improve_one(fleet, tmp_path):
     assert len(read_deck(tmp_path / "birds.tsv")[0]) == 3
     fleet.model.script(studio)
     (tmp_path / "deck.txt").write_text("#html:true\n<i>Capital of Peru?</i>\tLima\nCapital of Australia?\tSydney\n")
-    told = json.loads(fleet.run("judge", tmp_path / "deck.txt", "--revise", "--enhance", "--json").stdout)
+    report = json.loads(fleet.run("judge", tmp_path / "deck.txt", "--revise", "--enhance", "--json").stdout)
     notes, _ = read_deck(tmp_path / "deck-improved.tsv")
-    assert told["verdicts"] == {"approved": 2} and notes[0].front_html == "<i>Capital of Peru?</i>"
+    assert report["verdicts"] == {"approved": 2}
+    assert notes[0].front_html == "<i>Capital of Peru?</i>"
     assert notes[1].card.back == "Canberra\n\nExamples: An example."
 
 
@@ -119,5 +127,19 @@ def test_the_panel_is_scored_against_labelled_answers(fleet, tmp_path):
     responses = [{"response": "It opened in 1890.", "labels": []}, {"response": "It opened in 1955.", "labels": [{}]}]
     record = {"source": {"question": "When did it open?", "passages": "It opened in 1890."}, "responses": responses}
     (tmp_path / "cases.jsonl").write_text(json.dumps(record))
-    told = json.loads(fleet.run("eval", "judge", tmp_path / "cases.jsonl", "--engine", "direct", "--json").stdout)
-    assert (told["engine"], told["f1"], told["judges"]["grounding"]["accuracy"]) == ("direct", 1, 1)
+    report = json.loads(fleet.run("eval", "judge", tmp_path / "cases.jsonl", "--engine", "direct", "--json").stdout)
+    assert (report["engine"], report["f1"], report["judges"]["grounding"]["accuracy"]) == ("direct", 1, 1)
+
+
+def test_a_deck_in_a_central_european_code_page_keeps_its_letters(tmp_path):
+    path = tmp_path / "deck.csv"
+    path.write_bytes("front;back\r\nGdzie leży Łódź?;W środkowej Polsce\r\n".encode("cp1250"))
+    notes, _ = read_deck(path)
+    assert [note.card.front for note in notes] == ["Gdzie leży Łódź?"]
+
+
+def test_a_file_that_is_not_text_is_refused_as_a_deck(tmp_path):
+    path = tmp_path / "deck.csv"
+    path.write_bytes(bytes(range(256)) * 8)
+    with pytest.raises(BadRequest, match="is not text"):
+        read_deck(path)

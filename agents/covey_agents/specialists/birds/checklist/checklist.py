@@ -12,7 +12,7 @@ from covey_agents.specialists.birds.checklist.tables import read_species
 
 
 class Checklist:
-    """Every thread may share it."""
+    """AviList's species, with look-ups by taxon and by name. Threads may share it."""
 
     def __init__(self) -> None:
         self.species = read_species()
@@ -25,9 +25,10 @@ class Checklist:
         self._members = {taxon: tuple(found) for taxon, found in members.items()}
 
     def index_names(self) -> Names:
-        """Done on first use: it takes most of the loading time, and listing a taxon does not need it."""
+        """The index of names. It is built on first use, since it is slow to build and listing a taxon needs none."""
         with self._indexing:
-            self._names = self._names or Names(self.species)
+            if self._names is None:
+                self._names = Names(self.species)
             return self._names
 
     def members(self, taxon: str) -> tuple[Species, ...]:
@@ -41,8 +42,7 @@ class Checklist:
         if not words:
             return None
         names = self.index_names()
-        whole, ending, code = names.whole(words), names.ending(words), names.code(name)
-        meaning = whole or ending or code
+        meaning = names.whole(words) or names.ending(words) or names.code(name)
         # A genus is spelled as it was meant, however near it is to some species' name.
         if meaning is None and not self.members(name):
             meaning = names.mistyped(words)
@@ -50,10 +50,16 @@ class Checklist:
 
     def find_in(self, text: str) -> list[Match]:
         """The birds that a text names, in its order."""
-        found = find_names(names := self.index_names(), text)
-        if not found and (code := names.code(text.strip())):
-            return [Match(text.strip(), *code, len(text) - len(text.lstrip()))]
-        return found
+        names = self.index_names()
+        found = find_names(names, text)
+        if found:
+            return found
+        # A text that is nothing but a code needs no capitals to mark it as one.
+        code = names.code(text.strip())
+        if code is None:
+            return []
+        start = len(text) - len(text.lstrip())
+        return [Match(text.strip(), *code, start)]
 
 
 _loading = threading.Lock()

@@ -19,6 +19,8 @@ DROPPED_WORDS = ("Common", "Eurasian", "European", "American", "Northern")
 
 
 class Names:
+    """Looks up names, which are given as the folded words that `words_of` returns."""
+
     def __init__(self, species: Sequence[Species]) -> None:
         synonyms = Synonyms(species)
         self.codes = synonyms.codes
@@ -26,14 +28,16 @@ class Names:
         self._one_word: set[str] = set()
         self._vocabulary: set[str] = set()
         for name, meaning in synonyms.names.items():
-            key = self._learn(name)
+            key = self._add_words(name)
             self._whole[key] = join(self._whole.get(key), meaning)
 
         endings = defaultdict(list)
         for each in species:
             # Written after the synonyms, so that a current name wins over an old one.
-            self._whole[self._learn(each.scientific_name)] = Meaning("scientific", (each,))
-            self._whole[self._learn(each.common_name)] = Meaning("english", (each,))
+            scientific_key = self._add_words(each.scientific_name)
+            self._whole[scientific_key] = Meaning("scientific", (each,))
+            english_key = self._add_words(each.common_name)
+            self._whole[english_key] = Meaning("english", (each,))
             words = words_of(each.common_name)
             hyphenated = len(words_of(each.common_name.split()[0]))
             # "Red-tailed Hawk" ends in "hawk", but "tailed hawk" is no name.
@@ -45,7 +49,8 @@ class Names:
         for key in self._whole:
             self._by_length[len(key)].append(key)
 
-    def _learn(self, name: str) -> str:
+    def _add_words(self, name: str) -> str:
+        """Record the name's words, and return its key."""
         words = words_of(name)
         self._vocabulary.update(words)
         if len(words) == 1:
@@ -61,6 +66,7 @@ class Names:
         return any(key in self._vocabulary for key in singular_keys([word]))
 
     def whole(self, words: Sequence[str]) -> Meaning | None:
+        """The species that have these words as a whole name, current or old, or as a subspecies."""
         for key in singular_keys(words):
             if key in self._whole:
                 return self._whole[key]
@@ -76,15 +82,15 @@ class Names:
         return None
 
     def mistyped(self, words: Sequence[str]) -> Meaning | None:
-        """The names one slip away, or two for a long name."""
+        """The names one typo away, or two for a long name."""
         # "Southern Cardinal" is two letters from a real bird, but it is spelled as its writer meant it.
         if all(map(self.knows, words)):
             return None
         for key in singular_keys(words):
             if len(key) < SHORTEST_FOR_ONE_TYPO:
                 continue
-            slips = 2 if len(key) >= SHORTEST_FOR_TWO_TYPOS and len(words) > 1 else 1
-            near = self._near(key, slips)
+            typos = 2 if len(key) >= SHORTEST_FOR_TWO_TYPOS and len(words) > 1 else 1
+            near = self._near(key, typos)
             if len(words) == 1:
                 near = [(name, distance) for name, distance in near if name[0] == key[0]]
             if near:
@@ -96,18 +102,21 @@ class Names:
                 return Meaning("split" if meanings == [Meaning("split", found)] else "ambiguous", found)
         return None
 
-    def _near(self, key: str, slips: int) -> list[tuple[str, int]]:
+    def _near(self, key: str, typos: int) -> list[tuple[str, int]]:
         return [
             (name, distance)
-            for length in range(len(key) - slips, len(key) + slips + 1)
+            for length in range(len(key) - typos, len(key) + typos + 1)
             for name, distance, _ in process.extract(
-                key, self._by_length.get(length, []), scorer=OSA.distance, score_cutoff=slips, limit=None
+                key, self._by_length.get(length, []), scorer=OSA.distance, score_cutoff=typos, limit=None
             )
         ]
 
     def code(self, text: str) -> Meaning | None:
+        """The species of an eBird or banding code. A code that was split or is ambiguous keeps that kind."""
         found = self.codes.get(text.lower())
-        return Meaning("code", found.species) if found and len(found.species) == 1 else found
+        if found and len(found.species) == 1:
+            return Meaning("code", found.species)
+        return found
 
 
 def _likeliest_first(species: list[Species]) -> tuple[Species, ...]:

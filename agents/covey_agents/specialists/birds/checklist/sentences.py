@@ -37,6 +37,7 @@ def find_names(names: Names, text: str) -> list[Match]:
 
 
 def _candidates(names: Names, text: str) -> Iterator[tuple[tuple[int, int], Match]]:
+    """Every run of words that is a name, with a sort key that puts longer and surer ones first."""
     tokens = list(WORD.finditer(text))
     words = [fold(token[0]) for token in tokens]
     for first, word in enumerate(words):
@@ -45,7 +46,7 @@ def _candidates(names: Names, text: str) -> Iterator[tuple[tuple[int, int], Matc
         for last in range(first, min(first + LONGEST_NAME, len(words))):
             if last > first:
                 gap = text[tokens[last - 1].end() : tokens[last].start()]
-                if not _GAP.fullmatch(gap.removeprefix(".") or " " if words[last - 1] in ("st", "mrs", "mt") else gap):
+                if not _continues_name(words[last - 1], gap):
                     break
             span = words[first : last + 1]
             if span[-1] in FUNCTION_WORDS or (len(span) > 1 and names.is_one_word(span)):
@@ -56,22 +57,31 @@ def _candidates(names: Names, text: str) -> Iterator[tuple[tuple[int, int], Matc
             if meaning is None and last < WORDS_CHECKED_FOR_TYPOS and _may_be_mistyped(names, span):
                 meaning, doubt = names.mistyped(span), 2
                 # A whole name and a short word beside it are not that name mistyped.
-                if meaning and any(meaning.species == whole.species for whole in _wholes(names, span)):
+                if meaning and any(meaning.species == whole.species for whole in _names_one_word_shorter(names, span)):
                     continue
             if meaning:
                 start = tokens[first].start()
                 yield (-len(span), doubt), Match(text[start : tokens[last].end()], *meaning, start)
 
 
-def _wholes(names: Names, span: list[str]) -> list[Meaning]:
-    return [meaning for part in (span[1:], span[:-1]) if (meaning := names.whole(part))]
+def _continues_name(word: str, gap: str) -> bool:
+    """Whether a name can go on after this word and the characters that follow it."""
+    if word in ("st", "mrs", "mt") and gap.startswith("."):
+        gap = " " + gap.removeprefix(".")
+    return _GAP.fullmatch(gap) is not None
+
+
+def _names_one_word_shorter(names: Names, span: list[str]) -> list[Meaning]:
+    meanings = [names.whole(span[1:]), names.whole(span[:-1])]
+    return [meaning for meaning in meanings if meaning]
 
 
 def _may_be_mistyped(names: Names, span: list[str]) -> bool:
     if len(span) == 1:
         return len(span[0]) >= SHORTEST_MISTYPED_WORD
     unknown = sum(not names.knows(word) for word in span)
-    return unknown <= 2 and not FUNCTION_WORDS.intersection(span) - {"of", "the"}
+    function_words = FUNCTION_WORDS.intersection(span)
+    return unknown <= 2 and function_words <= {"of", "the"}
 
 
 def _codes(names: Names, text: str) -> Iterator[Match]:
@@ -79,5 +89,7 @@ def _codes(names: Names, text: str) -> Iterator[Match]:
     mixed_case = text != text.upper()
     for found in _CODE.finditer(text):
         code = found["code"]
-        if (found["said"] or (mixed_case and code.isupper())) and (meaning := names.code(code)):
+        is_marked = found["said"] or (mixed_case and code.isupper())
+        meaning = names.code(code) if is_marked else None
+        if meaning:
             yield Match(code, *meaning, found.start("code"))

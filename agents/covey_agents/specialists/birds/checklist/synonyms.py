@@ -20,6 +20,8 @@ from covey_agents.specialists.birds.checklist.tables import (
 
 
 class Meaning(NamedTuple):
+    """The species that a name stands for, and what kind of name it is."""
+
     kind: Kind
     species: tuple[Species, ...]
 
@@ -45,18 +47,20 @@ class Placer:
 
     def place(self, entries: Sequence[Entry]) -> dict[Entry, Meaning]:
         """The entries that can be placed, in their list's order."""
-        plain = {
+        by_name = {
             entry: self._by_scientific.get(entry.scientific_name) or self.by_english.get(key_of(entry.common_name))
             for entry in entries
         }
-        taken = {found for found in plain.values() if found}
-        placed = {
-            entry: Meaning("synonym", (found,)) if found else self._by_epithet(entry, taken)
-            for entry, found in plain.items()
-        }
-        return {entry: meaning for entry, meaning in placed.items() if meaning}
+        taken = {found for found in by_name.values() if found}
+        placed = {}
+        for entry, found in by_name.items():
+            meaning = Meaning("synonym", (found,)) if found else self._by_epithet(entry, taken)
+            if meaning:
+                placed[entry] = meaning
+        return placed
 
     def _by_epithet(self, entry: Entry, taken: set[Species]) -> Meaning | None:
+        """Place an entry that AviList has under neither name: it was moved to another genus, or lumped."""
         genus, *epithets = entry.scientific_name.split()
         epithet = stem(entry.scientific_name)
         if len(epithets) == 2:
@@ -110,12 +114,16 @@ class Synonyms:
         """A name was split if the next edition drops it and sets new species of its genus right beside its bird."""
         listed = {each for meaning in placed.values() for each in meaning.species}
         positions = {each: position for position, each in enumerate(later)}
-        for entry, (kind, (parent, *_)) in placed.items():
-            if kind == "synonym" and parent in positions and key_of(entry.common_name) not in later_names:
+        for entry, meaning in placed.items():
+            parent = meaning.species[0]
+            if meaning.kind == "synonym" and parent in positions and key_of(entry.common_name) not in later_names:
                 for new in _new_neighbours(later, positions[parent], listed):
-                    self._successors.setdefault(parent, set()).update({new}, self._successors.get(new, ()))
+                    successors = self._successors.setdefault(parent, set())
+                    successors.add(new)
+                    successors.update(self._successors.get(new, ()))
 
     def _add(self, placed: dict[Entry, Meaning], listed: set[Species], successors: dict[Species, set[Species]]) -> None:
+        """Record a list's names and codes. A name that now covers several species is recorded as split."""
         for entry, meaning in placed.items():
             key = key_of(entry.common_name)
             if meaning.kind == "synonym" and key not in self._placer.by_english:
@@ -125,17 +133,18 @@ class Synonyms:
                     for each in self._genera[parent.genus]
                     if each not in listed and key_of(each.common_name).endswith(key)
                 )
-                heirs = in_order([parent, *namesakes, *successors.get(parent, ())])
-                if len(heirs) > 1:
-                    meaning = Meaning("split", heirs)
+                split_into = in_order([parent, *namesakes, *successors.get(parent, ())])
+                if len(split_into) > 1:
+                    meaning = Meaning("split", split_into)
             for name in (entry.common_name, entry.scientific_name):
                 self.names[name] = join(self.names.get(name), meaning)
             for code in entry.codes:
-                # Codes are handed on to one successor, so the newest list has the last word.
+                # Codes are handed on to one successor, so the newest list decides.
                 self.codes.setdefault(code.lower(), self.names[entry.common_name])
 
 
 def _new_neighbours(edition: list[Species], position: int, old: set[Species]) -> Iterator[Species]:
+    """The unbroken runs of new species of the same genus on either side of a position."""
     for step in (-1, 1):
         at = position + step
         while 0 <= at < len(edition) and edition[at] not in old and edition[at].genus == edition[position].genus:

@@ -54,6 +54,7 @@ def _names_one_taxon(parts: list[str]) -> bool:
 
 
 def read_species() -> tuple[Species, ...]:
+    """AviList's species in its order, with BirdLife's Red List category where AviList has none."""
     rows = read_table("avilist_2025")
     subspecies = defaultdict(list)
     for row in rows:
@@ -62,14 +63,16 @@ def read_species() -> tuple[Species, ...]:
     assessments = [row for row in read_table(BIRDLIFE) if row["iucn_status"][:2] in CATEGORIES]
     by_scientific_name = {row["scientific_name"]: row["iucn_status"] for row in assessments}
     # A bird that moved genus keeps its epithet and its English name; either alone could be another bird.
-    by_english_name = {_moved(row): row["iucn_status"] for row in assessments}
+    by_english_name = {_name_without_genus(row): row["iucn_status"] for row in assessments}
 
     species: list[Species] = []
     for row in rows:
         if row["taxon_rank"] != "species":
             continue
         name, iucn = row["scientific_name"], row["iucn_status"]
-        borrowed = (by_scientific_name.get(name) or by_english_name.get(_moved(row))) if iucn == "NE" else None
+        birdlife_iucn = None
+        if iucn == "NE":
+            birdlife_iucn = by_scientific_name.get(name) or by_english_name.get(_name_without_genus(row))
         species.append(
             Species(
                 scientific_name=name,
@@ -77,8 +80,8 @@ def read_species() -> tuple[Species, ...]:
                 genus=row["genus"],
                 family=row["family"],
                 order=row["order"],
-                iucn=borrowed or iucn,
-                iucn_source="BirdLife" if borrowed else "AviList",
+                iucn=birdlife_iucn or iucn,
+                iucn_source="BirdLife" if birdlife_iucn else "AviList",
                 subspecies=tuple(subspecies[name]),
                 sequence=len(species),
             )
@@ -86,7 +89,7 @@ def read_species() -> tuple[Species, ...]:
     return tuple(species)
 
 
-def _moved(row: dict[str, str]) -> tuple[str, str]:
+def _name_without_genus(row: dict[str, str]) -> tuple[str, str]:
     return key_of(row["common_name"]), stem(row["scientific_name"])
 
 

@@ -43,7 +43,7 @@ class ImageAgent(Agent):
         return as_result(findings, f"{describe(findings)}\n\n{describe_classifier(findings)}")
 
     def converse(self, ctx: RunContext) -> Result:
-        """A photo that is linked in the text is attached too, so that a model that can see is shown it."""
+        """Run the model loop. Linked photos are attached too, so that a model that can see is shown them."""
         from covey_agents.loop import run_loop
         from covey_agents.prompt import question_of
 
@@ -52,7 +52,7 @@ class ImageAgent(Agent):
         return self.compose(ctx, *run_loop(ctx, self.definition, [*ctx.history(), question, *after]))
 
     def compose(self, ctx: RunContext, text: str, uses: list[ToolUse]) -> Result:
-        """A model may skip a photo or leave the bird unnamed. The classifier's own answer then follows its text."""
+        """Follow the model's text with the classifier's own answer, if it skipped a photo or left a bird unnamed."""
         tools = (classify_from_url.name, classify_from_base64.name)
         known = {use.result["photo"]: use.result for use in uses if use.name in tools}
         photos = list(dict.fromkeys([*self._photos_in(ctx.request.question, any_link=not known), *known]))
@@ -60,7 +60,7 @@ class ImageAgent(Agent):
             return Result(text=text)
         findings = _classify_all(ctx, photos, known)
         parts = [text.strip()]
-        if not all(finding["photo"] in known and _is_told(finding, text) for finding in findings):
+        if not all(finding["photo"] in known and _is_reported(finding, text) for finding in findings):
             parts.append(describe(findings))
         return as_result(findings, "\n\n".join(filter(None, [*parts, describe_classifier(findings)])))
 
@@ -69,15 +69,24 @@ class ImageAgent(Agent):
         links = [link.rstrip(".,;:!?'’*`") for link in _URL.findall(message.content)]
         patterns = self.definition.rules.patterns
         images = [link for link in links if any(re.search(pattern, link, re.IGNORECASE) for pattern in patterns)]
-        return list(dict.fromkeys([*message.images, *images] or (links if any_link else [])))
+        photos = [*message.images, *images]
+        if not photos and any_link:
+            photos = links
+        return list(dict.fromkeys(photos))
 
     def _earlier_photos(self, ctx: RunContext) -> list[str]:
-        asked = (message for message in reversed(ctx.history()) if message.role == "user")
-        return next(filter(None, (self._photos_in(message, any_link=False) for message in asked)), [])
+        """The photos of the user's latest earlier turn that had any."""
+        for message in reversed(ctx.history()):
+            if message.role != "user":
+                continue
+            photos = self._photos_in(message, any_link=False)
+            if photos:
+                return photos
+        return []
 
 
 def _classify_all(ctx: RunContext, photos: list[str], known: dict[str, Finding]) -> list[Finding]:
-    """A photo that cannot be read fails alone, unless it leaves nothing to answer."""
+    """Classify the photos that are not `known` yet. The task fails only if none of them can be read."""
     findings = [known.get(photo) or _classify(ctx, photo) for photo in photos]
     if all("error" in finding for finding in findings):
         messages = dict.fromkeys(finding["error"]["message"] for finding in findings)
@@ -94,7 +103,7 @@ def _classify(ctx: RunContext, photo: str) -> Finding:
         return {"photo": photo, "error": {"code": error.code, "message": error.message}}
 
 
-def _is_told(finding: Finding, text: str) -> bool:
+def _is_reported(finding: Finding, text: str) -> bool:
     """Whether the text names the top candidate, with the caution that it calls for."""
     caution = {"likely": "", "resembles": "resembl", "unsure": "unsure", "no bird": "no bird"}[finding["match"]]
     words = [caution, *(candidate["label"] for candidate in finding["candidates"][:1])]

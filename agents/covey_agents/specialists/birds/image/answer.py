@@ -16,7 +16,9 @@ def as_result(findings: list[Finding], text: str) -> Result:
     photos = [{key: value for key, value in finding.items() if key != "warnings"} for finding in findings]
     warnings = [warning for finding in findings for warning in finding.get("warnings", [])]
     first = next(photo for photo in photos if "error" not in photo)
-    subject = next((candidate["label"] for candidate in first["candidates"] if first["is_bird"]), None)
+    subject = None
+    if first["is_bird"] and first["candidates"]:
+        subject = first["candidates"][0]["label"]
     return Result(text=text, data={**first, "photos": photos}, warnings=list(dict.fromkeys(warnings)), subject=subject)
 
 
@@ -54,8 +56,8 @@ def _describe_photo(finding: Finding) -> str:
             lines.append("Other candidates:\n" + "\n".join(f"- {_describe_candidate(c)}" for c in candidates[1:]))
     else:
         lines.append("The classifier is unsure. There seems to be a bird, but no candidate fits it.")
-    if stranger := finding.get("not_local"):
-        lines.append(f"Its first choice is not on your list of local species: {_describe_candidate(stranger)}.")
+    if not_local := finding.get("not_local"):
+        lines.append(f"Its first choice is not on your list of local species: {_describe_candidate(not_local)}.")
     return "\n\n".join(lines)
 
 

@@ -32,7 +32,7 @@ class Model:
         self.taxa = map_labels(self.network.labels)
         self.species_known = len({taxon for taxon in self.taxa.values() if taxon.rank == "species"})
 
-    def look(self, picture: "Image") -> tuple[list[tuple[Taxon, float]], str]:
+    def rank_birds(self, picture: "Image") -> tuple[list[tuple[Taxon, float]], str]:
         """Its birds, likeliest first, and the likeliest label of all."""
         probabilities = self.network.probabilities(picture)
         birds: dict[Taxon, float] = defaultdict(float)
@@ -61,32 +61,35 @@ class Classifier:
             "bird_classes": len(self.model.taxa),
             "species_known": self.model.species_known,
         }
-        birds, likeliest = (self.screen or self.model).look(picture)
+        birds, likeliest = (self.screen or self.model).rank_birds(picture)
         if sum(probability for _, probability in birds) < _BIRD_SHARE:
             return found | {"is_bird": False, "match": "no bird", "looks_like": likeliest}
         if self.screen:
-            birds, _ = self.model.look(picture)
+            birds, _ = self.model.rank_birds(picture)
         if local:
-            # What is left is not scaled up to 100%: that would turn a stranger into a sure local bird.
-            if local.isdisjoint(birds[0][0].members):
-                found["not_local"] = birds[0][0].as_candidate(birds[0][1], local)
-            birds = [bird for bird in birds if not local.isdisjoint(bird[0].members)]
-        found["candidates"] = [
-            taxon.as_candidate(share, local) for taxon, share in birds[:_CANDIDATES] if share >= _NEGLIGIBLE
-        ]
-        if found["candidates"] and birds[0][1] >= self.unsure_below:
+            top_taxon, top_share = birds[0]
+            if local.isdisjoint(top_taxon.members):
+                found["not_local"] = top_taxon.as_candidate(top_share, local)
+            # What is left is not scaled up to 100%: that would turn a bird from elsewhere into a sure local one.
+            birds = [(taxon, share) for taxon, share in birds if not local.isdisjoint(taxon.members)]
+        shown = [(taxon, share) for taxon, share in birds[:_CANDIDATES] if share >= _NEGLIGIBLE]
+        found["candidates"] = [taxon.as_candidate(share, local) for taxon, share in shown]
+        if any(share >= self.unsure_below for _, share in shown):
             found["match"] = "resembles" if self.model.is_general else "likely"
         return found
 
 
 def load_classifier(settings: ImageSettings) -> Classifier:
+    """Load the models. If the default one cannot be loaded, the general model stands in, with a warning."""
     warnings = []
     screen = None
     try:
         model = Model(settings.classifier or DEFAULT_CLASSIFIER)
     except SetupError as error:
-        if settings.classifier or not has_vision():
-            raise SetupError(f"{error.message} Check COVEY_IMAGE_CLASSIFIER." if has_vision() else str(error)) from None
+        if not has_vision():
+            raise
+        if settings.classifier:
+            raise SetupError(f"{error.message} Check COVEY_IMAGE_CLASSIFIER.") from None
         try:
             model = Model(settings.general_classifier)
         except SetupError as second:

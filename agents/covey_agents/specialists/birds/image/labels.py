@@ -1,4 +1,4 @@
-"""A classifier's labels on the checklist, each at the rank that it deserves."""
+"""A classifier's labels on the checklist, each at the lowest rank that holds all that it may mean."""
 
 import re
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ class Taxon:
 
     @property
     def rank(self) -> str | None:
-        """The lowest that holds all its members."""
+        """The lowest rank that holds all its members."""
         if len(self.members) <= 1:
             return "species" if self.members else None
         return next((rank for rank in ("genus", "family", "order") if self._shared(rank)), "group")
@@ -46,7 +46,7 @@ def map_labels(labels: Sequence[str]) -> dict[int, Taxon]:
     """The labels that are birds, by position."""
     if imagenet.is_imagenet(labels):
         return _imagenet_birds()
-    taxa = dict(enumerate(map(_place, labels)))
+    taxa = dict(enumerate(map(_taxon_of_label, labels)))
     placed = {index: taxon for index, taxon in taxa.items() if taxon.members}
     # Where most labels are birds, the others are birds too, under names too odd to look up.
     return taxa if 2 * len(placed) > len(labels) else placed
@@ -60,8 +60,8 @@ def _imagenet_birds() -> dict[int, Taxon]:
     return birds
 
 
-def _place(label: str) -> Taxon:
-    """Labels come as "SNOW GOOSE", "017.Snow_Goose", "Snow Goose (blue morph)" or "snow goose, Anser caerulescens"."""
+def _taxon_of_label(label: str) -> Taxon:
+    """Read a label such as "017.Snow_Goose", "SNOW GOOSE (blue morph)" or "snow goose, Anser caerulescens"."""
     plain = re.sub(r"^\d+\W*", "", label.replace("_", " ")).replace("&", "and")
     names = [" ".join(part.split()) for part in re.split(r"[,;()]", plain) if part.strip()] or [label]
     for name in names:

@@ -25,7 +25,9 @@ def local_species(listed: object) -> tuple[frozenset[Species], list[str]]:
     species, unknown = _resolve(names)
     if not unknown:
         return species, []
-    shown = ", ".join(unknown[:_NAMES_SHOWN]) + (" and more" if unknown[_NAMES_SHOWN:] else "")
+    shown = ", ".join(unknown[:_NAMES_SHOWN])
+    if len(unknown) > _NAMES_SHOWN:
+        shown += " and more"
     if not species:
         raise BadRequest(f"No name on the list of local species is on the checklist: {shown}. Check their spelling.")
     return species, [f"These local species are not on the checklist, and were left out: {shown}."]

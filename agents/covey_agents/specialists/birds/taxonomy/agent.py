@@ -51,9 +51,11 @@ class TaxonomyAgent(Agent):
         return Result(text=text, data=data, warnings=warnings, subject=data.get("matched", {}).get("common_name"))
 
 
-def _use(ctx: RunContext, uses: list[ToolUse], tool: str, **arguments: Any) -> dict[str, Any]:
-    uses.append(ToolUse(tool, arguments, ctx.tool(tool, **arguments)))
-    return dict(uses[-1].result)
+def _call_tool(ctx: RunContext, uses: list[ToolUse], tool: str, **arguments: Any) -> dict[str, Any]:
+    """Call a tool, and record the call in `uses`."""
+    result = ctx.tool(tool, **arguments)
+    uses.append(ToolUse(tool, arguments, result))
+    return dict(result)
 
 
 def _in_context(ctx: RunContext, question: Question) -> Question:
@@ -71,13 +73,14 @@ def _in_context(ctx: RunContext, question: Question) -> Question:
                 earlier = parse_question(subject)
                 earlier = Question(names=earlier.names[:1], taxa=[] if earlier.names else earlier.taxa[:1])
             if earlier.has_subject or earlier.statuses:
-                statuses, wants = question.statuses or earlier.statuses, question.wants | {"list"}
+                statuses = question.statuses or earlier.statuses
+                wants = question.wants | {"list"}
                 return replace(question, names=earlier.names, taxa=earlier.taxa, statuses=statuses, wants=wants)
     return question
 
 
 def _is_about_all(text: str) -> bool:
-    """ "How many bird families are there?", but not "How many species of dragon are there?"."""
+    """Whether it asks about all birds, as "How many families are there?" does and "How many dragons?" does not."""
     plain = {"how", "many", "are", "there", "in", "the", "world", "of", "list", "all", "count", "show", "me", "what"}
     plain |= {"bird", "birds", "species", "families", "orders", "genera", "page", "exist", "total", "checklist"}
     plain |= {"which", "what's", "is", "has", "have", "most", "biggest", "largest", "family", "order", "genus"}
@@ -85,19 +88,23 @@ def _is_about_all(text: str) -> bool:
 
 
 def _any_species(ctx: RunContext, question: Question) -> Question:
-    """Common birds with many subspecies are the ones that have been recorded."""
+    """Name species at random. They are common ones with many subspecies, which are likely to have media."""
     checklist = get_checklist()
     common = [each.common_name for each in checklist.species if each.iucn == "LC" and len(each.subspecies) > 8]
     chosen = ctx.step("choose", lambda: random.sample(common, question.any_species), input=question.any_species)
-    return replace(question, names=[match for name in chosen if (match := checklist.resolve(name))])
+    matches = [checklist.resolve(name) for name in chosen]
+    return replace(question, names=[match for match in matches if match])
 
 
 def _look_up(ctx: RunContext, question: Question, uses: list[ToolUse]) -> tuple[list[str], list[answer.Record]]:
+    """Look up the birds that are named. Returns paragraphs of the answer, and the birds that are certain."""
     # "Kea (Nestor notabilis)" is one bird.
     names: dict[object, str] = {}
     for match in question.names:
         names.setdefault(match.species, match.text)
-    found = [_use(ctx, uses, "get_bird_info", name=name) for name in list(names.values())[:MOST_NAMES]]
+    found = []
+    for name in list(names.values())[:MOST_NAMES]:
+        found.append(_call_tool(ctx, uses, "get_bird_info", name=name))
     birds = [each["species"][0] for each in found if each["total"] == 1]
     parts = [answer.describe_lookup(each, question.wants) for each in found if each["total"]] or [_NOT_FOUND]
     if len(birds) > 1 and "comparison" in question.wants:
@@ -108,12 +115,13 @@ def _look_up(ctx: RunContext, question: Question, uses: list[ToolUse]) -> tuple[
 
 
 def _select(ctx: RunContext, question: Question, uses: list[ToolUse]) -> tuple[list[str], list[answer.Record]]:
+    """List or count species. Returns paragraphs of the answer, and the species on the page."""
     asked = {"taxon": question.taxa, "status": question.statuses, "page": question.page}
     try:
         if question.rank:
-            found = _use(ctx, uses, "count_species", by=question.rank, **asked)
+            found = _call_tool(ctx, uses, "count_species", by=question.rank, **asked)
         else:
-            found = _use(ctx, uses, "list_species", **asked)
+            found = _call_tool(ctx, uses, "list_species", **asked)
     except ToolError as error:
         if error.code != "unknown_taxon":
             raise
@@ -122,6 +130,8 @@ def _select(ctx: RunContext, question: Question, uses: list[ToolUse]) -> tuple[l
 
 
 def _media(ctx: RunContext, question: Question, birds: list[answer.Record], uses: list[ToolUse]) -> list[str]:
+    """Search for the photos and recordings that are wanted, in parallel. Returns paragraphs of the answer."""
+
     def find(kind: str, name: str, ctx: RunContext) -> ToolUse:
         try:
             return ToolUse(_MEDIA_TOOLS[kind], {"name": name}, ctx.tool(_MEDIA_TOOLS[kind], name=name))
@@ -130,7 +140,11 @@ def _media(ctx: RunContext, question: Question, birds: list[answer.Record], uses
 
     chosen = birds[: question.any_species or MOST_WITH_MEDIA]
     wanted = [(kind, bird["common_name"]) for bird in chosen for kind in _MEDIA_TOOLS if kind in question.wants]
-    found = ctx.parallel([partial(find, *each) for each in wanted]) if wanted else []
-    uses += found
+    if not wanted:
+        return []
+    found = ctx.parallel([partial(find, kind, name) for kind, name in wanted])
+    uses.extend(found)
     parts = [answer.describe_media(name, kind, use.result) for (kind, name), use in zip(wanted, found, strict=True)]
-    return parts + ([f"Media were sought for the first {len(chosen)} only."] if wanted and birds != chosen else [])
+    if len(chosen) < len(birds):
+        parts.append(f"Media were sought for the first {len(chosen)} only.")
+    return parts

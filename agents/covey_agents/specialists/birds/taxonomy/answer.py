@@ -22,14 +22,20 @@ _PLURALS = {"order": "orders", "family": "families", "genus": "genera"}
 
 
 def as_data(uses: list[ToolUse]) -> dict[str, Any]:
-    """`matched` is set only for one certain species, so that a sheet never shows a guess among candidates."""
+    """Merge the tools' results into `result.data`.
+
+    `matched` is set only for one certain species, so that a sheet never shows a guess among candidates.
+    """
     results = [use.result for use in uses if isinstance(use.result, dict)]
     lookups = [result for result in results if "species" in result]
     species = list({each["scientific_name"]: each for result in lookups for each in result["species"]}.values())
-    beyond = max((result["total"] - len(result["species"]) for result in lookups), default=0)
-    data: dict[str, Any] = {"species": species, "total": len(species) + beyond}
+    not_listed = max((result["total"] - len(result["species"]) for result in lookups), default=0)
+    data: dict[str, Any] = {"species": species, "total": len(species) + not_listed}
     named = [result for result in lookups if "match" in result]
-    data["match"] = named[0]["match"] if named else "list" if lookups else "none"
+    if named:
+        data["match"] = named[0]["match"]
+    else:
+        data["match"] = "list" if lookups else "none"
     if len(species) == 1 and named:
         data["matched"] = species[0]
     elif named:
@@ -54,10 +60,14 @@ def describe_lookup(found: Record, wants: set[str]) -> str:
     lines = [f"{opening} Red List: {_status(bird)}.", _HOW_MATCHED.get(found["match"], "").format(name=name)]
     if bird["iucn_source"] != "AviList":
         lines.append("AviList gives no category for it, so this is BirdLife's.")
-    count = len(bird["subspecies"])
-    if count or "subspecies" in wants:
-        which = f": {', '.join(f'*{each}*' for each in bird['subspecies'])}" if count and "subspecies" in wants else ""
-        lines.append(f"It has {count or 'no'} subspecies{which}.")
+    subspecies = bird["subspecies"]
+    if subspecies and "subspecies" in wants:
+        names = ", ".join(f"*{each}*" for each in subspecies)
+        lines.append(f"It has {len(subspecies)} subspecies: {names}.")
+    elif subspecies:
+        lines.append(f"It has {len(subspecies)} subspecies.")
+    elif "subspecies" in wants:
+        lines.append("It has no subspecies.")
     if bird["range"]:
         lines.append(f"Range: {bird['range'].rstrip('.')}.")
     elif "range" in wants:
@@ -75,14 +85,19 @@ def describe_comparison(birds: list[Record]) -> str:
         "genus": {bird["scientific_name"].split()[0] for bird in birds},
         **{rank: {bird[rank] for bird in birds} for rank in ("family", "order")},
     }
-    shared = next((f"share the {rank} {names.pop()}" for rank, names in ranks.items() if len(names) == 1), None)
-    return f"{table}\n\nThey {shared or 'are in different orders'}."
+    for rank, names in ranks.items():
+        if len(names) == 1:
+            [name] = names
+            return f"{table}\n\nThey share the {rank} {name}."
+    return f"{table}\n\nThey are in different orders."
 
 
 def describe_selection(found: Record, taxa: list[str], statuses: list[str]) -> str:
-    where = " and ".join(map(_taxon, taxa))
-    which = " or ".join(map(_wanted, statuses))
-    subject = " ".join(filter(None, [f"{found['total']:,} species", where, which and f"rated {which}"]))
+    subject = f"{found['total']:,} species"
+    if taxa:
+        subject += " " + " and ".join(map(_describe_taxon, taxa))
+    if statuses:
+        subject += " rated " + " or ".join(map(_describe_status, statuses))
     notes = []
     if any(each["iucn_source"] != "AviList" for each in found["species"]):
         notes.append("Where AviList gives no category, BirdLife's is used and marked.")
@@ -102,8 +117,9 @@ def describe_selection(found: Record, taxa: list[str], statuses: list[str]) -> s
 
 
 def describe_media(bird: str, kind: str, found: Record) -> str:
+    label = kind.removesuffix("s").capitalize()
     lines = [
-        "- [{} {}]({url}) by {author}, {licence}, from {source}".format(kind[:-1].capitalize(), number, **each)
+        f"- [{label} {number}]({each['url']}) by {each['author']}, {each['licence']}, from {each['source']}"
         for number, each in enumerate(found[kind], 1)
     ]
     if lines:
@@ -128,7 +144,7 @@ def _status(bird: Record, *, mark: bool = False) -> str:
     return str(bird["status"]) if bird["iucn"] == "NE" else f"{bird['status']} ({bird['iucn'][:2]}{source})"
 
 
-def _taxon(taxon: str) -> str:
+def _describe_taxon(taxon: str) -> str:
     group = None if taxon.istitle() else group_named(words_of(taxon))
     if group is None:
         return f"in {taxon}" if taxon.istitle() else f"that are called {taxon}"
@@ -137,6 +153,6 @@ def _taxon(taxon: str) -> str:
     return f"{named} ({', '.join(parts)})" if len(parts) <= 4 else named
 
 
-def _wanted(status: str) -> str:
+def _describe_status(status: str) -> str:
     codes = codes_of(status)
     return f"{CATEGORIES[codes[0]]} ({codes[0]})" if len(codes) == 1 else f"{status.lower()} ({', '.join(codes)})"

@@ -62,9 +62,9 @@ def _first_found(
 def _get(ctx: RunContext, service: str, path: str, **params: str | int) -> Any:
     settings = TaxonomySettings.load()
     site: HttpUrl = getattr(settings, f"{service}_url")
-    is_own = f"{service}_url" in settings.model_fields_set
-    rate = None if is_own else Rate(service, _RATES[service])
-    reply = ctx.fetch(str(site).rstrip("/") + path, params=params, timeout=_TIMEOUT, rate=rate, trusted=is_own)
+    is_configured = f"{service}_url" in settings.model_fields_set
+    rate = None if is_configured else Rate(service, _RATES[service])
+    reply = ctx.fetch(str(site).rstrip("/") + path, params=params, timeout=_TIMEOUT, rate=rate, trusted=is_configured)
     if reply.status in (401, 403) and "key" in params:
         raise ToolError("it refused the key. Check COVEY_TAXONOMY_XENO_CANTO_KEY.")
     if reply.status != 200:
@@ -93,30 +93,36 @@ def _medium(species: Species, source: str, url: str, page: str, author: str | No
 def _inaturalist(ctx: RunContext, species: Species) -> Iterator[Medium]:
     for name in _names(species):
         found = _get(ctx, "inaturalist", "/v1/taxa", q=name, rank="species")["results"]
-        if taxon := next((each for each in found if each["name"] == name), None):
-            for entry in _get(ctx, "inaturalist", f"/v1/taxa/{int(taxon['id'])}")["results"][0]["taxon_photos"]:
-                photo = entry["photo"]
-                if licence := photo.get("license_code"):  # Without one, all rights are reserved.
-                    page = f"https://www.inaturalist.org/photos/{photo['id']}"
-                    author = photo.get("attribution_name") or photo.get("attribution")
-                    yield _medium(species, "iNaturalist", photo["medium_url"], page, author, licence.upper())
-            return
+        taxon = next((each for each in found if each["name"] == name), None)
+        if taxon is None:
+            continue
+        details = _get(ctx, "inaturalist", f"/v1/taxa/{int(taxon['id'])}")["results"][0]
+        for entry in details["taxon_photos"]:
+            photo = entry["photo"]
+            licence = photo.get("license_code")
+            if licence:  # Without one, all rights are reserved.
+                page = f"https://www.inaturalist.org/photos/{photo['id']}"
+                author = photo.get("attribution_name") or photo.get("attribution")
+                yield _medium(species, "iNaturalist", photo["medium_url"], page, author, licence.upper())
+        return
 
 
 def _gbif(kind: str, ctx: RunContext, species: Species) -> Iterator[Medium]:
     for name in _names(species):
         match = _get(ctx, "gbif", "/v1/species/match", name=name, kingdom="Animalia", strict="true")
         # No match is HTTP 200 with a confidence of 100, and HIGHERRANK would give the whole genus.
-        if match["matchType"] == "EXACT":
-            asked: dict[str, str | int] = {"taxonKey": match["usageKey"], "mediaType": kind, "limit": 20}
-            for record in _get(ctx, "gbif", "/v1/occurrence/search", **asked)["results"]:
-                # A file's licence may be stricter than its record's, so one without its own is left out.
-                media = (each for each in record.get("media", ()) if each.get("type") == kind)
-                if file := next((each for each in media if each.get("license") and each.get("identifier")), None):
-                    author = file.get("creator") or file.get("rightsHolder") or record.get("recordedBy")
-                    page = f"https://www.gbif.org/occurrence/{record['key']}"
-                    yield _medium(species, "GBIF", file["identifier"], page, author, file["license"])
-            return
+        if match["matchType"] != "EXACT":
+            continue
+        found = _get(ctx, "gbif", "/v1/occurrence/search", taxonKey=match["usageKey"], mediaType=kind, limit=20)
+        for record in found["results"]:
+            # A file's licence may be stricter than its record's, so one without its own is left out.
+            media = (each for each in record.get("media", ()) if each.get("type") == kind)
+            file = next((each for each in media if each.get("license") and each.get("identifier")), None)
+            if file:
+                author = file.get("creator") or file.get("rightsHolder") or record.get("recordedBy")
+                page = f"https://www.gbif.org/occurrence/{record['key']}"
+                yield _medium(species, "GBIF", file["identifier"], page, author, file["license"])
+        return
 
 
 def _xeno_canto(ctx: RunContext, species: Species) -> Iterator[Medium]:

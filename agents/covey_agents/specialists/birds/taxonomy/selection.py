@@ -31,7 +31,8 @@ STATUSES: dict[str, tuple[str, ...]] = {
 def select(taxa: Sequence[str], statuses: Sequence[str]) -> list[Species]:
     """The species that have any of the statuses and are in any of the taxa. A taxon within another narrows it."""
     sets = [frozenset(members(taxon)) for taxon in taxa]
-    chosen = frozenset().union(*(each for each in sets if not any(other < each for other in sets)))
+    narrowest = [each for each in sets if not any(other < each for other in sets)]
+    chosen = frozenset().union(*narrowest)
     codes = {code for status in statuses for code in codes_of(status)}
     return [
         each
@@ -41,6 +42,7 @@ def select(taxa: Sequence[str], statuses: Sequence[str]) -> list[Species]:
 
 
 def members(taxon: str) -> list[Species]:
+    """The species of a taxon or an everyday group. Raises `ToolError` if there is none of that name."""
     checklist = get_checklist()
     group = group_named(words_of(taxon))
     # "Pitta" and "Trogon" are genera as well as groups, and only the genus is written with a capital.
@@ -48,7 +50,8 @@ def members(taxon: str) -> list[Species]:
         return [each for part in GROUPS[group] for each in checklist.members(part)]
     if found := checklist.members(taxon):
         return list(found)
-    if (match := checklist.resolve(taxon)) and match.kind == "ambiguous":
+    match = checklist.resolve(taxon)
+    if match and match.kind == "ambiguous":
         return list(match.species)  # Eagles are no taxon, only birds that are called so.
     known = {name for each in checklist.species for name in (each.order, each.family, each.genus)}
     near = difflib.get_close_matches(taxon.strip().title(), known, n=1, cutoff=0.8)
@@ -57,6 +60,7 @@ def members(taxon: str) -> list[Species]:
 
 
 def codes_of(status: str) -> tuple[str, ...]:
+    """The Red List codes that a status covers, whether it is a code, words, or "not" and either."""
     words = re.sub(r"[\s_-]+", " ", status.strip().lower())
     if words.upper() in CATEGORIES:
         return (words.upper(),)

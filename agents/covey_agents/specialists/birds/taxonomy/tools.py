@@ -1,6 +1,7 @@
 """The taxonomy specialist's tools."""
 
 import json
+import math
 from collections import Counter
 from functools import lru_cache
 from typing import Annotated, Any, Literal
@@ -8,6 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from covey_agents.specialists.birds.checklist import Match, Species, get_checklist
+from covey_agents.specialists.birds.checklist.ranges import DATASET
 from covey_agents.specialists.birds.taxonomy import media
 from covey_agents.specialists.birds.taxonomy.selection import select
 from covey_agents.tools.tool import tool
@@ -47,7 +49,7 @@ def get_bird_info(ctx: RunContext, name: BirdName) -> dict[str, Any]:
 @tool
 def list_species(taxon: Taxa = None, status: Statuses = None, page: Page = 1) -> dict[str, Any]:
     """List and count the species of a taxon, of a Red List category, or of both. `total` counts all pages."""
-    found = select(_listed(taxon), _listed(status))
+    found = select(_as_list(taxon), _as_list(status))
     by_status = dict(Counter(each.category for each in found).most_common())
     shown = [_record(each) for each in found[(page - 1) * PAGE : page * PAGE]]
     return {"total": len(found), "by_status": by_status, **_paging(len(found), page), "species": shown}
@@ -58,27 +60,27 @@ def count_species(
     by: Literal["order", "family", "genus"], taxon: Taxa = None, status: Statuses = None, page: Page = 1
 ) -> dict[str, Any]:
     """List the orders, families or genera that have such species, with how many each has, the most first."""
-    found = select(_listed(taxon), _listed(status))
+    found = select(_as_list(taxon), _as_list(status))
     counts = Counter(getattr(each, by) for each in found).most_common()
     taxa = [
         {"name": name, "species": count, "of": len(get_checklist().members(name))}
         for name, count in counts[(page - 1) * PAGE : page * PAGE]
     ]
-    told = {"total": len(found), "by": by, "taxa_total": len(counts), **_paging(len(counts), page), "taxa": taxa}
-    return told | {"species": [_record(each) for each in found[:PAGE]]}
+    summary = {"total": len(found), "by": by, "taxa_total": len(counts), **_paging(len(counts), page), "taxa": taxa}
+    return summary | {"species": [_record(each) for each in found[:PAGE]]}
 
 
 @tool
 def get_bird_images(ctx: RunContext, name: BirdName, limit: Few = 3) -> dict[str, Any]:
     """Find photos of a species, each with its author and licence. If there are `problems`, a service was down."""
-    photos, problems = media.find_photos(ctx, _one(name), limit)
+    photos, problems = media.find_photos(ctx, _one_species(name), limit)
     return {"photos": photos, "problems": problems}
 
 
 @tool
 def get_bird_recordings(ctx: RunContext, name: BirdName, limit: Few = 3) -> dict[str, Any]:
     """Find recordings of a species, each with its author and licence. If there are `problems`, a service was down."""
-    recordings, problems = media.find_recordings(ctx, _one(name), limit)
+    recordings, problems = media.find_recordings(ctx, _one_species(name), limit)
     return {"recordings": recordings, "problems": problems}
 
 
@@ -90,7 +92,7 @@ def _resolve(name: str) -> Match | None:
     return next((each for each in checklist.find_in(name) if each.kind not in ("ambiguous", "partial")), None)
 
 
-def _one(name: str) -> Species:
+def _one_species(name: str) -> Species:
     match = _resolve(name)
     if match is None:
         raise ToolError(f"AviList has no bird named {name}.", code="unknown_name")
@@ -104,17 +106,18 @@ def _record(species: Species) -> dict[str, Any]:
     return {**species.as_data(), "status": species.status, "iucn_source": species.iucn_source}
 
 
-def _listed(value: str | list[str] | None) -> list[str]:
-    return [each for each in (value.split(",") if isinstance(value, str) else value or []) if each.strip()]
+def _as_list(value: str | list[str] | None) -> list[str]:
+    if value is None:
+        return []
+    items = value.split(",") if isinstance(value, str) else value
+    return [item for item in items if item.strip()]
 
 
 def _paging(count: int, page: int) -> dict[str, int]:
-    return {"page": page, "pages": max(1, -(-count // PAGE))}
+    return {"page": page, "pages": max(1, math.ceil(count / PAGE))}
 
 
 def _range(ctx: RunContext, species: Species) -> str | None:
-    from covey_agents.specialists.birds.checklist.ranges import DATASET
-
     try:
         imported = ctx.attachment(f"dataset:{DATASET}")
     except ToolError:

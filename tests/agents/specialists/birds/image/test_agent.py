@@ -87,7 +87,8 @@ def test_low_confidence_says_unsure(ask):
 def test_a_photo_without_a_bird_says_so_though_the_bird_model_would_name_one(ask):
     result = ask("white")
     assert (result.data["is_bird"], result.data["candidates"]) == (False, [])
-    assert result.text.startswith("No bird was found") and "coffee mug" in result.text
+    assert result.text.startswith("No bird was found")
+    assert "coffee mug" in result.text
 
 
 def test_the_stand_in_says_resembles_and_warns_before_and_after(ask, default_is_missing, general_model):

@@ -55,7 +55,9 @@ def test_a_bird_is_found_however_it_is_written(ask, text, bird, kind):
 )
 def test_a_split_name_lists_its_successors_and_picks_none(ask, name, successor):
     result = ask(name)
-    assert successor in names(result) and "has been split" in result.text and "matched" not in result.data
+    assert successor in names(result)
+    assert "has been split" in result.text
+    assert "matched" not in result.data
 
 
 def test_an_ambiguous_name_lists_candidates_and_an_unknown_one_is_not_guessed(ask):
@@ -88,14 +90,16 @@ def test_lists_combine_taxa_groups_and_categories_in_pages(ask):
     assert ask("How many owls are threatened?").data["total"] == len(owls)
     assert {"CR", "CR (PE)"} == {each["iucn"] for each in ask("critically endangered owls").data["species"]}
     first, second = ask("Show me species with endangered status"), ask("endangered species, page 2")
-    assert first.data["total"] == second.data["total"] > 300 and not set(names(first)) & set(names(second))
+    assert first.data["total"] == second.data["total"] > 300
+    assert not set(names(first)) & set(names(second))
     assert ask("What birds are in the Cardinalidae family?").data["total"] == 52
     assert ask("Show me endangered bird families").data["taxa"][0]["name"].endswith("idae")
     assert all("Eagle" in name for name in names(ask("Which eagles are vulnerable?")))
 
 
 def test_a_category_from_birdlife_or_from_nobody_is_named_as_such(ask):
-    assert "this is BirdLife's" in ask("Western Barn Owl").text and "not evaluated" in ask("Vega Gull").text
+    assert "this is BirdLife's" in ask("Western Barn Owl").text
+    assert "not evaluated" in ask("Vega Gull").text
 
 
 def test_it_gives_subspecies_and_compares(ask):
@@ -117,7 +121,8 @@ def test_a_models_data_come_from_its_tools_and_not_its_prose(ask, scripted):
     scripted.script(call("get_bird_info", name="Kea"), "The kea is a duck.", "It is a duck.")
     assert ask("What is a kea?").data["species"][0]["family"] == "Strigopidae"
     unchecked = ask("What is a kea?")
-    assert unchecked.data["total"] == 0 and "does not vouch" in unchecked.warnings[0]
+    assert unchecked.data["total"] == 0
+    assert "does not vouch" in unchecked.warnings[0]
 
 
 def test_an_imported_file_adds_ranges_and_joins_those_of_subspecies(ask, bench, tmp_path):
@@ -143,7 +148,8 @@ def test_the_checklist_needs_no_pandas():
 def test_every_group_names_real_taxa():
     assert [taxon for taxa in GROUPS.values() for taxon in taxa if not get_checklist().members(taxon)] == []
     ducks = {each.common_name for each in select(["ducks"], [])}
-    assert {"Smew", "Mallard"} <= ducks and "Snow Goose" not in ducks
+    assert {"Smew", "Mallard"} <= ducks
+    assert "Snow Goose" not in ducks
 
 
 def test_groups_agree_with_avilists_own_family_names(shared_data):
@@ -163,5 +169,6 @@ def test_groups_agree_with_avilists_own_family_names(shared_data):
         ("shorebirds", "sandpipers"),
     ):
         theirs = {row["Scientific_name"] for row in rows if word in row["Family_English_name"].lower()}
-        assert theirs and theirs <= {each.scientific_name for each in select([group], [])}
+        assert theirs
+        assert theirs <= {each.scientific_name for each in select([group], [])}
     assert len(read_ranges(shared_data / "avilist/avilist-2025.csv")) == 11_131

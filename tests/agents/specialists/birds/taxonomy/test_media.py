@@ -23,7 +23,8 @@ def test_photos_and_recordings_come_with_author_and_licence(ask, site):
     )
     result = ask("Tell me about Northern Cardinals - show me images and audio")[0].result
     credits = [(each["author"], each["licence"]) for each in result.data["photos"] + result.data["recordings"]]
-    assert credits == [("an author", "CC-BY"), ("a recordist", "CC0")] and "an author, CC-BY" in result.text
+    assert credits == [("an author", "CC-BY"), ("a recordist", "CC0")]
+    assert "an author, CC-BY" in result.text
 
 
 def test_any_two_species_get_recordings(ask):
@@ -41,7 +42,9 @@ def test_any_two_species_get_recordings(ask):
 def test_a_service_that_is_down_is_not_reported_as_nothing_found(ask, site):
     site.serve("/v1/species/match", "<html>", status=503)
     result = ask("Find me audio recordings for Snow Goose")[0].result
-    assert "could not be finished" in result.text and "HTTP 503" in result.warnings[0] and result.data["total"] == 1
+    assert "could not be finished" in result.text
+    assert "HTTP 503" in result.warnings[0]
+    assert result.data["total"] == 1
 
 
 @pytest.mark.parametrize("kind", ["NONE", "HIGHERRANK"])
@@ -54,7 +57,8 @@ def test_a_refused_key_falls_back_on_gbif_and_stays_out_of_the_trace(ask, site, 
     configure(COVEY_TAXONOMY_XENO_CANTO_KEY="hush-hush")
     site.serve("/api/3/recordings", {"error": "client_error"}, status=401)
     task, events = ask("Snow Goose calls")
-    assert task.result.data["recordings"][0]["source"] == "GBIF" and "refused the key" in task.result.text
+    assert task.result.data["recordings"][0]["source"] == "GBIF"
+    assert "refused the key" in task.result.text
     assert "hush" not in task.model_dump_json() + "".join(event.model_dump_json() for event in events)
 
 
