@@ -4,6 +4,7 @@ import asyncio
 import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib.metadata import version
 from types import FrameType
 from typing import Any
@@ -12,14 +13,17 @@ import uvicorn
 from fastapi import FastAPI
 
 from covey_core.errors import SetupError
+from covey_core.periodic import AsyncJob, PeriodicJob
 from covey_core.settings import Settings
-from covey_router.background.reloading import keep_snapshot_current
-from covey_router.background.retention import keep_house
-from covey_router.http.auth import is_loopback
+from covey_router.background.reloading import refresh_snapshot
+from covey_router.background.retention import purge_old, roll_up_counters
+from covey_router.background.webhooks import POLL_SECONDS, WebhookSender
+from covey_router.batches.work import BatchDispatcher
+from covey_router.http.auth import AuthMiddleware, is_loopback
+from covey_router.http.body_limits import BodyLimitMiddleware
 from covey_router.http.console import routes as console_routes
 from covey_router.http.errors import Failure, handle_failures
 from covey_router.http.express import Express
-from covey_router.http.gate import AuthMiddleware
 from covey_router.http.openai import routes as openai_routes
 from covey_router.http.rest import (
     approvals,
@@ -35,10 +39,26 @@ from covey_router.http.rest import (
     tasks,
     webhooks,
 )
-from covey_router.service import Chore, Service
+from covey_router.service import Service
 from covey_store import schema
 from covey_store.admin import keys
 
+ROUTES = (
+    approvals.router,
+    attachments.router,
+    batches.router,
+    corrections.router,
+    documents.router,
+    files.router,
+    health.router,
+    operations.router,
+    results.router,
+    specialists.router,
+    tasks.router,
+    webhooks.router,
+    openai_routes.router,
+    console_routes.router,
+)
 _STOP_GRACE_SECONDS = 3
 
 
@@ -67,45 +87,44 @@ def serve(settings: Settings) -> None:
     _Server(config, service).run()
 
 
-def create_app(service: Service) -> FastAPI:
-    """Each module in `routes` has a `router`, and may have `chores` that run in the background."""
-    modules = [
-        approvals,
-        attachments,
-        batches,
-        corrections,
-        documents,
-        files,
-        health,
-        operations,
-        results,
-        specialists,
-        tasks,
-        webhooks,
-        openai_routes,
-        console_routes,
+def background_jobs(service: Service) -> list[AsyncJob]:
+    """Everything that a router does beside answering requests."""
+    return [
+        PeriodicJob("listen", service.listener.listen, seconds=0.25),  # The pause before it connects again.
+        PeriodicJob("poll-watched-tasks", service.listener.poll, seconds=1),
+        PeriodicJob("reload-agents", partial(refresh_snapshot, service), seconds=1),
+        # This router's own batches wake it. The period is for those of other routers, and those that a crash left.
+        PeriodicJob("batches", BatchDispatcher(service).start_due, seconds=2, wake=service.batches_changed),
+        PeriodicJob("webhooks", WebhookSender(service).send_due, seconds=POLL_SECONDS),
+        PeriodicJob("roll-up-counters", partial(roll_up_counters, service), seconds=5),
+        PeriodicJob("retention", partial(purge_old, service), seconds=3600),
     ]
-    chores: list[Chore] = [keep_snapshot_current, keep_house]
-    chores += [chore for module in modules for chore in getattr(module, "chores", ())]
+
+
+def create_app(service: Service) -> FastAPI:
+    """The application: its routes, its middleware, and the background jobs that run for as long as it does."""
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        async with service.running(chores):
+        async with service.running(background_jobs(service)):
             yield
 
     failures: dict[int | str, dict[str, Any]] = {"4XX": {"model": Failure}, "5XX": {"model": Failure}}
     app = FastAPI(title="Covey", version=version("covey"), lifespan=lifespan, responses=failures, redoc_url=None)
     app.state.service = service
-    for module in modules:
-        app.include_router(module.router)
+    for routes in ROUTES:
+        app.include_router(routes)
     handle_failures(app)
+    # A request meets these in the reverse order: authentication first.
     app.add_middleware(Express, service=service)
+    app.add_middleware(BodyLimitMiddleware, batch_limits=service.batch_limits)
     app.add_middleware(AuthMiddleware, service=service)
     _declare_key(app)
     return app
 
 
 def _declare_key(app: FastAPI) -> None:
+    """Add the bearer key to the OpenAPI document, which cannot see the middleware that asks for it."""
     describe = app.openapi
 
     def with_key() -> dict[str, Any]:
@@ -118,6 +137,8 @@ def _declare_key(app: FastAPI) -> None:
 
 
 class _Server(uvicorn.Server):
+    """Ends long polls and streams at a signal, so that they do not hold up the shutdown."""
+
     def __init__(self, config: uvicorn.Config, service: Service) -> None:
         super().__init__(config)
         self._service = service

@@ -1,6 +1,6 @@
 """Waking the requests that wait on a task.
 
-Redis tells at once, but may drop anything. So SQL is asked too, once a second, in one query for all of them.
+Redis notifies at once, but may drop anything. So SQL is asked too, once a second, in one query for all of them.
 """
 
 import asyncio
@@ -14,11 +14,9 @@ from typing import Any
 import redis.asyncio
 
 from covey_core.broker.publisher import NOTIFICATION_CHANNEL
-from covey_core.errors import Unavailable
 from covey_store.database import Store
 from covey_store.tasks import queries
 
-_POLL_SECONDS = 1.0
 _IDS_A_QUERY = 5000
 _DRAFTS_KEPT = 5000
 CHARACTERS_A_TASK = 2**20
@@ -30,19 +28,19 @@ class Watch:
     """One request's interest in a task: in its end alone, or in every event after `seen`."""
 
     seen: int | None = None
-    stirred: asyncio.Event = field(default_factory=asyncio.Event)
+    woken: asyncio.Event = field(default_factory=asyncio.Event)
     changed: bool = False
     """Whether SQL has more, and not only the live text."""
 
     async def wait(self, seconds: float | None = None) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                await self.stirred.wait()
-        self.stirred.clear()
+                await self.woken.wait()
+        self.woken.clear()
 
     def wake(self, *, changed: bool = True) -> None:
         self.changed |= changed
-        self.stirred.set()
+        self.woken.set()
 
 
 class Drafts:
@@ -86,7 +84,6 @@ class Drafts:
 
 class Listener:
     def __init__(self, store: Store, broker_url: str) -> None:
-        self.connected = False
         self._store = store
         self._broker_url = broker_url
         self._watches: dict[str, set[Watch]] = {}
@@ -109,44 +106,41 @@ class Listener:
             for watch in watches:
                 watch.wake()
 
-    async def keep_listening(self) -> None:
-        while True:
-            client = redis.asyncio.Redis.from_url(
-                self._broker_url, retry=None, socket_connect_timeout=2, socket_timeout=5, socket_keepalive=True
-            )
-            with suppress(redis.RedisError, OSError):
-                async with client, client.pubsub(ignore_subscribe_messages=True) as channel:
-                    await channel.subscribe(NOTIFICATION_CHANNEL)
-                    self.connected = True
-                    while True:
-                        if message := await channel.get_message(timeout=None):
-                            self._spread(json.loads(message["data"]))
-            self.connected = False
-            await asyncio.sleep(0.25)
+    async def listen(self) -> None:
+        """Pass on Redis's notifications until the connection is lost."""
+        client = redis.asyncio.Redis.from_url(
+            self._broker_url, retry=None, socket_connect_timeout=2, socket_timeout=5, socket_keepalive=True
+        )
+        with suppress(redis.RedisError, OSError):
+            async with client, client.pubsub(ignore_subscribe_messages=True) as channel:
+                await channel.subscribe(NOTIFICATION_CHANNEL)
+                while True:
+                    message = await channel.get_message(timeout=None)
+                    if message:
+                        self._dispatch(json.loads(message["data"]))
 
-    async def keep_polling(self) -> None:
-        while True:
-            await asyncio.sleep(_POLL_SECONDS)
-            ids = list(self._watches)
-            with suppress(Unavailable):
-                for start in range(0, len(ids), _IDS_A_QUERY):
-                    for row in await self._store.aread(queries.get_progress, ids[start : start + _IDS_A_QUERY]):
-                        for watch in self._watches.get(row.id, ()):
-                            if row.ended or (watch.seen is not None and row.seq > watch.seen):
-                                watch.wake()
+    async def poll(self) -> None:
+        """Ask SQL about every watched task, and wake the requests whose notification was lost."""
+        ids = list(self._watches)
+        for start in range(0, len(ids), _IDS_A_QUERY):
+            for progress in await self._store.aread(queries.get_progress, ids[start : start + _IDS_A_QUERY]):
+                for watch in self._watches.get(progress.id, ()):
+                    if progress.ended or (watch.seen is not None and progress.seq > watch.seen):
+                        watch.wake()
 
-    def _spread(self, notifications: dict[str, list[Any]]) -> None:
+    def _dispatch(self, notifications: dict[str, list[Any]]) -> None:
         for task_id, call, offset, piece in notifications["text"]:
-            if self.drafts.add(task_id, call, offset, piece):
-                self._stir_followers(task_id, changed=False)
+            added = self.drafts.add(task_id, call, offset, piece)
+            if added:
+                self._wake_followers(task_id, changed=False)
         for task_id in notifications["changed"]:
-            self._stir_followers(task_id, changed=True)
+            self._wake_followers(task_id, changed=True)
         for task_id in notifications["ended"]:
             self.drafts.drop(task_id)
             for watch in self._watches.get(task_id, ()):
                 watch.wake()
 
-    def _stir_followers(self, task_id: str, *, changed: bool) -> None:
+    def _wake_followers(self, task_id: str, *, changed: bool) -> None:
         for watch in self._watches.get(task_id, ()):
             if watch.seen is not None:
                 watch.wake(changed=changed)

@@ -1,9 +1,8 @@
 """What the requests of one router process share."""
 
 import asyncio
-import logging
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from functools import partial
@@ -15,6 +14,7 @@ from covey_agents import loading
 from covey_agents.roster import Roster
 from covey_core.broker.publisher import Publisher
 from covey_core.broker.queues import broker_url
+from covey_core.periodic import AsyncJob, run_until_cancelled
 from covey_core.settings import Settings
 from covey_router.listener import Listener
 from covey_router.routing.snapshot import RoutingSnapshot
@@ -22,17 +22,12 @@ from covey_store.admin import corrections, fleet, keys, overlays
 from covey_store.database import Store
 from covey_toolkit.tabular import BatchLimits
 
-log = logging.getLogger(__name__)
-
 P = ParamSpec("P")
 T = TypeVar("T")
 
 _FRESH_FOR = 0.25
 _DEFAULT_THREADS = 64
 """For `asyncio.to_thread`: work that is brief or mostly waits. Python's own number is as low as five."""
-
-Chore = Callable[["Service"], Awaitable[None]]
-"""Runs for as long as the router does."""
 
 
 class Threads:
@@ -46,6 +41,8 @@ class Threads:
 
 
 class Service:
+    """The store, the broker, the routing snapshot and the thread pools of one router."""
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.publisher = Publisher(broker_url(settings))
@@ -53,7 +50,7 @@ class Service:
         self.listener = Listener(self.store, broker_url(settings))
         # Those that compute have few threads, since each takes turns with the event loop at Python's lock.
         self.document_threads = Threads(3, "document")
-        self.document_turns: dict[str, asyncio.Lock] = {}
+        self.document_locks: dict[str, asyncio.Lock] = {}
         """An owner's documents are added one at a time, so that one owner's uploads leave threads for another's."""
         self.upload_threads = Threads(4, "upload")
         self.preview_threads = Threads(2, "preview")
@@ -64,14 +61,17 @@ class Service:
         self.batches_changed = asyncio.Event()
         self.roster_problem: str | None = None
         """Why the latest edit to the agents is not being served."""
+        self.snapshot_lock = asyncio.Lock()
         self.snapshot_made_from = self.snapshot_sources()
         self.snapshot = self.new_snapshot()
         self.stopping = False
         self._recent: dict[object, tuple[float, Any]] = {}
 
     def snapshot_sources(self) -> object:
-        """Differs when a new desk is needed. Read it before making one, so that no edit falls between."""
-        return loading.stamp(self.settings), self.store.read(lambda c: (corrections.version(c), overlays.in_force(c)))
+        """A value that changes when a new snapshot is needed. Read it before making one, so that no edit is missed."""
+        files = loading.stamp(self.settings)
+        stored = self.store.read(lambda connection: (corrections.version(connection), overlays.in_force(connection)))
+        return files, stored
 
     def new_snapshot(self, roster: Roster | None = None) -> RoutingSnapshot:
         roster = roster or loading.load_roster(self.settings, self.store.read(overlays.in_force))
@@ -82,10 +82,10 @@ class Service:
         return snapshot
 
     @asynccontextmanager
-    async def running(self, chores: list[Chore]) -> AsyncIterator[None]:
+    async def running(self, jobs: Sequence[AsyncJob]) -> AsyncIterator[None]:
+        """Run the background jobs for the length of the block, and then close the store and the broker."""
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_DEFAULT_THREADS, "request"))
-        always: list[Chore] = [lambda _: self.listener.keep_listening(), lambda _: self.listener.keep_polling()]
-        started = [asyncio.create_task(self._keep_up(chore)) for chore in always + chores]
+        started = [asyncio.create_task(run_until_cancelled(job), name=job.name) for job in jobs]
         try:
             yield
         finally:
@@ -116,11 +116,3 @@ class Service:
             answer = await self.store.aread(query)
             self._recent[query] = (time.monotonic() + _FRESH_FOR, answer)
         return cast(T, answer)
-
-    async def _keep_up(self, chore: Chore) -> None:
-        while True:
-            try:
-                await chore(self)
-            except Exception:
-                log.exception("A background chore failed, and will be started again.")
-            await asyncio.sleep(1)

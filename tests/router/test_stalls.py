@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
+from covey_core.periodic import PeriodicJob, run_until_cancelled
 from covey_core.settings import get_settings
 from covey_router.app import create_app
 from covey_router.background import webhooks as sending
@@ -59,12 +60,15 @@ def deliver(configure, store):
     configure(COVEY_WEBHOOK_SECRET=WEBHOOK_SECRET, COVEY_ALLOWED_HOSTS="127.0.0.1")
     service = SimpleNamespace(store=store, settings=get_settings())
 
+    def webhook_job():
+        return PeriodicJob("webhooks", sending.WebhookSender(service).send_due, sending.POLL_SECONDS)
+
     def run(urls, until, routers=1):
         for url in urls:
             store.write(webhooks.enqueue, "local", url, "task.succeeded", "task_1")
 
         async def send():
-            senders = [asyncio.create_task(sending.keep_delivering(service)) for _ in range(routers)]
+            senders = [asyncio.create_task(run_until_cancelled(webhook_job())) for _ in range(routers)]
             await asyncio.to_thread(wait_until, until, 12, "the deliveries")  # Less than a receiver's time limit.
             for sender in senders:
                 sender.cancel()

@@ -1,4 +1,4 @@
-"""The fleet's figures, as the REST API shows them. Times are in seconds, and costs in US dollars."""
+"""The fleet's statistics, as the REST API shows them. Times are in seconds, and costs in US dollars."""
 
 from datetime import datetime
 

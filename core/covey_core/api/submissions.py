@@ -55,5 +55,11 @@ class Submission(TaskOptions):
 
     def as_request(self) -> Request:
         question = Message(role="user", content=self.input, images=self.images or [])
-        asked = {name: getattr(self, name) for name in ("engine", "stream", "model", "review")}
-        return Request(messages=[question], context=self.context or {}, **asked)
+        return Request(
+            messages=[question],
+            context=self.context or {},
+            engine=self.engine,
+            stream=self.stream,
+            model=self.model,
+            review=self.review,
+        )

@@ -1,11 +1,8 @@
-"""Adding up the figures, and deleting what has grown old."""
+"""Rolling up the counters, and deleting what has grown old."""
 
 import asyncio
-import itertools
 import logging
-from contextlib import suppress
 
-from covey_core.errors import Unavailable
 from covey_router.service import Service
 from covey_store import metrics
 from covey_store.admin import retention
@@ -13,22 +10,17 @@ from covey_store.tasks import reply_cache
 
 log = logging.getLogger(__name__)
 
-_FOLD_SECONDS = 5
-_PURGE_EVERY = 3600 // _FOLD_SECONDS
+
+async def purge_old(service: Service) -> None:
+    """Delete expired replies from the cache, and the tasks that are older than the retention period."""
+    await service.store.awrite(reply_cache.drop_expired)
+    if days := service.settings.retention_days:
+        deleted = await asyncio.to_thread(retention.purge, service.store, days)
+        log.info("Deleted %d old tasks.", deleted)
 
 
-async def keep_house(service: Service) -> None:
-    for turn in itertools.count():
-        with suppress(Unavailable):
-            await fold_figures(service)
-            if turn % _PURGE_EVERY == 0:
-                await service.store.awrite(reply_cache.drop_expired)
-                if days := service.settings.retention_days:
-                    log.info("Deleted %d old tasks.", await asyncio.to_thread(retention.purge, service.store, days))
-        await asyncio.sleep(_FOLD_SECONDS)
-
-
-async def fold_figures(service: Service) -> None:
-    more = await service.store.aread(metrics.has_tallies)
+async def roll_up_counters(service: Service) -> None:
+    """Add the counters that tasks have written to the rollups that reports read."""
+    more = await service.store.aread(metrics.has_counters)
     while more:
-        more = await service.store.awrite(metrics.fold)
+        more = await service.store.awrite(metrics.roll_up)

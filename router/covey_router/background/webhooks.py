@@ -1,7 +1,6 @@
 """Telling a URL that a task or a batch has ended, as Standard Webhooks."""
 
 import asyncio
-import base64
 import json
 import logging
 import random
@@ -11,12 +10,11 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from covey_core.errors import BadRequest, ToolError, Unavailable
+from covey_core.errors import ToolError, Unavailable
 from covey_core.http.guard import get_guard
-from covey_core.settings import Settings
 from covey_router.service import Service, Threads
 from covey_store.admin import webhooks
-from covey_store.tables.columns import Record
+from covey_store.admin.webhooks import Delivery
 
 log = logging.getLogger(__name__)
 
@@ -25,25 +23,10 @@ DELAYS = (5, 300, 1800, 7200, 18_000, 36_000, 50_400, 72_000, 86_400)
 _TIMEOUT = 15
 _AT_ONCE = 256
 _AT_ONCE_AN_ENDPOINT = 32
-_IDLE_SECONDS = 0.25
+POLL_SECONDS = 0.25
 _GATHER_SECONDS = 0.01
 """The pause between two looks while there is work, so that deliveries share their statements."""
 _HOST = re.compile(r"(?:[^/?#]*//)?[^/?#]*[/?#]")
-
-
-def check_webhook(settings: Settings, url: str) -> None:
-    secret = settings.webhook_secret.get_secret_value() if settings.webhook_secret else ""
-    try:
-        key = base64.b64decode(secret.removeprefix("whsec_"), validate=True)
-    except ValueError:
-        key = b""
-    if len(key) < 24:
-        message = "Webhooks need COVEY_WEBHOOK_SECRET: whsec_ and 24 or more bytes in base64. `covey init` makes one."
-        raise BadRequest(message, code="no_webhook_secret")
-    try:
-        get_guard().check(url)
-    except ToolError as error:
-        raise BadRequest(f"`webhook`: {error.message}", code="invalid_webhook") from None
 
 
 class Slots:
@@ -96,11 +79,9 @@ def _prefixes(url: str) -> tuple[str, str]:
     return endpoint, host[0]
 
 
-async def keep_delivering(service: Service) -> None:
-    await _Sender(service).run()
+class WebhookSender:
+    """Takes deliveries from the store, and sends each on a thread."""
 
-
-class _Sender:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._slots = Slots()
@@ -108,21 +89,27 @@ class _Sender:
         self._sending: set[asyncio.Task[None]] = set()
         self._look_again = asyncio.Event()
 
-    async def run(self) -> None:
-        while True:
+    async def send_due(self) -> None:
+        """Send deliveries until none is due or in flight."""
+        if self._service.settings.webhook_secret is None:
+            return
+        await self._start_due()
+        while self._sending or self._look_again.is_set():
             with suppress(TimeoutError):
-                async with asyncio.timeout(_IDLE_SECONDS):
+                async with asyncio.timeout(POLL_SECONDS):
                     await self._look_again.wait()
             await asyncio.sleep(_GATHER_SECONDS)
             self._look_again.clear()
-            if self._service.settings.webhook_secret is not None:
-                with suppress(Unavailable):
-                    await self._start_due()
+            await self._start_due()
 
     async def _start_due(self) -> None:
         store, slots = self._service.store, self._slots
         due = await store.aread(webhooks.find_due, slots.free, slots.full_prefixes())
-        chosen = {row.id: row.url for row in due if slots.acquire(row.url)}
+        chosen = {}
+        for candidate in due:
+            acquired = slots.acquire(candidate.url)
+            if acquired:
+                chosen[candidate.id] = candidate.url
         if not chosen:
             return
         try:
@@ -136,8 +123,8 @@ class _Sender:
                 slots.release(url)
         self._look_again.set()  # One receiver's backlog may have hidden another's deliveries.
 
-    async def _deliver(self, delivery: Record) -> None:
-        """At least once: a process that dies after sending sends again, with the same `webhook-id`."""
+    async def _deliver(self, delivery: Delivery) -> None:
+        """Send it, and store the outcome. A process that dies after sending sends again, with the same `webhook-id`."""
         try:
             outcome = await self._threads.run(_try_once, self._service, delivery)
         finally:
@@ -147,13 +134,14 @@ class _Sender:
             await self._service.store.awrite_batched(webhooks.settle, outcome)
 
 
-def _try_once(service: Service, delivery: Record) -> webhooks.Outcome:
+def _try_once(service: Service, delivery: Delivery) -> webhooks.Outcome:
     status, at_least = 0, 0
     try:
         status, headers = _send(service, delivery)
         problem = None if 200 <= status < 300 else f"It answered HTTP {status}."
-        if re.fullmatch(r"[0-9]{1,20}", asked := headers.get("retry-after", "")):
-            at_least = min(int(asked), DELAYS[-1])
+        retry_after = headers.get("retry-after", "")
+        if re.fullmatch(r"[0-9]{1,20}", retry_after):
+            at_least = min(int(retry_after), DELAYS[-1])
     except ToolError as error:
         problem = error.message
     except Exception as error:
@@ -164,7 +152,7 @@ def _try_once(service: Service, delivery: Record) -> webhooks.Outcome:
     return webhooks.Outcome(delivery.id, delivery.tries, problem, again_in)
 
 
-def _send(service: Service, delivery: Record) -> tuple[int, Any]:
+def _send(service: Service, delivery: Delivery) -> tuple[int, Any]:
     from standardwebhooks import Webhook
 
     assert service.settings.webhook_secret

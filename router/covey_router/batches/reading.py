@@ -1,4 +1,4 @@
-"""A batch's stored file, as rows and as orders."""
+"""A batch's stored file, as rows and as submissions."""
 
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from covey_agents.extensions import subject_headings
 from covey_agents.roster import Roster
 from covey_core.api.batches import BatchOptions, Photo
 from covey_core.api.submissions import TaskOptions
@@ -15,8 +16,8 @@ from covey_core.messages import Message
 from covey_core.storable import clean
 from covey_core.tasks import Request
 from covey_router.completions.requests import ChatRequest
-from covey_router.http.errors import describe_problems
-from covey_router.tasks.intake import TaskSubmission, as_failure
+from covey_router.errors import as_failure, describe_problems
+from covey_router.tasks.intake import TaskSubmission
 from covey_store.batches import files
 from covey_store.database import Store
 from covey_toolkit.tabular import BadFile, Row, Rows, read_rows
@@ -35,7 +36,7 @@ def local_copy(store: Store, file_id: str) -> Iterator[Path]:
 
 @contextmanager
 def stored_rows(store: Store, file_id: str, name: str, options: BatchOptions) -> Iterator[Rows]:
-    with local_copy(store, file_id) as path, read_rows(path, options, name=name) as rows:
+    with local_copy(store, file_id) as path, read_rows(path, options, name=name, subjects=subject_headings()) as rows:
         yield rows
 
 
@@ -50,24 +51,28 @@ def read_photos(store: Store, file_id: str | None) -> dict[str, Photo]:
 
 
 def custom_id(row: Row, place: int) -> str:
+    """The id that the file gives the row, or else its number."""
     return row.id or str(place)
 
 
-def as_order(
+def as_submission(
     row: Row, options: BatchOptions, photos: Mapping[str, Photo], roster: Roster
 ) -> TaskSubmission | CoveyError:
+    """The row as a submission, or the error that fails it."""
     if row.problem:
         return BadRequest(row.problem.message, code=row.problem.code)
-    terms = {"priority": "batch", "specialist": options.specialist}
+    task_options = {"priority": "batch", "specialist": options.specialist}
     try:
         if row.body is not None:
             chat = ChatRequest.model_validate({**row.body, "stream": False})
-            return chat.model_copy(update={"engine": chat.engine or options.engine}).as_order(roster, **terms)
+            return chat.model_copy(update={"engine": chat.engine or options.engine}).as_submission(
+                roster, **task_options
+            )
         images = [_photo(image, photos) if image in row.paths else image for image in row.images]
         question = Message(role="user", content=clean(row.text), images=images)
         request = Request(messages=[question], context=clean(row.context), engine=options.engine)
         return TaskSubmission(
-            request, TaskOptions.model_validate(terms | {"specialist": row.specialist or options.specialist})
+            request, TaskOptions.model_validate(task_options | {"specialist": row.specialist or options.specialist})
         )
     except ValidationError as error:
         return describe_problems(error.errors())

@@ -11,12 +11,11 @@ from covey_core.storable import to_json
 from covey_core.tasks import Error, Task
 from covey_router.batches import reading
 from covey_router.completions import replies
-from covey_router.http.errors import error_body
+from covey_router.errors import error_body
 from covey_store.admin import fleet
 from covey_store.batches import batches
+from covey_store.batches.batches import StoredBatch
 from covey_store.database import Store
-from covey_store.tables.columns import Record
-from covey_store.tasks import queries
 from covey_toolkit.tabular import Row
 from covey_toolkit.tabular.sheets import SheetFormat, write_sheet
 
@@ -38,8 +37,12 @@ class _Line:
     error: Error | None = None
     """Why the task is left out, though there is one."""
 
+    @property
+    def is_answered(self) -> bool:
+        return self.task is not None and self.task.result is not None
 
-def as_jsonl(store: Store, batch: Record) -> Iterator[bytes]:
+
+def as_jsonl(store: Store, batch: StoredBatch) -> Iterator[bytes]:
     def write(line: _Line) -> str:
         fields = {"custom_id": line.custom_id, "task": line.task, "columns": line.row.columns}
         return to_json(fields | {"error": line.error} if line.error else fields)
@@ -47,14 +50,15 @@ def as_jsonl(store: Store, batch: Record) -> Iterator[bytes]:
     return _in_blocks(_write_each(_lines(store, batch), write))
 
 
-def as_openai_file(store: Store, batch: Record, *, answered: bool) -> Iterator[bytes]:
-    """The output file, or the error file."""
+def as_openai_file(store: Store, batch: StoredBatch, *, answered: bool) -> Iterator[bytes]:
+    """OpenAI's output file if `answered`, and otherwise its error file."""
     # A batch with no failed row has no error file, so a result that cannot be read is reported in both.
-    lines = (each for each in _lines(store, batch) if each.error or bool(each.task and each.task.result) is answered)
+    lines = (line for line in _lines(store, batch) if line.error or line.is_answered == answered)
     return _in_blocks(_write_each(lines, lambda line: to_json(_openai_line(batch, line))))
 
 
-def as_sheet(store: Store, batch: Record, form: SheetFormat) -> Iterator[bytes]:
+def as_sheet(store: Store, batch: StoredBatch, form: SheetFormat) -> Iterator[bytes]:
+    """The file's own columns, followed by Covey's and by those that the specialists declare."""
     own = list(batch.headings or ())
     declared: dict[str, dict[str, str]] = {}
     for specialist, roster in store.read(batches.specialists, batch.id):
@@ -73,20 +77,21 @@ def as_sheet(store: Store, batch: Record, form: SheetFormat) -> Iterator[bytes]:
 
     def cells(line: _Line) -> list[object]:
         task = line.task
-        told: dict[str, object] = {"custom_id": line.custom_id, "input": line.row.text, "state": "not run"}
+        values: dict[str, object] = {"custom_id": line.custom_id, "input": line.row.text, "state": "not run"}
         if line.error:
-            told |= {"state": "unreadable", "error": line.error.message}
+            values |= {"state": "unreadable", "error": line.error.message}
         if task:
-            told |= {"specialist": task.specialist, "state": task.state, "error": task.error and task.error.message}
-            told["input"] = line.row.text or task.summary
+            values |= {"specialist": task.specialist, "state": task.state}
+            values["error"] = task.error.message if task.error else None
+            values["input"] = line.row.text or task.summary
         if task and (result := task.result):
-            told |= {
+            values |= {
                 "answer": result.text,
                 "sources": [each.url for each in result.citations],
                 "notes": result.warnings,
             }
-            told |= {heading: _at(result.data, path) for heading, path in declared.get(task.specialist, {}).items()}
-        return [*(line.row.columns.get(heading) for heading in own), *(told.get(heading) for heading in added)]
+            values |= {heading: _at(result.data, path) for heading, path in declared.get(task.specialist, {}).items()}
+        return [*(line.row.columns.get(heading) for heading in own), *(values.get(heading) for heading in added)]
 
     taken = {heading.lower() for heading in own}
     headings = own + [f"{heading} (Covey)" if heading.lower() in taken else heading for heading in added]
@@ -104,7 +109,7 @@ def _write_each(lines: Iterator[_Line], write: Callable[[_Line], T]) -> Iterator
         yield written
 
 
-def _lines(store: Store, batch: Record) -> Iterator[_Line]:
+def _lines(store: Store, batch: StoredBatch) -> Iterator[_Line]:
     if batch.total is None:  # The file has not been checked, or failed the check.
         return
     tasks: dict[int, Task | Error] = {}
@@ -119,7 +124,7 @@ def _lines(store: Store, batch: Record) -> Iterator[_Line]:
 def _tasks_after(store: Store, batch_id: str, place: int, count: int) -> dict[int, Task | Error]:
     """By their place in the batch. If they cannot be read together they are read one by one."""
     try:
-        return {each.line: queries.as_task(each) for each in store.read(batches.rows_after, batch_id, place, count)}
+        return dict(store.read(batches.tasks_after, batch_id, place, count))
     except Unavailable:
         raise
     except Exception:
@@ -132,7 +137,7 @@ def _tasks_after(store: Store, batch_id: str, place: int, count: int) -> dict[in
     return tasks
 
 
-def _openai_line(batch: Record, line: _Line) -> dict[str, Any]:
+def _openai_line(batch: StoredBatch, line: _Line) -> dict[str, Any]:
     task = line.task
     head = {"id": task.id if task else f"{batch.id}_{line.row.line}", "custom_id": line.custom_id}
     if line.error:
@@ -146,6 +151,7 @@ def _openai_line(batch: Record, line: _Line) -> dict[str, Any]:
 
 
 def _at(data: Any, path: str) -> Any:
+    """The value at a dotted path such as `items.0.name`, or None."""
     for key in path.split("."):
         if isinstance(data, list):
             data = data[int(key)] if key.isdecimal() and int(key) < len(data) else None

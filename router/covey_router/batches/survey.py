@@ -19,9 +19,11 @@ class Survey:
     """Of the first bad rows."""
 
 
-def survey(rows: Rows, limits: BatchLimits, now_and_then: Callable[[], None] = lambda: None) -> Survey:
+def survey(rows: Rows, limits: BatchLimits, heartbeat: Callable[[], None] = lambda: None) -> Survey:
+    """Count the rows, and collect their headings and problems. `heartbeat` is called every 1,000 rows."""
     found = Survey()
-    for found.total, row in enumerate(rows, 1):
+    for row in rows:
+        found.total += 1
         limits.check_count(found.total, row.line)
         if len(found.headings) < _MOST_HEADINGS:
             found.headings |= dict.fromkeys(row.columns)
@@ -30,7 +32,7 @@ def survey(rows: Rows, limits: BatchLimits, now_and_then: Callable[[], None] = l
             if len(found.errors) < MOST_ERRORS:
                 found.errors.append(LineError(code=row.problem.code, message=row.problem.message, line=row.line))
         if found.total % 1000 == 0:
-            now_and_then()
+            heartbeat()
     if not found.total:
         raise BadFile("The file has no rows.", code="empty_file")
     return found

@@ -12,19 +12,21 @@ from itertools import islice
 
 import sqlalchemy as sa
 
-from covey_core.api.batches import BatchOptions, LineError
+from covey_core.api.batches import BatchOptions, LineError, Photo
 from covey_core.errors import CoveyError, Unavailable
 from covey_core.messages import Message
 from covey_core.storable import clean_text
 from covey_core.tasks import Error, Request, Route, new_id
 from covey_router.batches import reading
 from covey_router.batches.survey import survey
-from covey_router.http.auth import Caller
+from covey_router.caller import Caller
+from covey_router.errors import as_failure
 from covey_router.service import Service
 from covey_router.tasks import intake
+from covey_router.tasks import service as tasks
 from covey_router.tasks.intake import Admitted, TaskSubmission
 from covey_store.batches import batches
-from covey_store.tables.columns import Record
+from covey_store.batches.batches import StoredBatch
 from covey_store.tasks.lifecycle import NewTask
 from covey_toolkit.tabular import BadFile, Row
 from covey_toolkit.tabular.row import ROW_TOO_LARGE
@@ -34,39 +36,42 @@ log = logging.getLogger(__name__)
 CHUNK_ROWS = 100
 _CHUNK_BYTES = 4 * 2**20
 _AT_ONCE = 3
-_LOOK_SECONDS = 2.0
-"""For the batches of other routers, and those that a crash left. This router's own start at once."""
 
 
-async def keep_working(service: Service) -> None:
-    holder = new_id("router")
-    jobs: dict[str, asyncio.Future[None]] = {}
-    while True:
-        service.batches_changed.clear()
-        jobs = {id: job for id, job in jobs.items() if not job.done()}
-        with suppress(Unavailable):
-            for batch in await service.store.aread(batches.needing_router, holder):
-                if batch.id not in jobs and (len(jobs) < _AT_ONCE or batch.status == "cancelling"):
-                    jobs[batch.id] = asyncio.ensure_future(asyncio.to_thread(_Job(service, batch, holder).run))
-        with suppress(TimeoutError):
-            await asyncio.wait_for(service.batches_changed.wait(), _LOOK_SECONDS)
+class BatchDispatcher:
+    """Starts a thread for each batch that needs a router, a few at a time."""
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._renew_leaseer = new_id("router")
+        self._running: dict[str, asyncio.Task[None]] = {}
+
+    async def start_due(self) -> None:
+        self._running = {batch_id: job for batch_id, job in self._running.items() if not job.done()}
+        for batch in await self._service.store.aread(batches.needing_router, self._renew_leaseer):
+            has_room = len(self._running) < _AT_ONCE or batch.status == "cancelling"
+            if has_room and batch.id not in self._running:
+                job = _Job(self._service, batch, self._renew_leaseer)
+                self._running[batch.id] = asyncio.create_task(asyncio.to_thread(job.run))
 
 
-class _LetGo(Exception):
+class _LeaseLost(Exception):
     """Another router has the batch, or this one is stopping."""
 
 
 @dataclass
 class _Job:
+    """Works on one batch, under a lease, until it needs no more of a router."""
+
     service: Service
-    batch: Record
+    batch: StoredBatch
     holder: str
 
     def run(self) -> None:
         store = self.service.store
         try:
             while True:
-                self._hold()
+                self._renew_lease()
                 batch = self.batch = store.read(batches.get, self.batch.owner, self.batch.id)
                 if batch.status == "validating":
                     self._check()
@@ -78,20 +83,25 @@ class _Job:
                     store.write(batches.retry_rows, batch.id, batch.retry_cursor, CHUNK_ROWS)
                 else:
                     break
-        except (_LetGo, Unavailable):
+        except (_LeaseLost, Unavailable):
             pass
         except Exception:
             log.exception("Work on %s failed, and will be tried again.", self.batch.id)
         with suppress(Unavailable):
             store.write(batches.hold, self.batch.id, self.holder, 0)
 
-    def _hold(self) -> None:
+    def _renew_lease(self) -> None:
         seconds = self.service.settings.lease_seconds
-        if self.service.stopping or not self.service.store.write(batches.hold, self.batch.id, self.holder, seconds):
-            raise _LetGo
+        if self.service.stopping:
+            raise _LeaseLost
+        renewed = self.service.store.write(batches.hold, self.batch.id, self.holder, seconds)
+        if not renewed:
+            raise _LeaseLost
 
     def _check(self) -> None:
-        """OpenAI's format fails whole on a bad line, as OpenAI's API does. In Covey's own, a bad row fails alone.
+        """Read the file through, and accept or fail the batch.
+
+        OpenAI's format fails whole on a bad line, as OpenAI's API does. In Covey's own, a bad row fails alone.
 
         So does, in either, a well-formed row that is past a limit.
         """
@@ -99,11 +109,11 @@ class _Job:
         try:
             reading.read_photos(store, batch.photos_file_id)
             with reading.stored_rows(store, batch.input_file_id, batch.filename, BatchOptions(**batch.options)) as rows:
-                found = survey(rows, self.service.batch_limits, self._hold)
+                found = survey(rows, self.service.batch_limits, self._renew_lease)
             errors = [each for each in found.errors if rows.format == "openai" and each.code != ROW_TOO_LARGE]
         except BadFile as error:
             errors = [LineError(code=error.code, message=error.message, line=error.line)]
-        except (_LetGo, Unavailable, OSError):
+        except (_LeaseLost, Unavailable, OSError):
             raise  # No fault of the file's, so it is worth another try.
         except Exception as error:
             log.exception("The file of %s cannot be read.", batch.id)
@@ -120,15 +130,22 @@ class _Job:
         photos, cursor = reading.read_photos(service.store, batch.photos_file_id), batch.cursor
         with reading.stored_rows(service.store, batch.input_file_id, batch.filename, options) as rows:
             for chunk in _chunks(islice(rows, cursor, None)):
-                orders = [reading.as_order(row, options, photos, service.snapshot.roster) for row in chunk]
-                answers = iter(
-                    intake.admit_many(service, caller, [each for each in orders if isinstance(each, TaskSubmission)])
-                )
-                outcomes = [next(answers) if isinstance(each, TaskSubmission) else each for each in orders]
-                self._hold()
-                if not self._store(cursor, list(zip(chunk, outcomes, strict=True))):
+                outcomes = self._admit(caller, chunk, options, photos)
+                self._renew_lease()
+                stored = self._store(cursor, list(zip(chunk, outcomes, strict=True)))
+                if not stored:
                     return
                 cursor += len(chunk)
+
+    def _admit(
+        self, caller: Caller, rows: list[Row], options: BatchOptions, photos: dict[str, Photo]
+    ) -> list[Admitted | CoveyError]:
+        """Each row's task, or why it has none."""
+        parsed = [reading.as_submission(row, options, photos, self.service.snapshot.roster) for row in rows]
+        places = [at for at, each in enumerate(parsed) if isinstance(each, TaskSubmission)]
+        submissions = [each for each in parsed if isinstance(each, TaskSubmission)]
+        admitted = dict(zip(places, intake.admit_many(self.service, caller, submissions), strict=True))
+        return [each if isinstance(each, CoveyError) else admitted[at] for at, each in enumerate(parsed)]
 
     def _store(self, cursor: int, rows: list[tuple[Row, Admitted | CoveyError]]) -> bool:
         """Store the rows after `cursor` as tasks. False if the batch has moved on without this router.
@@ -143,12 +160,20 @@ class _Job:
             raise
         except Exception as error:
             if len(rows) > 1:
-                return all(self._store(before, [each]) for before, each in enumerate(rows, cursor))
+                return self._store_singly(cursor, rows)
             # Nothing of the row but its line is kept, since any of it may be the cause.
-            failed = self._placed(Row(rows[0][0].line), intake.as_failure(error), cursor + 1)
+            failed = self._placed(Row(rows[0][0].line), as_failure(error), cursor + 1)
             return store.write(_add_rows, self.batch.id, cursor, [failed])
 
+    def _store_singly(self, cursor: int, rows: list[tuple[Row, Admitted | CoveyError]]) -> bool:
+        for before, row in enumerate(rows, cursor):
+            stored = self._store(before, [row])
+            if not stored:
+                return False
+        return True
+
     def _placed(self, row: Row, outcome: Admitted | CoveyError, place: int) -> Admitted:
+        """The row's task at its place in the batch. A row with an error becomes a task that has already failed."""
         if isinstance(outcome, CoveyError):
             route = Route(specialist="", method="none", confidence=0, reason="The row could not be run.")
             request = Request(messages=[Message(role="user", content=clean_text(row.text[:1000]))])
@@ -162,8 +187,9 @@ class _Job:
 
 
 def _add_rows(connection: sa.Connection, batch_id: str, cursor: int, rows: list[Admitted]) -> bool:
-    if moved := batches.advance(connection, batch_id, cursor, len(rows)):
-        intake.store(connection, rows)
+    moved = batches.advance(connection, batch_id, cursor, len(rows))
+    if moved:
+        tasks.store(connection, rows)
     return moved
 
 

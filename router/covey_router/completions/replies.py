@@ -16,8 +16,8 @@ def completion(task: Task) -> dict[str, Any]:
     assert task.result is not None
     message = {"role": "assistant", "content": task.result.text, "annotations": annotations(task.result)}
     choice = {"index": 0, "message": message, "finish_reason": "stop", "logprobs": None}
-    told = {"choices": [choice], "usage": usage(task.usage), "covey": extras(task)}
-    return envelope("chat.completion", task, task.specialist) | told
+    body = {"choices": [choice], "usage": usage(task.usage), "covey": extras(task)}
+    return envelope("chat.completion", task, task.specialist) | body
 
 
 def extras(task: Task) -> dict[str, Any]:
@@ -42,7 +42,7 @@ def annotations(result: Result) -> list[dict[str, Any]]:
 
 
 def failure(task: Task) -> CoveyError:
-    """Of a task that did not succeed."""
+    """The error to answer with, for a task that has no result."""
     if task.error:
         is_callers = task.error.code in _CALLERS_FAULT or task.started_at is None
         return CoveyError(task.error.message, code=task.error.code, status=400 if is_callers else 502)

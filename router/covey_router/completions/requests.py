@@ -1,4 +1,4 @@
-"""A Chat Completions request, as an order for the fleet."""
+"""A Chat Completions request, as a submission to the fleet."""
 
 import re
 from typing import Annotated, Any, Literal
@@ -50,27 +50,38 @@ class ChatRequest(Body):
     review: ReviewAsked = None
     context: dict[str, Any] | None = None
 
-    def as_order(self, roster: Roster, **terms: Any) -> TaskSubmission:
+    def as_submission(self, roster: Roster, **overrides: Any) -> TaskSubmission:
+        """`overrides` are fields of `TaskOptions`. A specialist that `model` names wins over one given there."""
         # The client's own tool calls were made to tools that no specialist has.
-        said = [_message(each) for each in self.messages if each.role not in ("tool", "function")]
-        messages = [message for message in said if message.content or message.images or message.role == "user"]
-        asked = {"context": self.context or {}, "engine": self.engine, "review": self.review}
-        named = self.model if self.model in roster.specialists or self.model in roster.off else None
-        remark = (
-            "" if named or self.model in (AUTO, None) else f"{self.model!s:.80} is no specialist, so it means auto."
+        converted = [_message(each) for each in self.messages if each.role not in ("tool", "function")]
+        messages = [message for message in converted if message.content or message.images or message.role == "user"]
+        request = Request(
+            messages=messages,
+            stream=bool(self.stream),
+            context=self.context or {},
+            engine=self.engine,
+            review=self.review,
         )
-        metadata = (self.metadata or {}) | ({"user": self.user} if self.user else {})
-        terms = {"mode": self.mode, "metadata": metadata} | terms | ({"specialist": named} if named else {})
-        return TaskSubmission(
-            Request(messages=messages, stream=bool(self.stream), **asked), TaskOptions(**terms), remark
-        )
+        metadata = dict(self.metadata or {})
+        if self.user:
+            metadata["user"] = self.user
+        options = {"mode": self.mode, "metadata": metadata, **overrides}
+        remark = ""
+        if self.model in roster.specialists or self.model in roster.off:
+            options["specialist"] = self.model
+        elif self.model not in (AUTO, None):
+            remark = f"{self.model!s:.80} is no specialist, so it means auto."
+        return TaskSubmission(request, TaskOptions.model_validate(options), remark)
 
 
 def _message(given: ChatMessage) -> Message:
     parts = [ContentPart(type="text", text=given.content)] if isinstance(given.content, str) else given.content or []
-    if other := next((part.type for part in parts if part.type not in ("text", "image_url", "refusal")), None):
-        raise BadRequest(f"Covey reads text and image_url parts, and not {other:.40}.", status=400)
-    images = [each if isinstance(each, str) else each.url for part in parts if (each := part.image_url)]
+    images = []
+    for part in parts:
+        if part.type and part.type not in ("text", "image_url", "refusal"):
+            raise BadRequest(f"Covey reads text and image_url parts, and not {part.type:.40}.", status=400)
+        if part.image_url:
+            images.append(part.image_url if isinstance(part.image_url, str) else part.image_url.url)
     text = _ATTACHED_FILES.sub("", "\n".join(part.text for part in parts if part.text))
     role = given.role if given.role in ("user", "assistant") else "system"
     return Message.model_validate({"role": role, "content": text, "images": images})

@@ -1,33 +1,24 @@
-"""Who is asking, and what they may do."""
+"""Authentication, which denies by default, and the dependencies that give a route its service and its caller."""
 
 import hmac
 import ipaddress
 import re
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Annotated
 
 from fastapi import Depends, Request
 from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from covey_core.errors import CoveyError, Forbidden
-from covey_core.tasks import LOCAL_OWNER
+from covey_router.caller import Caller
+from covey_router.http.errors import error_response
 from covey_router.service import Service
 from covey_store.admin import keys
 
-
-@dataclass(frozen=True)
-class Caller:
-    owner: str = LOCAL_OWNER
-    role: keys.Role = "operator"
-    allowed: list[str] | None = None
-    """The specialists that it may use; None is all."""
-    budget_ids: tuple[str, ...] = ()
-    key_id: str | None = None
-    requests_per_minute: int | None = None
-
-    def may_use(self, specialist: str) -> bool:
-        return self.allowed is None or specialist in self.allowed
+PUBLIC_PATHS = frozenset({"/", "/healthz", "/readyz", "/docs", "/openapi.json"})
+"""These need no key, and nor do the console's files. Every other path does, whether or not a route serves it."""
+_CONSOLE_FILE = re.compile(r"/console/[^/]+")
 
 
 class Unauthorized(CoveyError):
@@ -35,11 +26,34 @@ class Unauthorized(CoveyError):
     status = 401
 
 
+class AuthMiddleware:
+    """Identifies the caller before any body is read. It covers every path, so a new route cannot forget to ask."""
+
+    def __init__(self, app: ASGIApp, service: Service) -> None:
+        self._app = app
+        self._service = service
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "lifespan" and not _is_public(scope["path"]):
+            try:
+                scope["caller"] = await identify(self._service, Headers(scope=scope))
+            except CoveyError as error:
+                return await error_response(error)(scope, receive, send)
+        return await self._app(scope, receive, send)
+
+
+def _is_public(path: str) -> bool:
+    path = path.rstrip("/") or "/"  # The framework redirects a trailing slash to the route without it.
+    return path in PUBLIC_PATHS or _CONSOLE_FILE.fullmatch(path) is not None
+
+
 async def identify(service: Service, headers: Headers) -> Caller:
+    """The caller whose key is in the headers. A fleet with no keys takes any local request as its operator's."""
     scheme, _, secret = headers.get("authorization", "").partition(" ")
     secret = secret.strip() if scheme.lower() == "bearer" else ""
     # A stored key comes first: it keeps its owner and its limits even where COVEY_API_KEY happens to hold it.
-    if secret.startswith(keys.PREFIX) and (key := await service.store.aread(keys.find, secret)):
+    key = await service.store.aread(keys.find, secret) if secret.startswith(keys.PREFIX) else None
+    if key:
         if key.revoked_at:
             raise Unauthorized("This key has been revoked.")
         budget_ids = (key.budget_id,) if key.budget_id else ()
@@ -80,7 +94,7 @@ async def _service(request: Request) -> Service:
 
 
 async def _caller(request: Request) -> Caller:
-    caller: Caller = request.scope["caller"]  # Put there by the gate.
+    caller: Caller = request.scope["caller"]  # Put there by AuthMiddleware.
     return caller
 
 

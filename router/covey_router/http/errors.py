@@ -1,7 +1,6 @@
 """Every error, in the one form `{"error": {"code", "message"}}`."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Mapping
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
@@ -12,22 +11,15 @@ from starlette.requests import ClientDisconnect
 
 from covey_core.api.submissions import MAX_NESTING
 from covey_core.errors import BadRequest, CoveyError, Overloaded
-from covey_core.storable import clean_text
 from covey_core.tasks import Error
+from covey_router.errors import describe_problems, error_body
 from covey_store.database import CommitUnknown
 
 _HTTP_CODES = {400: "invalid_request", 404: "not_found", 405: "method_not_allowed", 413: "too_large"}
-_PROBLEMS_NAMED = 5
 
 
 class Failure(BaseModel):
     error: Error
-
-
-def error_body(error: CoveyError) -> dict[str, Any]:
-    """`type` and `param` are for OpenAI's clients."""
-    kind = "invalid_request_error" if error.status < 500 else "server_error"
-    return {"error": {"code": error.code, "message": clean_text(error.message), "type": kind, "param": None}}
 
 
 def error_response(error: CoveyError, headers: Mapping[str, str] | None = None) -> JSONResponse:
@@ -39,23 +31,9 @@ def error_response(error: CoveyError, headers: Mapping[str, str] | None = None) 
     return JSONResponse(error_body(error), error.status, {**usual, **(headers or {})})
 
 
-def describe_problems(problems: Iterable[Mapping[str, Any]]) -> BadRequest:
-    """Pydantic's findings as one sentence. They are never echoed with their input, which may be megabytes."""
-    return BadRequest(" ".join([_describe(problem) for problem in problems][:_PROBLEMS_NAMED]))
-
-
-def _describe(problem: Mapping[str, Any]) -> str:
-    where = ".".join(str(part)[:80] for part in problem["loc"] if part not in ("body", "query", "path", "header"))
-    if problem["type"] == "json_invalid":
-        return f"The body is not valid JSON: {problem['ctx']['error'].removesuffix(' at')} at character {where}."
-    if not where and problem["type"] in ("missing", "model_attributes_type", "model_type"):
-        return "The body must be a JSON object, sent with Content-Type: application/json."
-    if problem["type"] == "extra_forbidden":
-        return f"There is no field `{where}`; /docs lists the fields."
-    return f"{f'`{where}`' if where else 'The body'}: {problem['msg'].removeprefix('Value error, ')}."
-
-
 def handle_failures(app: FastAPI) -> None:
+    """Make the application answer every exception in that form."""
+
     async def answer(request: Request, error: Exception) -> JSONResponse:
         match error:
             case CoveyError():

@@ -21,6 +21,8 @@ _QUERY = re.compile(rb"(?:wait=(\d{1,6}(?:\.\d{1,20})?))?")
 
 
 class Express:
+    """Middleware that calls the route's function itself. A test holds its answers to those of the stock way."""
+
     def __init__(self, app: ASGIApp, service: Service) -> None:
         self._app = app
         self._service = service
@@ -45,8 +47,13 @@ class Express:
         if submission is None or unread[0].get("more_body"):
             return await self._app(scope, replay, send)
         try:
-            asked = (float(query[1] or 0), headers.get("idempotency-key"))
-            response = await submit_task(submission, self._service, scope["caller"], *asked)
+            response = await submit_task(
+                submission,
+                self._service,
+                scope["caller"],
+                wait=float(query[1] or 0),
+                idempotency_key=headers.get("idempotency-key"),
+            )
         except CoveyError as error:
             response = error_response(error)
         return await response(scope, receive, send)

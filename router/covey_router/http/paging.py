@@ -19,5 +19,6 @@ class Listing(BaseModel, Generic[T]):
     def of(cls, items: Sequence[Any], limit: int | None = None) -> Self:
         """`items` holds one more than `limit` if there are more."""
         page = list(items[:limit])
-        ends = {"first_id": page[0].id, "last_id": page[-1].id} if page else {"first_id": None, "last_id": None}
-        return cls(data=page, has_more=len(items) > len(page), **ends)
+        first_id = page[0].id if page else None
+        last_id = page[-1].id if page else None
+        return cls(data=page, first_id=first_id, last_id=last_id, has_more=len(items) > len(page))

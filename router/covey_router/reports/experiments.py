@@ -15,30 +15,40 @@ FEWEST = 30
 """Below this many in an arm, the normal approximation is not to be trusted."""
 LATEST = 5000
 _Z = 1.96
-_BETTER = {"quality": "scores higher", "success": "succeeds more often", "seconds": "is slower", "cost": "costs more"}
+_WHEN_HIGHER = {
+    "quality": "scores higher",
+    "success": "succeeds more often",
+    "seconds": "is slower",
+    "cost": "costs more",
+}
 
 
 def report(connection: Connection, experiment: Experiment) -> ExperimentReport:
     arms = {mode: _samples(connection, f"{experiment.name}/{mode}") for mode in experiment.modes}
-    measures = {name: compare(name, {mode: arm[name] for mode, arm in arms.items()}) for name in _BETTER}
+    measures = {name: compare(name, {mode: arm[name] for mode, arm in arms.items()}) for name in _WHEN_HIGHER}
     return ExperimentReport(**dict(experiment), measures=measures)
 
 
 def compare(measure: str, arms: dict[str, Sequence[float]]) -> Comparison:
-    (first, ones), (second, twos) = arms.items()
+    """Each arm's mean and their difference, with 95% confidence intervals."""
+    (first, first_values), (second, second_values) = arms.items()
     estimates = {mode: _estimate(fmean(each), [each]) if len(each) > 1 else None for mode, each in arms.items()}
-    if min(len(ones), len(twos)) < FEWEST:
-        finding = f"Too little data: {len(ones)} and {len(twos)} values, and each arm needs {FEWEST}."
+    if min(len(first_values), len(second_values)) < FEWEST:
+        finding = f"Too little data: {len(first_values)} and {len(second_values)} values, and each arm needs {FEWEST}."
         return Comparison(arms=estimates, difference=None, finding=finding)
-    gap = _estimate(fmean(twos) - fmean(ones), [ones, twos])
-    higher = second if gap.low > 0 else first if gap.high < 0 else None
-    finding = f"{higher} {_BETTER[measure]}." if higher else "No difference is shown."
+    gap = _estimate(fmean(second_values) - fmean(first_values), [first_values, second_values])
+    if gap.low > 0:
+        finding = f"{second} {_WHEN_HIGHER[measure]}."
+    elif gap.high < 0:
+        finding = f"{first} {_WHEN_HIGHER[measure]}."
+    else:
+        finding = "No difference is shown."
     return Comparison(arms=estimates, difference=gap, finding=finding)
 
 
 def _estimate(mean: float, samples: list[Sequence[float]]) -> Estimate:
-    reach = _Z * sum(variance(each) / len(each) for each in samples) ** 0.5
-    return Estimate(mean=mean, low=mean - reach, high=mean + reach, n=sum(map(len, samples)))
+    margin = _Z * sum(variance(each) / len(each) for each in samples) ** 0.5
+    return Estimate(mean=mean, low=mean - margin, high=mean + margin, n=sum(map(len, samples)))
 
 
 def _samples(connection: Connection, arm: str) -> dict[str, list[float]]:

@@ -7,7 +7,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 
 from covey_core.api.specialists import Queue
 from covey_router.reports.stats import bands, of_kind
-from covey_store.metrics import STEPS_A_DOUBLING, Totals, top_of
+from covey_store.metrics import STEPS_A_DOUBLING, Rollup, top_of
 
 _BUCKETS = [STEPS_A_DOUBLING * power for power in range(-6, 11)]
 _QUEUE_GAUGES = {
@@ -27,9 +27,9 @@ _AGENT_COUNTERS = {
 
 
 class FleetCollector:
-    def __init__(self, queues: list[Queue], totals: Totals) -> None:
+    def __init__(self, queues: list[Queue], rollup: Rollup) -> None:
         self._queues = queues
-        self._totals = totals
+        self._rollup = rollup
 
     def collect(self) -> Iterator[Metric]:
         for name, (field, meaning) in _QUEUE_GAUGES.items():
@@ -38,22 +38,24 @@ class FleetCollector:
                 gauge.add_metric([queue.name], getattr(queue, field))
             yield gauge
 
-        agents = of_kind(self._totals, "agent")
-        for name, (figure, meaning) in _AGENT_COUNTERS.items():
+        agents = of_kind(self._rollup, "agent")
+        for name, (name_in_store, meaning) in _AGENT_COUNTERS.items():
             counter = CounterMetricFamily(name, meaning, labels=["specialist"])
             for agent, amounts in agents.items():
-                counter.add_metric([agent], amounts.get(figure, 0))
+                counter.add_metric([agent], amounts.get(name_in_store, 0))
             yield counter
         states = {state: state for state in ("succeeded", "failed", "cancelled")}
-        yield _by_two("covey_tasks", "Ended tasks.", ["specialist", "state"], agents, states)
+        yield _labelled_counter("covey_tasks", "Ended tasks.", ["specialist", "state"], agents, states)
         ways = {"input": "input_tokens", "output": "output_tokens"}
-        yield _by_two("covey_tokens", "Tokens of model calls.", ["specialist", "direction"], agents, ways)
+        yield _labelled_counter("covey_tokens", "Tokens of model calls.", ["specialist", "direction"], agents, ways)
         votes = {vote: vote for vote in ("approve", "reject", "abstain")}
-        yield _by_two("covey_votes", "Judges' votes.", ["judge", "vote"], of_kind(self._totals, "judge"), votes)
+        yield _labelled_counter(
+            "covey_votes", "Judges' votes.", ["judge", "vote"], of_kind(self._rollup, "judge"), votes
+        )
 
         verdicts = CounterMetricFamily("covey_verdicts", "The panel's verdicts.", labels=["verdict"])
         for verdict in ("approved", "rejected", "undecided"):
-            verdicts.add_metric([verdict], self._totals.get("panel", {}).get(verdict, 0))
+            verdicts.add_metric([verdict], self._rollup.get("panel", {}).get(verdict, 0))
         yield verdicts
 
         times = HistogramMetricFamily("covey_task_seconds", "From first claim to end.", labels=["specialist"])
@@ -64,9 +66,9 @@ class FleetCollector:
         yield times
 
 
-def _by_two(name: str, meaning: str, labels: list[str], totals: Totals, figures: dict[str, str]) -> Metric:
+def _labelled_counter(name: str, meaning: str, labels: list[str], rollup: Rollup, names: dict[str, str]) -> Metric:
     counter = CounterMetricFamily(name, meaning, labels=labels)
-    for subject, amounts in totals.items():
-        for label, figure in figures.items():
-            counter.add_metric([subject, label], amounts.get(figure, 0))
+    for subject, amounts in rollup.items():
+        for label, name_in_store in names.items():
+            counter.add_metric([subject, label], amounts.get(name_in_store, 0))
     return counter

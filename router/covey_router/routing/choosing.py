@@ -3,7 +3,6 @@
 import hashlib
 import re
 import secrets
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -14,7 +13,7 @@ from covey_core.errors import BadRequest, Forbidden
 from covey_core.messages import Message
 from covey_core.settings import Settings
 from covey_core.tasks import LOCAL_OWNER, Part, Request, Route
-from covey_router.http.auth import Caller
+from covey_router.caller import Caller
 from covey_router.routing.no_route import NoRoute
 from covey_router.routing.snapshot import RoutingSnapshot
 from covey_toolkit.text.spelling import suggestion
@@ -34,31 +33,37 @@ _BETWEEN_PARTS = re.compile(
 
 @dataclass(frozen=True)
 class Choice:
+    """A route, with the agent that runs before its specialist, if any, and the parts of a request that was split."""
+
     route: Route
     first_stop: str | None = None
     parts: list[Part] = field(default_factory=list)
 
 
 def choose_mode(
-    settings: Settings, snapshot: RoutingSnapshot, caller: Caller, terms: TaskOptions
+    settings: Settings, snapshot: RoutingSnapshot, caller: Caller, options: TaskOptions
 ) -> tuple[Roster, str | None]:
     """The roster of the request's mode, and its arm if an experiment chose that."""
-    if terms.mode and terms.mode not in snapshot.rosters:
+    if options.mode and options.mode not in snapshot.rosters:
         raise BadRequest(
-            f"There is no mode {terms.mode}. There are: {', '.join(snapshot.rosters)}.", code="unknown_mode"
+            f"There is no mode {options.mode}. There are: {', '.join(snapshot.rosters)}.", code="unknown_mode"
         )
     experiment = settings.experiment
-    if terms.mode or terms.specialist or experiment is None:
-        return snapshot.rosters[terms.mode or settings.mode], None
+    if options.mode or options.specialist or experiment is None:
+        return snapshot.rosters[options.mode or settings.mode], None
     # Everyone without a key is one owner, so there only a user or a thread can be kept to an arm.
-    user = (terms.metadata or {}).get("user")
-    unit = user or terms.thread_id or (secrets.token_hex(8) if caller.owner == LOCAL_OWNER else "")
-    lot = int.from_bytes(hashlib.sha256(ascii([experiment.name, caller.owner, unit]).encode()).digest()[:8]) / 2**64
-    mode = experiment.modes[lot < experiment.ratio]
+    user = (options.metadata or {}).get("user")
+    unit = user or options.thread_id or ""
+    if not unit and caller.owner == LOCAL_OWNER:
+        unit = secrets.token_hex(8)
+    digest = hashlib.sha256(ascii([experiment.name, caller.owner, unit]).encode()).digest()
+    draw = int.from_bytes(digest[:8]) / 2**64
+    mode = experiment.modes[1] if draw < experiment.ratio else experiment.modes[0]
     return snapshot.rosters[mode], f"{experiment.name}/{mode}"
 
 
 def check_specialist(roster: Roster, caller: Caller, name: str) -> None:
+    """Refuse a name that is unknown, switched off, or not the caller's to use."""
     usable = [each for each in roster.specialists if roster.permits(each, caller.allowed)]
     if name in roster.off and not _fallback(roster, caller):
         raise BadRequest(f"{name} is switched off by COVEY_AGENTS_OFF.", code="switched_off")
@@ -70,6 +75,7 @@ def check_specialist(roster: Roster, caller: Caller, name: str) -> None:
 
 
 def choices(roster: Roster, caller: Caller) -> frozenset[str]:
+    """The specialists that the classifier may choose from. One that is off counts if a fallback can stand in."""
     names = [*roster.specialists, *(roster.off if _fallback(roster, caller) else ())]
     in_mode = (name for name in names if roster.mode.agents is None or name in roster.mode.agents)
     return frozenset(name for name in in_mode if caller.may_use(name))
@@ -85,7 +91,7 @@ def choose(
     previous: str | None = None,
     routed: Route | None = None,
 ) -> Choice:
-    """`routed` is the classifier's answer, if it has been asked already."""
+    """Decide who answers. `routed` is the classifier's answer, if it has been asked already."""
     if named:
         check_specialist(roster, caller, named)
         return Choice(_if_off(roster, Route.named(named)))
@@ -126,7 +132,7 @@ def _if_off(roster: Roster, route: Route) -> Route:
 def _parts(
     routing: "Routing", roster: Roster, request: Request, whole: Route, allowed: frozenset[str], *, has_model: bool
 ) -> Choice | None:
-    """Only clauses that each clearly belong to a specialist of their own. Pasted or quoted text is never split."""
+    """Split a request whose clauses clearly belong to different specialists. Pasted or quoted text is never split."""
     text = request.text.strip()
     if len(text) > _LONGEST_SPLIT or request.context or re.search(r':\s|["“\n]', text) or whole.method == "correction":
         return None
@@ -151,6 +157,8 @@ def _parts(
             parts[-1].text += f" and {clause}"
         else:
             return None
-    names: Sequence[str] = [part.specialist for part in parts]
+    if len(parts) < 2:
+        return None
+    names = [part.specialist for part in parts]
     reason = f"The request has {len(parts)} parts, for {' and '.join(names)}. Of the first: {routes[0].reason}"
-    return Choice(routes[0].model_copy(update={"reason": reason}), parts=parts) if len(parts) > 1 else None
+    return Choice(routes[0].model_copy(update={"reason": reason}), parts=parts)

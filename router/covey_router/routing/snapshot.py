@@ -26,7 +26,7 @@ class RoutingSnapshot:
         self.corrected = {text for text, _ in corrections}
         self.agents = {name: _for_refusals(definition) for name, definition in roster.agents.items()}
         self.trained: Future[Routing] = Future()
-        """In the background, since a first start downloads the encoder and most routes do not need it."""
+        """The classifier is trained in the background, since a first start downloads the encoder."""
         threading.Thread(target=self._train, args=(corrections,), name="training", daemon=True).start()
 
     @property
@@ -35,7 +35,7 @@ class RoutingSnapshot:
 
     def _train(self, corrections: Sequence[tuple[str, str]]) -> None:
         try:
-            from covey_router.routing.cascade import Routing
+            from covey_router.routing.cascade import Routing  # Slow to import, so it is done on this thread.
 
             self.trained.set_result(Routing(Roster(agents=self.roster.off | self.roster.specialists), corrections))
         except Exception as error:

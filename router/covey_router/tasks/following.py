@@ -1,18 +1,13 @@
-"""Looking at a task: as it is now, once it has ended, or event by event."""
+"""Following a task as it runs: its stored events, merged with the text that its model is writing."""
 
-import time
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
-from datetime import UTC, datetime
-
-from sqlalchemy import Connection
 
 from covey_core.errors import Unavailable
-from covey_core.tasks import Event, State, Task, Wait
-from covey_router.listener import Watch
+from covey_core.events import describe
+from covey_core.tasks import Event
 from covey_router.service import Service
-from covey_store.tasks import backlogs, queries
-from covey_store.tasks.lifecycle import NewTask
+from covey_store.tasks import queries
 
 
 @dataclass(frozen=True)
@@ -29,62 +24,12 @@ class Reset:
     cut: bool
 
 
-async def look(service: Service, owner: str, task_id: str) -> Task:
-    return (await explained(service, [await service.store.aread(queries.get_task, owner, task_id)]))[0]
-
-
-async def explained(service: Service, tasks: list[Task]) -> list[Task]:
-    """The tasks, with each queued one saying what it waits for."""
-    if queued := [task for task in tasks if task.state == "queued"]:
-        served = {queue for worker in await service.live_workers() for queue in worker.queues}
-        survey = await service.recent(backlogs.survey)
-        places = await service.store.aread(lambda connection: [_place(connection, survey, task) for task in queued])
-        for task, place in zip(queued, places, strict=True):
-            task.waiting_for = _why_queued(task.queue, place, task.queue in served)
-    return tasks
-
-
-def _place(connection: Connection, survey: backlogs.Survey, task: Task) -> int | None:
-    """None for a batch's task that the feeder has not released."""
-    return queries.place_in_queue(connection, task) or backlogs.place_of_held(connection, survey, task.id)
-
-
-def just_queued(new: NewTask, survey: backlogs.Survey) -> Task:
-    """A task as it was stored, without reading it back. Its place is by a survey made just before."""
-    shown = {name: getattr(new, name) for name in ("id", "specialist", "queue", "route", "metadata", "summary")}
-    task = Task(
-        state=State.QUEUED, created_at=datetime.now(UTC), priority=new.priority, thread_id=new.thread_id, **shown
-    )
-    backlog = backlogs.backlog_of(new)
-    if new.held:
-        place = survey.place(backlog, rank=survey.sizes.get(backlog, 0) + 1)
-    else:
-        place = survey.messages_before(backlog) + 1
-    task.waiting_for = _why_queued(new.queue, place, served=new.queue in survey.windows)
-    return task
-
-
-def _why_queued(queue: str, place: int | None, served: bool) -> Wait:
-    if not served:
-        message = f"No worker serves the {queue} queue. Start one: covey worker --queues {queue}"
-        return Wait(reason="no_worker", message=message, position=place)
-    if place is None:
-        return Wait(reason="batch", message="It waits for a place among the slots that batches may use.")
-    return Wait(reason="queue", message=f"It is number {place} in the {queue} queue.", position=place)
-
-
-async def until_ended(service: Service, owner: str, task_id: str, watch: Watch, seconds: float) -> Task:
-    """The task once it has ended, or as it is after `seconds`. `watch` began before the task could have ended."""
-    deadline = time.monotonic() + seconds
-    while (left := deadline - time.monotonic()) > 0 and not service.stopping:
-        await watch.wait(left)
-        try:
-            task = await service.store.aread(queries.get_task, owner, task_id)
-        except Unavailable:
-            continue
-        if task.state.ended:
-            return task
-    return await look(service, owner, task_id)
+def with_description(event: Event) -> Event:
+    """The event with its wording as `description`. A field of that name which an agent gave it is kept instead."""
+    fields = event.model_extra or {}
+    if "description" in fields:
+        return event
+    return event.model_copy(update={"description": describe(event.type, fields)})
 
 
 async def follow(service: Service, owner: str, task_id: str, after: int = 0) -> AsyncGenerator[Event | Text | Reset]:
@@ -92,14 +37,14 @@ async def follow(service: Service, owner: str, task_id: str, after: int = 0) -> 
 
     Events are read a page at a time, as the reader takes them, so a reader that stalls holds one page.
     """
-    writing = _Writing(service.listener.drafts.of(task_id))
+    cursor = _TextCursor(service.listener.drafts.of(task_id))
     with service.listener.watching(task_id, seen=after) as watch:
         watch.changed = True
         while not service.stopping:
-            calls = list(writing.drafts)
+            calls = list(cursor.drafts)
             page = queries.EventPage([], has_more=False, is_last=False)
-            # A call's end is committed before the next one writes, so a read made now can tell a cut from a sequel.
-            if watch.changed or (calls and calls[-1] != writing.call):
+            # A call's end is committed before the next one writes, so a read made now can tell if it was cut.
+            if watch.changed or (calls and calls[-1] != cursor.call):
                 watch.changed = False
                 try:
                     page = await service.store.aread(queries.get_event_page, owner, task_id, watch.seen or 0)
@@ -107,13 +52,13 @@ async def follow(service: Service, owner: str, task_id: str, after: int = 0) -> 
                     watch.changed = True
                     await watch.wait()
                     continue
-                writing.finished.update(str(getattr(event, "call", "")) for event in page.events)
+                cursor.finished.update(str(getattr(event, "call", "")) for event in page.events)
             if not page.has_more:  # Until then, a call whose end is on a later page would look cut.
-                for piece in writing.catch_up(calls, ended=page.is_last):
+                for piece in cursor.catch_up(calls, ended=page.is_last):
                     yield piece
             for event in page.events:
                 watch.seen = event.seq
-                yield event
+                yield with_description(event)
             if page.is_last:
                 return
             if page.has_more:
@@ -122,7 +67,7 @@ async def follow(service: Service, owner: str, task_id: str, after: int = 0) -> 
                 await watch.wait()
 
 
-class _Writing:
+class _TextCursor:
     """How much of a task's live text one reader has been given."""
 
     def __init__(self, drafts: dict[str, str]) -> None:
@@ -132,8 +77,10 @@ class _Writing:
         self._sent = 0
 
     def catch_up(self, calls: list[str], *, ended: bool) -> list[Text | Reset]:
+        """The text that the reader lacks, with a `Reset` between calls. A new reader starts at the latest call."""
         pieces: list[Text | Reset] = []
-        for call in calls[calls.index(self.call) :] if self.call else calls[-1:]:
+        first = calls.index(self.call) if self.call else -1
+        for call in calls[first:]:
             if call != self.call:
                 if self.call:
                     pieces.append(Reset(cut=self.call not in self.finished))

@@ -36,10 +36,12 @@ def detach_photos(store: Store, owner: str, request: Request) -> tuple[Request, 
         except BadRequest as error:
             raise BadRequest(f"Image {number}: {error.message}", code=error.code, status=error.status) from None
 
-    messages = [
-        message.model_copy(update={"images": [reference(*each) for each in enumerate(message.images, 1)]})
-        for message in request.messages
-    ]
+    messages = []
+    for message in request.messages:
+        references = []
+        for number, image in enumerate(message.images, 1):
+            references.append(reference(number, image))
+        messages.append(message.model_copy(update={"images": references}))
     return request.model_copy(update={"messages": messages}), found
 
 

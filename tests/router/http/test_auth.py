@@ -78,9 +78,11 @@ def test_no_route_gives_anything_without_a_key_or_to_another_owner(locked):
         )
         if answer.is_success:
             assert "{" not in path or path == "/v1/models/{name}", url
-            assert "hush" not in answer.text and not re.search(r"(task|batch|file|doc)_[0-9a-f]{8}", answer.text), url
+            assert "hush" not in answer.text, url
+            assert not re.search(r"(task|batch|file|doc)_[0-9a-f]{8}", answer.text), url
         assert answer.status_code < 500, url
-    assert owner.get(waiting.id).state == "waiting" and owner.request("GET", "/v1/memories").json()["data"]
+    assert owner.get(waiting.id).state == "waiting"
+    assert owner.request("GET", "/v1/memories").json()["data"]
     assert "valve open" not in other.route("When does the hush valve shut?").model_dump_json()
     assert not other.ask("When does the hush valve open?", specialist="research", engine="direct").result.citations
     with pytest.raises(CoveyError, match="no attachment"):
@@ -141,7 +143,9 @@ def test_doctor_checks_each_part_and_makes_a_real_tool_round_trip(locked):
     broken = locked.run(
         "doctor", check=False, env={"COVEY_BROKER_URL": "redis://127.0.0.1:1", "COVEY_ENCODER": str(locked.folder)}
     )
-    assert broken.returncode == 1 and "COVEY_BROKER_URL" in broken.stdout and "text features alone" in broken.stdout
+    assert broken.returncode == 1
+    assert "COVEY_BROKER_URL" in broken.stdout
+    assert "text features alone" in broken.stdout
 
 
 @pytest.mark.full

@@ -10,6 +10,8 @@ from PIL import Image
 
 from covey_core import json_limits
 from covey_core.json_limits import JsonMeter
+from covey_router.app import create_app
+from covey_router.http import body_limits
 
 JSON = {"content-type": "application/json"}
 
@@ -57,3 +59,36 @@ def test_json_too_deep_to_parse_is_refused_as_too_deep(fleet):
     body = '{"context": ' + "[" * 5000 + "]" * 5000 + "}"
     refused = fleet.http.post("/v1/tasks", content=body, headers={"Content-Type": "application/json"})
     assert (refused.status_code, "nested" in refused.text) == (422, True)
+
+
+@pytest.fixture
+def small_app(make_service, monkeypatch):
+    """It takes bodies of 1 MB, and batch files of 2 MB."""
+    monkeypatch.setattr(body_limits, "MAX_BODY_MEGABYTES", 1)
+    return create_app(make_service(COVEY_BATCH_MAX_MEGABYTES=2))
+
+
+async def in_chunks(body):
+    for start in range(0, len(body), 2**16):
+        yield body[start : start + 2**16]
+
+
+@pytest.mark.parametrize("framing", [bytes, in_chunks])
+@pytest.mark.parametrize(
+    ("path", "limit"),
+    [("/v1/tasks", "limit of 1 MB"), ("/v1/attachments", "limit of 1 MB"), ("/v1/files", "limit of 2 MB")],
+)
+def test_a_body_past_its_size_gets_an_error_that_names_the_limit(small_app, send, framing, path, limit):
+    body = b'--edge\r\nContent-Disposition: form-data; name="file"; filename="a"\r\n\r\n' + b"a" * 3 * 2**20
+    headers = {"content-type": "multipart/form-data; boundary=edge"} if path == "/v1/files" else JSON
+    answer = send(small_app, "POST", path, content=framing(body), headers=headers)
+    assert answer.status_code == 413
+    assert limit in answer.json()["error"]["message"]
+
+
+def test_a_body_of_just_the_limit_is_taken(small_app, send):
+    assert send(small_app, "PUT", "/v1/datasets/a", content=b"a" * 2**20).status_code == 200
+
+
+def test_a_batch_file_may_be_larger_than_other_bodies(small_app, send):
+    assert send(small_app, "POST", "/v1/files", files={"file": ("a.csv", b"a" * 2 * 2**20)}).status_code == 200

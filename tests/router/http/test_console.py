@@ -69,7 +69,8 @@ def test_ask_streams_stops_and_keeps_hostile_text_as_text(page, fleet):
     assert page.locator("main img, main script, main a[href^=javascript]").count() == 0
     page.get_by_role("link", name="How it was answered").last.click()
     expect(page.get_by_role("heading", name="Steps")).to_be_visible()
-    assert page.locator("main img, main script").count() == 0 and page.title() == "Tasks · Covey"
+    assert page.locator("main img, main script").count() == 0
+    assert page.title() == "Tasks · Covey"
 
 
 def test_answers_look_like_what_they_are(page, fleet):

@@ -63,9 +63,11 @@ def test_a_chat_is_a_queued_task_with_the_callers_history_and_usage(sdk, fleet):
     assert (reply.model, reply.choices[0].message.content) == (
         "chat",
         "Why did the hen cross?",
-    ) and reply.usage.total_tokens
+    )
+    assert reply.usage.total_tokens
     sent = fleet.model.requests[0]["messages"]
-    assert sent[0]["content"].endswith("Be brief.") and [each["content"] for each in sent[1:3]] == ["Hi", "Hello."]
+    assert sent[0]["content"].endswith("Be brief.")
+    assert [each["content"] for each in sent[1:3]] == ["Hi", "Hello."]
     assert "gpt-4o is no specialist" in fleet.client.get(reply.id).route.reason
 
 
@@ -77,8 +79,10 @@ def test_text_streams_as_it_is_written_with_progress_and_usage(sdk, fleet):
         )
     )
     pieces = [text for chunk in chunks if chunk.choices and (text := chunk.choices[0].delta.content)]
-    assert "".join(pieces) == "One two three." and len(pieces) > 1 and chunks[-1].usage.completion_tokens
-    assert chunks[1].event == {"type": "status", "data": {"description": "Routed to chat", "done": False}}
+    assert "".join(pieces) == "One two three."
+    assert len(pieces) > 1
+    assert chunks[-1].usage.completion_tokens
+    assert chunks[1].event == {"type": "status", "data": {"description": "Routed to chat (named, 100%)", "done": False}}
 
 
 def test_chat_openai_gets_direct_answers_and_citations(fleet, sdk):
@@ -100,7 +104,8 @@ def test_a_failed_task_is_not_run_again_by_the_sdk(sdk, fleet):
     fleet.model.script(lambda _: refuse(401))
     with pytest.raises(openai.InternalServerError) as raised:
         sdk.chat.completions.create(model="chat", messages=user("Hi"))
-    assert raised.value.code == "bad_api_key" and len(fleet.model.requests) == 1
+    assert raised.value.code == "bad_api_key"
+    assert len(fleet.model.requests) == 1
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -164,10 +169,10 @@ def test_a_bad_line_fails_the_batch_with_its_number_and_lists_page(sdk):
     ]
     empty = run_batch(sdk, b"")
     listed = [each.id for each in sdk.batches.list(limit=1)]
-    assert listed[:2] == [empty.id, batch.id] and len(set(listed)) == len(listed)
-    assert sdk.files.delete(batch.input_file_id).deleted and batch.input_file_id not in [
-        each.id for each in sdk.files.list(limit=2)
-    ]
+    assert listed[:2] == [empty.id, batch.id]
+    assert len(set(listed)) == len(listed)
+    assert sdk.files.delete(batch.input_file_id).deleted
+    assert batch.input_file_id not in [each.id for each in sdk.files.list(limit=2)]
 
 
 def test_a_cancelled_batch_keeps_its_answers_and_accounts_for_every_row(sdk):

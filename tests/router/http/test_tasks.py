@@ -42,7 +42,8 @@ def test_a_task_is_202_at_once_or_200_when_it_ends_in_time(fleet):
 def test_bad_input_names_its_cause_and_queues_nothing(fleet, body, status, cause):
     newest = fleet.http.get("/v1/tasks?limit=1").json()["next_cursor"]
     answer = fleet.http.post("/v1/tasks", json=body)
-    assert answer.status_code == status and cause in answer.json()["error"]["message"]
+    assert answer.status_code == status
+    assert cause in answer.json()["error"]["message"]
     assert fleet.http.get("/v1/tasks?limit=1").json()["next_cursor"] == newest
 
 
@@ -88,7 +89,8 @@ def test_ask_prints_the_answer_and_trace_draws_its_steps(fleet):
     assert (task["result"]["engine"], task["result"]["data"]["species"][0]["iucn"]) == ("model", "EN")
     assert 'Called get_bird_info(name="Kea")' in fleet.run("trace", task["id"]).stdout
     failed = fleet.run("ask", "fail", "--specialist", "echo", check=False)
-    assert (failed.returncode, failed.stdout) == (1, "") and "told_to" in failed.stderr
+    assert (failed.returncode, failed.stdout) == (1, "")
+    assert "told_to" in failed.stderr
 
 
 def test_the_async_client_streams_and_runs_batches(fleet):
@@ -114,10 +116,13 @@ def test_metrics_and_stats_count_what_the_workers_did(fleet):
     fleet.model.script(say("Hi.").using(30, 4))
     fleet.client.ask("Hi", specialist="chat")
     grown = {key: value - before.get(key, 0) for key, value in samples().items()}
-    assert grown["covey_tokens_total", "chat", "input"] == 30 and grown["covey_tasks_total", "chat", "succeeded"] == 1
-    assert grown["covey_task_seconds_count", "chat"] == 1 and samples()["covey_queue_slots", "general"] == 100
+    assert grown["covey_tokens_total", "chat", "input"] == 30
+    assert grown["covey_tasks_total", "chat", "succeeded"] == 1
+    assert grown["covey_task_seconds_count", "chat"] == 1
+    assert samples()["covey_queue_slots", "general"] == 100
     assert json.loads(fleet.run("stats", "--since", "1h", "--json").stdout)["agents"]["chat"]["input_tokens"] >= 30
-    assert "chat" in fleet.run("stats").stdout and fleet.http.get("/v1/stats?since=soon").status_code == 422
+    assert "chat" in fleet.run("stats").stdout
+    assert fleet.http.get("/v1/stats?since=soon").status_code == 422
 
 
 @pytest.mark.parametrize("headers", [{"Origin": "https://example.org"}, {"Host": "example.org"}, {"Origin": "null"}])
@@ -142,4 +147,5 @@ def test_an_ended_task_and_batch_send_a_signed_webhook_until_it_is_taken(fleet, 
     batch = fleet.client.batches.submit(["a"], specialist="echo", webhook=f"{site.url}/hook")
     wait_until(lambda: len(received) == 3)
     told = sorted((event["type"], event["data"]["id"]) for _, event in received)
-    assert told == [("batch.completed", batch.id), *[("task.succeeded", task.id)] * 2] and len(dict(received)) == 2
+    assert told == [("batch.completed", batch.id), *[("task.succeeded", task.id)] * 2]
+    assert len(dict(received)) == 2

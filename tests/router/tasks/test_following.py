@@ -14,7 +14,7 @@ from covey_store.tasks import lifecycle, queries
 
 @pytest.fixture
 def service(store):
-    """What `follow` uses of a router. The tasks here have ended, so no news is needed."""
+    """What `follow` uses of a router. The tasks here have ended, so no notification is needed."""
     return SimpleNamespace(store=store, listener=listener.Listener(store, "unused"), stopping=False)
 
 

@@ -9,12 +9,11 @@ from covey_core.api.submissions import TaskOptions
 from covey_core.errors import Overloaded
 from covey_core.messages import Message
 from covey_core.settings import get_settings
-from covey_core.tasks import Request, Result, Route, new_id
+from covey_core.tasks import Request, Result, Route
 from covey_router import service
-from covey_router.http.auth import Caller
-from covey_router.tasks import following
+from covey_router.caller import Caller
+from covey_router.tasks import service as task_service
 from covey_router.tasks.intake import TaskSubmission
-from covey_router.tasks.service import accept
 from covey_store.admin import fleet
 from covey_store.database import Store
 from covey_store.tasks import backlogs, lifecycle, queries
@@ -45,7 +44,7 @@ class Queueing:
         order = TaskSubmission(REQUEST, TaskOptions(specialist="echo", priority=priority))
 
         async def send():
-            sending = (accept(self.routers[n % 2], Caller(owner), order, new_id("task")) for n in range(count))
+            sending = (task_service.submit(self.routers[n % 2], Caller(owner), order) for n in range(count))
             return await asyncio.gather(*sending)
 
         return asyncio.run(send())
@@ -140,6 +139,6 @@ def test_a_held_task_is_shown_as_queued_with_its_place(queueing):
     assert (last.waiting_for.reason, last.waiting_for.position) == ("queue", 31)
 
     queueing.submit("bob", 10)
-    looked = asyncio.run(following.look(queueing.routers[0], "ann", last.id))
+    looked = asyncio.run(task_service.get(queueing.routers[0], "ann", last.id))
     assert (looked.waiting_for.reason, looked.waiting_for.position) == ("queue", 41)
     assert [(row.state, row.tasks) for row in queueing.store.read(queries.queue_depths)] == [("queued", 41)]

@@ -15,8 +15,8 @@ _KEYS = {
 _TITLE_WORDS = 6
 
 
-def chore_of(request: ChatRequest, header: str | None) -> str | None:
-    """The JSON key that the reply must have, or `text` for a chore of another kind; None for a real chat."""
+def background_task_key(request: ChatRequest, header: str | None) -> str | None:
+    """The JSON key that the reply must have, or `text` for a request of another kind; None for a real chat."""
     if header:
         return _KEYS.get(header, "text")
     text = request.messages[0].content
@@ -29,10 +29,10 @@ def chore_of(request: ChatRequest, header: str | None) -> str | None:
     return next((key for key in _KEYS.values() if f'"{key}"' in instructions), None)
 
 
-def plain_reply(chore: str, request: ChatRequest) -> str:
+def plain_reply(key: str, request: ChatRequest) -> str:
     """What can be said without a language model: the question's first words, or nothing."""
     text = request.messages[-1].content
     asked = re.search(r"^USER: *(.+)", text, re.MULTILINE) if isinstance(text, str) else None
     question = asked[1] if asked else ""
     words = {"title": " ".join(question.split()[:_TITLE_WORDS]) or "New chat", "prompt": question, "text": ""}
-    return json.dumps({chore: words.get(chore, [])})
+    return json.dumps({key: words.get(key, [])})

@@ -14,15 +14,15 @@ from sse_starlette import EventSourceResponse
 from covey_agents.roster import SINGLE
 from covey_core.errors import CoveyError, NotFound, Unavailable
 from covey_core.tasks import Task, Usage, new_id
+from covey_router.caller import Caller
 from covey_router.completions import replies
 from covey_router.completions.requests import AUTO, ChatRequest
-from covey_router.http.auth import Caller, CallerDep, ServiceDep
-from covey_router.http.errors import error_body, error_response
+from covey_router.errors import error_body
+from covey_router.http.auth import CallerDep, ServiceDep
+from covey_router.http.errors import error_response
 from covey_router.http.openai import open_webui, streams
 from covey_router.service import Service
-from covey_router.tasks import following
-from covey_router.tasks.service import accept
-from covey_store.tasks import lifecycle
+from covey_router.tasks import service as tasks
 
 router = APIRouter(prefix="/v1", tags=["OpenAI"])
 
@@ -38,7 +38,8 @@ async def list_models(service: ServiceDep, caller: CallerDep) -> dict[str, Any]:
 
 @router.get("/models/{name}")
 async def get_model(name: str, service: ServiceDep, caller: CallerDep) -> dict[str, Any]:
-    if name not in (models := _models(service, caller)):
+    models = _models(service, caller)
+    if name not in models:
         raise NotFound(f"There is no model {name[:80]}.", code="model_not_found")
     return models[name]
 
@@ -53,52 +54,51 @@ async def complete_chat(
     x_openwebui_task: Annotated[str | None, Header()] = None,
 ) -> Response:
     """Answered by a queued task, which is cancelled if the client hangs up."""
-    if chore := open_webui.chore_of(body, x_openwebui_task):
+    if reply_key := open_webui.background_task_key(body, x_openwebui_task):
         if SINGLE not in service.snapshot.roster.agents or not caller.may_use(SINGLE):
-            return _without_a_task(open_webui.plain_reply(chore, body))
+            return _without_a_task(open_webui.plain_reply(reply_key, body))
         body = body.model_copy(update={"model": AUTO, "mode": SINGLE})
-    task = await accept(service, caller, body.as_order(service.snapshot.roster), new_id("task"), idempotency_key)
+    submission = body.as_submission(service.snapshot.roster)
+    task = await tasks.submit(service, caller, submission, idempotency_key=idempotency_key)
     headers = {**_NO_RETRY, "x-covey-task-id": task.id}
+    if body.stream:
+        with_usage = bool((body.stream_options or {}).get("include_usage"))
+        return EventSourceResponse(_stream(service, caller, task, with_usage), headers=headers, sep="\n")
     try:
-        if body.stream:
-            with_usage = bool((body.stream_options or {}).get("include_usage"))
-            return EventSourceResponse(_stream(service, caller, task, with_usage), headers=headers, sep="\n")
-        task = await _until_ended_or_gone(service, caller, task.id, request)
+        task = await _wait_unless_hung_up(service, caller, task, request)
     except CoveyError as error:
         return error_response(error, headers)
-    return (
-        JSONResponse(replies.completion(task), headers=headers)
-        if task.result
-        else error_response(replies.failure(task), headers)
-    )
+    if task.result is None:
+        return error_response(replies.failure(task), headers)
+    return JSONResponse(replies.completion(task), headers=headers)
 
 
 async def _stream(service: Service, caller: Caller, task: Task, with_usage: bool) -> AsyncIterator[str]:
-    finished = False
+    """The task's chunks as JSON. If the stream ends before the answer does, the task is cancelled."""
+    answered = False
     try:
         async for chunk in streams.chunks(service, caller.owner, task, with_usage=with_usage):
-            finished = "error" not in chunk and ("covey" in chunk or finished)
+            if "covey" in chunk:  # Only the answer's last chunk has this.
+                answered = True
             yield json.dumps(chunk)
     except Unavailable as error:
         yield json.dumps(error_body(error))
     finally:
-        if not finished and not service.stopping:
-            service.store.write_unawaited(lifecycle.cancel, [task.id])
+        if not answered and not service.stopping:
+            tasks.abandon(service, task)
     yield "[DONE]"
 
 
-async def _until_ended_or_gone(service: Service, caller: Caller, task_id: str, request: Request) -> Task:
+async def _wait_unless_hung_up(service: Service, caller: Caller, task: Task, request: Request) -> Task:
     async def cancel_on_hang_up() -> None:
         while (await request.receive())["type"] != "http.disconnect":
             pass
         with suppress(Unavailable):
-            await service.store.awrite(lifecycle.cancel, [task_id])
+            await tasks.cancel(service, caller.owner, task.id)
 
     watcher = asyncio.create_task(cancel_on_hang_up())
     try:
-        with service.listener.watching(task_id) as watch:
-            watch.wake()
-            return await following.until_ended(service, caller.owner, task_id, watch, 10**9)
+        return await tasks.wait_for_end(service, caller.owner, task.id)
     finally:
         watcher.cancel()
 

@@ -5,17 +5,28 @@ from contextlib import aclosing
 from typing import Any
 
 from covey_core.errors import CoveyError
+from covey_core.events import EventType, describe
 from covey_core.tasks import Event, Task
 from covey_router.completions import replies
-from covey_router.http.errors import error_body
+from covey_router.errors import error_body
 from covey_router.service import Service
-from covey_router.tasks import following
+from covey_router.tasks import service as tasks
 from covey_router.tasks.following import Reset, Text
 
+_SHOWN_AS_STATUS = {
+    EventType.ROUTED,
+    EventType.HANDOFF,
+    EventType.TOOL_CALL,
+    EventType.PROGRESS,
+    EventType.WAITING,
+    EventType.REVIEW,
+}
 _CUT = CoveyError("The answer broke off after it had begun. Ask again.", code="stream_cut", status=502)
 
 
 async def chunks(service: Service, owner: str, task: Task, *, with_usage: bool) -> AsyncIterator[dict[str, Any]]:
+    """Status lines and text as the task runs, then the rest of its answer. A failure is a last chunk with `error`."""
+
     def chunk(delta: dict[str, Any], finish: str | None = None, **more: Any) -> dict[str, Any]:
         choices = [{"index": 0, "delta": delta, "finish_reason": finish}]
         return replies.envelope("chat.completion.chunk", task, task.specialist) | {"choices": choices, **more}
@@ -25,45 +36,32 @@ async def chunks(service: Service, owner: str, task: Task, *, with_usage: bool) 
 
     yield chunk({"role": "assistant", "content": ""})
     sent = ""
-    async with aclosing(following.follow(service, owner, task.id)) as items:
+    async with aclosing(tasks.follow(service, owner, task.id)) as items:
         async for item in items:
             match item:
                 case Text(text):
                     sent += text
                     yield chunk({"content": text})
                 case Reset(cut=True):  # This protocol cannot take text back.
-                    ended = await following.look(service, owner, task.id)
+                    ended = await tasks.get(service, owner, task.id)
                     yield error_body(replies.failure(ended) if ended.error else _CUT)
                     return
                 case Reset():  # What the model said before it called a tool stays, as a paragraph of its own.
                     sent = ""
                     yield chunk({"content": "\n\n"})
-                case Event() if description := _progress(item):
-                    yield chunk({}, event=status(description))
+                case Event() if item.type in _SHOWN_AS_STATUS:
+                    yield chunk({}, event=status(describe(item.type, item.model_extra or {})))
 
-    task = await following.look(service, owner, task.id)
+    task = await tasks.get(service, owner, task.id)
     if task.result is None:
         yield error_body(replies.failure(task))
         return
     answer, sent = task.result.text, sent.strip()
-    if rest := answer.removeprefix(sent) if answer.startswith(sent) else f"\n\n{answer}":
+    rest = answer.removeprefix(sent) if answer.startswith(sent) else f"\n\n{answer}"
+    if rest:
         yield chunk({"content": rest})
     if task.result.citations:
         yield chunk({"annotations": replies.annotations(task.result)})
     yield chunk({}, "stop", event=status(f"Answered by {task.specialist}", done=True), covey=replies.extras(task))
     if with_usage:
         yield chunk({}, choices=[], usage=replies.usage(task.usage))
-
-
-def _progress(event: Event) -> str | None:
-    told = event.model_extra or {}
-    match event.type:
-        case "routed":
-            return f"Routed to {told['specialist']}"
-        case "handoff":
-            return f"Handed to {told['to']}"
-        case "tool_call":
-            return f"Used {told['tool']}"
-        case "progress" | "waiting" | "review":
-            return str(told.get("message"))
-    return None

@@ -52,7 +52,8 @@ async def put_dataset(
     name: Annotated[str, Path(pattern=r"^[a-z0-9_-]{1,64}$")], request: Request, service: ServiceDep, caller: Operator
 ) -> Stored:
     """Make the body readable by every agent, as `ctx.attachment("dataset:NAME")`."""
-    if not (data := await request.body()):
+    data = await request.body()
+    if not data:
         raise BadRequest("The body is empty.")
     dataset = await service.upload_threads.run(attachments.attachment_of, data, "application/octet-stream")
     await service.store.awrite(attachments.set_dataset, caller.owner, name, dataset)

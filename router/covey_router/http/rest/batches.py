@@ -8,31 +8,30 @@ from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
 from sqlalchemy import Connection
 
-from covey_core.api.batches import Batch, NewBatch, Preview, ResultFormat
+from covey_core.api.batches import ENDPOINT, Batch, NewBatch, Preview, ResultFormat
 from covey_core.errors import BadRequest
 from covey_core.tasks import RetryOptions
-from covey_router.background.webhooks import check_webhook
 from covey_router.batches import results
 from covey_router.batches.preview import preview
-from covey_router.batches.work import keep_working
-from covey_router.http.auth import Caller, CallerDep, ServiceDep
+from covey_router.caller import Caller
+from covey_router.http.auth import CallerDep, ServiceDep
 from covey_router.http.paging import Listing
 from covey_router.routing import choosing
 from covey_router.service import Service
-from covey_router.tasks import limits
+from covey_router.tasks import service as tasks
+from covey_router.tasks.intake import check_webhook
 from covey_store.batches import batches
-from covey_toolkit.tabular.objects import ENDPOINT, is_served
+from covey_toolkit.tabular.objects import is_served
 from covey_toolkit.tabular.sheets import MEDIA_TYPES
 
 router = APIRouter(prefix="/v1", tags=["batches"])
-chores = [keep_working]
 
 
 @router.post("/batches")
 async def create_batch(new: NewBatch, service: ServiceDep, caller: CallerDep) -> Batch:
     """The file may be in OpenAI's form or any of Covey's own."""
     await _check(service, caller, new)
-    await limits.check_rate(service, caller)
+    await tasks.check_rate(service, caller)
 
     def create(connection: Connection) -> Batch:
         batch_id = batches.create(connection, caller.owner, new, caller.allowed, caller.budget_ids)

@@ -37,17 +37,19 @@ async def put_document(
     """Add the text, Markdown, HTML or PDF file that is the body."""
     if shared and caller.role != "operator":
         raise Forbidden("Only an operator can share a document with all.")
-    if len(data := await request.body()) > MAX_DOCUMENT_MEGABYTES * 2**20:
+    data = await request.body()
+    if len(data) > MAX_DOCUMENT_MEGABYTES * 2**20:
         raise BadRequest(f"{name} is over the limit of {MAX_DOCUMENT_MEGABYTES} MB.", code="too_large", status=413)
 
     def save() -> Saved:
-        from covey_toolkit.text.extraction import extract
+        from covey_toolkit.text.extraction import extract  # Its parsers are slow to import.
 
         found = extract(data, name)
-        told = {"title": found.title, "url": url}
-        return documents.save_document(service.store, caller.owner, clean_text(name), found.text, shared=shared, **told)
+        return documents.save_document(
+            service.store, caller.owner, clean_text(name), found.text, shared=shared, title=found.title, url=url
+        )
 
-    async with service.document_turns.setdefault(caller.owner, asyncio.Lock()):
+    async with service.document_locks.setdefault(caller.owner, asyncio.Lock()):
         return await service.document_threads.run(save)
 
 
@@ -84,6 +86,7 @@ async def forget(memory_id: str, service: ServiceDep, caller: CallerDep) -> Dele
 @router.delete("/threads/{thread_id:path}")
 async def forget_thread(thread_id: str, service: ServiceDep, caller: CallerDep) -> Deleted:
     """Its tasks stay, but later ones with this `thread_id` start with no history."""
-    if not (count := await service.store.awrite(threads.forget, caller.owner, thread_id)):
+    count = await service.store.awrite(threads.forget, caller.owner, thread_id)
+    if not count:
         raise NotFound(f"There is no thread {thread_id[:80]}.")
     return Deleted(deleted=count)

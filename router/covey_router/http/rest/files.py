@@ -13,8 +13,8 @@ from covey_router.http.auth import CallerDep, ServiceDep
 from covey_router.http.paging import Listing
 from covey_router.service import Service
 from covey_store.batches import batches, files
+from covey_store.batches.files import StoredFile
 from covey_store.database import Store
-from covey_store.tables.columns import Record
 
 router = APIRouter(prefix="/v1", tags=["OpenAI"])
 
@@ -40,8 +40,9 @@ async def list_files(
     order: Literal["asc", "desc"] = "desc",
     purpose: str | None = None,
 ) -> Listing[File]:
-    asked: dict[str, Any] = {"after": after, "purpose": purpose, "newest_first": order == "desc"}
-    rows = await service.store.aread(files.page, caller.owner, limit=limit + 1, **asked)
+    rows = await service.store.aread(
+        files.page, caller.owner, limit=limit + 1, after=after, purpose=purpose, newest_first=order == "desc"
+    )
     return Listing.of([await _shown(service, row) for row in rows], limit)
 
 
@@ -62,7 +63,7 @@ async def delete_file(file_id: str, service: ServiceDep, caller: CallerDep) -> d
     return {"id": file_id, "object": "file", "deleted": True}
 
 
-def _content(store: Store, file: Record) -> Iterator[bytes]:
+def _content(store: Store, file: StoredFile) -> Iterator[bytes]:
     if file.batch_id is None:
         yield from files.chunks(store, file.id)
     else:
@@ -70,7 +71,7 @@ def _content(store: Store, file: Record) -> Iterator[bytes]:
         yield from results.as_openai_file(store, batch, answered=file.id == batch.output_file_id)
 
 
-async def _shown(service: Service, file: Record) -> File:
+async def _shown(service: Service, file: StoredFile) -> File:
     size = file.bytes
     if size is None:  # A batch's output is measured when it is first asked about.
         size = await service.export_threads.run(lambda: sum(map(len, _content(service.store, file))))

@@ -1,4 +1,4 @@
-"""What an operator watches: the queues, the figures, the experiment and the metrics."""
+"""What an operator watches: the queues, the statistics, the experiment and the metrics."""
 
 import time
 from datetime import UTC, datetime
@@ -11,7 +11,7 @@ from covey_agents.engines import configured_providers
 from covey_core.api.specialists import Fleet, Queue
 from covey_core.api.stats import ExperimentReport, Stats
 from covey_core.errors import BadRequest, NotFound
-from covey_router.background.retention import fold_figures
+from covey_router.background.retention import roll_up_counters
 from covey_router.http.auth import Operator, ServiceDep
 from covey_router.reports import experiments
 from covey_router.reports.metrics import FleetCollector
@@ -51,7 +51,7 @@ async def get_stats(
     first, last = _moment(since), _moment(until)
     if first > last:
         raise BadRequest("`since` is later than `until`.")
-    await fold_figures(service)
+    await roll_up_counters(service)
     return await service.store.aread(read_stats, first, last)
 
 
@@ -65,7 +65,7 @@ async def get_experiment(service: ServiceDep, caller: Operator) -> ExperimentRep
 @router.get("/metrics", response_class=Response)
 async def get_metrics(service: ServiceDep, caller: Operator) -> Response:
     """The whole fleet's, for Prometheus."""
-    await fold_figures(service)
+    await roll_up_counters(service)
     registry = CollectorRegistry()
     registry.register(FleetCollector(await _queues(service), await service.store.aread(metrics.all_time)))
     return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
@@ -76,19 +76,24 @@ async def _queues(service: Service) -> list[Queue]:
     for row in await service.store.aread(queries.queue_depths):
         queue = queues.setdefault(row.queue, Queue(name=row.queue))
         setattr(queue, row.state, row.tasks)
-        queue.oldest_seconds = round(row.oldest, 3) if row.state == "queued" else queue.oldest_seconds
+        if row.state == "queued":
+            queue.oldest_seconds = round(row.oldest, 3)
     for worker in await service.store.aread(fleet.live_workers):
-        for queue in (queues[name] for name in worker.queues if name in queues):
-            queue.workers.append(worker.name)
-            queue.slots += worker.slots
+        for name in worker.queues:
+            if name in queues:
+                queues[name].workers.append(worker.name)
+                queues[name].slots += worker.slots
     return list(queues.values())
 
 
-def _moment(said: str) -> float:
-    if said[:-1].isdecimal() and said[-1] in _UNITS:
-        return max(0, time.time() - int(said[:-1]) * _UNITS[said[-1]])
+def _moment(text: str) -> float:
+    """The Unix time that an age or an ISO time means. A time with no zone is in UTC."""
+    if text[:-1].isdecimal() and text[-1] in _UNITS:
+        return max(0, time.time() - int(text[:-1]) * _UNITS[text[-1]])
     try:
-        given = datetime.fromisoformat(said)
-        return min(max(0, (given if given.tzinfo else given.replace(tzinfo=UTC)).timestamp()), _LATEST)
+        given = datetime.fromisoformat(text)
+        if given.tzinfo is None:
+            given = given.replace(tzinfo=UTC)
+        return min(max(0, given.timestamp()), _LATEST)
     except (ValueError, OverflowError):
-        raise BadRequest(f"{said!r} is no time. Write 2026-12-01, 2026-12-01T09:00Z, or an age such as 24h.") from None
+        raise BadRequest(f"{text!r} is no time. Write 2026-12-01, 2026-12-01T09:00Z, or an age such as 24h.") from None

@@ -37,14 +37,14 @@ async def list_specialists(service: ServiceDep, caller: CallerDep) -> Specialist
     for name, agent in snapshot.roster.specialists.items():
         if caller.may_use(name):
             serving = [worker for worker in workers if agent.queue in worker.queues]
-            said = [warning for worker in serving for warning in worker.warnings.get(name, ())]
+            warnings = [warning for worker in serving for warning in worker.warnings.get(name, ())]
             model = choose_model(None, agent, service.settings)
             specialist = Specialist(
                 **agent.model_dump(include={"name", "description", "queue", "tools", "examples", "columns", "role"}),
                 engine=choose_engine(None, model),
                 model=model,
                 workers=[worker.name for worker in serving],
-                warnings=list(dict.fromkeys(said)),
+                warnings=list(dict.fromkeys(warnings)),
             )
             shown.append(specialist)
     modes = [name for name, each in snapshot.rosters.items() if each.mode.route or each.mode.fallback in each.agents]
@@ -79,7 +79,8 @@ async def roll_back(name: str, to: Rollback, service: ServiceDep, caller: Operat
 
 
 def _require_refinement(service: Service, name: str) -> None:
-    if (agent := service.snapshot.roster.agents.get(name)) is None:
+    agent = service.snapshot.roster.agents.get(name)
+    if agent is None:
         raise NotFound(f"There is no specialist named {name[:80]}.")
     if not agent.prompt_refinement:
         raise Conflict(f"{name} does not take feedback. Set prompt_refinement: true in its file.")

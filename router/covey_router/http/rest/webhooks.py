@@ -5,13 +5,11 @@ from datetime import datetime
 from fastapi import APIRouter
 from pydantic import BaseModel
 
-from covey_router.background.webhooks import keep_delivering
 from covey_router.http.auth import CallerDep, ServiceDep
 from covey_router.http.paging import Listing
 from covey_store.admin import webhooks
 
 router = APIRouter(prefix="/v1", tags=["tasks"])
-chores = [keep_delivering]
 
 
 class Delivery(BaseModel):
@@ -28,6 +26,5 @@ class Delivery(BaseModel):
 @router.get("/webhooks/deliveries")
 async def list_deliveries(service: ServiceDep, caller: CallerDep) -> Listing[Delivery]:
     """The latest 100."""
-    return Listing.of(
-        [Delivery(**row._asdict()) for row in await service.store.aread(webhooks.latest, caller.owner, 100)]
-    )
+    latest = await service.store.aread(webhooks.latest, caller.owner, 100)
+    return Listing.of([Delivery.model_validate(each, from_attributes=True) for each in latest])

@@ -73,24 +73,3 @@ export function answer(task) {
     warnings.map((warning) => h("p.warning", warning)),
   ];
 }
-
-export function describe(event) {
-  const said = {
-    routed: () => `Routed to ${event.specialist}`,
-    claimed: () => `Claimed by ${event.worker}`,
-    model_call: () => `Asked ${event.model ?? "the model"}${event.cached ? " (from the cache)" : ""}`,
-    model_error: () => `${event.model} failed`,
-    tool_call: () => `Called ${event.tool}`,
-    tool_denied: () => `Denied the tool ${event.tool}`,
-    approval_asked: () => `Asked for approval of ${event.tool}`,
-    started: () => `Started ${event.tool ?? event.name}`,
-    step: () => `Step: ${event.name}`,
-    handoff: () => `Handed to ${event.to}`,
-    child_started: () => `Asked ${event.specialist}`,
-    child_finished: () => `Heard from ${event.specialist}`,
-    finished: () => `Finished: ${event.state}`,
-    retried: () => "Retried",
-    lease_expired: () => "Its worker went silent, so it was queued again",
-  };
-  return said[event.type]?.() ?? event.message ?? event.type.replace("_", " ");
-}

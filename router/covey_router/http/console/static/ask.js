@@ -1,6 +1,6 @@
 // The Ask page: one conversation, which outlives a visit to the other pages.
 
-import { answer, describe } from "./answers.js";
+import { answer } from "./answers.js";
 import { events, get, post, upload } from "./api.js";
 import { badge, button, choice, fill, h } from "./dom.js";
 import { markdown } from "./markdown.js";
@@ -105,7 +105,7 @@ async function follow(task, reply) {
   let text = "";
   for await (const event of events(task.id)) {
     if (event.type === "text" || event.type === "reset") fill(draft, markdown((text = event.type === "text" ? text + event.text : "")));
-    else if (!["claimed", "step", "finished"].includes(event.type)) fill(status, describe(event), "…");
+    else if (!["claimed", "step", "finished"].includes(event.type)) fill(status, String(event.description), "…");
   }
   const ended = await get(`/v1/tasks/${task.id}`);
   fill(reply, answer(ended), h("div.row", badge(ended.specialist), trace("How it was answered")));

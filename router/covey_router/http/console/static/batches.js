@@ -38,7 +38,7 @@ export async function batchesPage({ roster, signal }) {
 async function prepare(draft, file, roster, started) {
   const fields = { column: "Column", template: "Template", sheet: "Sheet" };
   const inputs = Object.fromEntries(Object.keys(fields).map((name) => [name, h("input", { size: name === "template" ? 30 : 9 })]));
-  inputs.template.placeholder = "What is the status of {Species}?";
+  inputs.template.placeholder = "What is the status of {Name}?";
   const specialist = choice("Specialist", roster.specialists.map((each) => each.name), "auto");
   const engine = choice("Engine", ["direct", "model"], "default");
   const asked = () => {

@@ -1,6 +1,6 @@
 // The list of tasks, and one task with its route and its steps.
 
-import { answer, describe } from "./answers.js";
+import { answer } from "./answers.js";
 import { get, picture, post } from "./api.js";
 import { badge, bar, button, card, choice, count, duration, fill, h, live, money, percent, table, when } from "./dom.js";
 
@@ -115,7 +115,7 @@ function waterfall(steps) {
     const more = [step.child && h("a", { href: `#/tasks/${step.child}` }, "Open it"), h("pre", JSON.stringify(step, null, 2))];
     return h(
       `div.step.${depth ? "child" : ""}.${failed ? "failed" : ""}`,
-      h("details", h("summary", describe(step), step.cost > 0 && h("small", ` ${money(step.cost)}`)), more),
+      h("details", h("summary", String(step.description)), more),
       bar(took / whole, { from: start / whole, tone: failed ? "bad" : waited ? "warn" : "" }),
       h("small", took ? duration(took) : ""),
     );

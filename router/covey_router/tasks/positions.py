@@ -1,0 +1,60 @@
+"""What a queued task waits for: a worker, its turn in the queue, or a slot that batches may use."""
+
+from datetime import UTC, datetime
+
+from sqlalchemy import Connection
+
+from covey_core.tasks import State, Task, Wait
+from covey_router.service import Service
+from covey_store.tasks import backlogs, queries
+from covey_store.tasks.lifecycle import NewTask
+
+
+async def explain_queued(service: Service, tasks: list[Task]) -> None:
+    """Set `waiting_for` on each of the tasks that is queued."""
+    queued = [task for task in tasks if task.state == "queued"]
+    if not queued:
+        return
+    workers = await service.live_workers()
+    served = {queue for worker in workers for queue in worker.queues}
+    survey = await service.recent(backlogs.survey)
+    places = await service.store.aread(lambda connection: [_place(connection, survey, task) for task in queued])
+    for task, place in zip(queued, places, strict=True):
+        task.waiting_for = _why_queued(task.queue, place, served=task.queue in served)
+
+
+def _place(connection: Connection, survey: backlogs.Survey, task: Task) -> int | None:
+    """The task's number in its queue, or None for a batch's task that the feeder has not released."""
+    return queries.place_in_queue(connection, task) or backlogs.place_of_held(connection, survey, task.id)
+
+
+def just_queued(new: NewTask, survey: backlogs.Survey) -> Task:
+    """A task as it was stored, without reading it back. Its place is by a survey made just before."""
+    task = Task(
+        id=new.id,
+        state=State.QUEUED,
+        specialist=new.specialist,
+        queue=new.queue,
+        route=new.route,
+        metadata=new.metadata,
+        summary=new.summary,
+        priority=new.priority,
+        thread_id=new.thread_id,
+        created_at=datetime.now(UTC),
+    )
+    backlog = backlogs.backlog_of(new)
+    if new.held:
+        place = survey.place(backlog, rank=survey.sizes.get(backlog, 0) + 1)
+    else:
+        place = survey.messages_before(backlog) + 1
+    task.waiting_for = _why_queued(new.queue, place, served=new.queue in survey.windows)
+    return task
+
+
+def _why_queued(queue: str, place: int | None, served: bool) -> Wait:
+    if not served:
+        message = f"No worker serves the {queue} queue. Start one: covey worker --queues {queue}"
+        return Wait(reason="no_worker", message=message, position=place)
+    if place is None:
+        return Wait(reason="batch", message="It waits for a place among the slots that batches may use.")
+    return Wait(reason="queue", message=f"It is number {place} in the {queue} queue.", position=place)
