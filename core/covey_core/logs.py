@@ -9,6 +9,19 @@ from datetime import UTC, datetime
 task_id: ContextVar[str | None] = ContextVar("task_id", default=None)
 
 
+def action(name: str, /, **fields: object) -> dict[str, object]:
+    """The `extra` of a log call, which gives its line an `action` and further fields.
+
+    An action's name never changes, so that operators can filter by it. A message may be reworded.
+    """
+    return {"covey_fields": {"action": name, **fields}}
+
+
+def error_fields(error: BaseException) -> dict[str, str]:
+    """An exception's type and where it was raised, but not its text, which may quote a prompt."""
+    return {"error": type(error).__name__, "stack": "".join(traceback.format_tb(error.__traceback__))}
+
+
 class JsonLines(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         line = {
@@ -18,10 +31,10 @@ class JsonLines(logging.Formatter):
             "task_id": task_id.get(),
             "message": record.getMessage(),
         }
-        if record.exc_info and (error := record.exc_info[1]):
-            # Where it was raised, but not its text, which may quote a prompt.
-            line |= {"error": type(error).__name__, "stack": "".join(traceback.format_tb(error.__traceback__))}
-        return json.dumps({name: value for name, value in line.items() if value is not None})
+        line.update(getattr(record, "covey_fields", {}))
+        if record.exc_info and record.exc_info[1]:
+            line.update(error_fields(record.exc_info[1]))
+        return json.dumps({name: value for name, value in line.items() if value is not None}, default=str)
 
 
 def set_up(level: str) -> None:

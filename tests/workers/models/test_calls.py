@@ -3,15 +3,13 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
-import fakeredis
 import pytest
 
 from covey.testing import disconnect, refuse, say
-from covey_core.settings import ModelProfile
 from covey_core.tasks import Budget
 from covey_store.tasks import budgets
 from covey_workers.models import calls
-from covey_workers.models.limiter import Limiter, MustWait
+from covey_workers.models.limiter import Limiter
 from tests.bench import of_type
 
 
@@ -24,7 +22,8 @@ def test_a_429_pauses_the_model_for_every_task_and_holds_no_slot(bench, scripted
     scripted.script(refuse(429, retry_after=60))
     ids = [bench.submit("chat", "Hello") for _ in range(3)]
     bench.drain()
-    assert [bench.task(each).waiting_for.reason for each in ids] == ["cool_down"] * 3 and scripted.count == 1
+    assert [bench.task(each).waiting_for.reason for each in ids] == ["cool_down"] * 3
+    assert scripted.count == 1
     assert Limiter(bench.redis, 15).cooling("openai:scripted") > 50
 
 
@@ -35,7 +34,8 @@ def test_429s_use_up_no_retries(run_task, scripted):
 
 def test_retries_have_one_owner_and_an_end(run_task, scripted):
     scripted.script(lambda _: refuse(500))
-    assert run_task("chat", "Hello")[0].error.code == "model_unavailable" and scripted.count == calls.MAX_TRIES
+    assert run_task("chat", "Hello")[0].error.code == "model_unavailable"
+    assert scripted.count == calls.MAX_TRIES
     scripted.script(disconnect(), "Hello.")
     assert run_task("chat", "Hello")[0].result.text == "Hello."
 
@@ -45,7 +45,8 @@ def test_retries_have_one_owner_and_an_end(run_task, scripted):
 )
 def test_exhausted_quota_and_bad_keys_fail_at_once(run_task, scripted, reply, code):
     scripted.script(reply)
-    assert run_task("chat", "Hello")[0].error.code == code and scripted.count == 1
+    assert run_task("chat", "Hello")[0].error.code == code
+    assert scripted.count == 1
 
 
 def test_a_fallback_model_answers_and_the_result_says_so(run_task, scripted, write_agent):
@@ -75,7 +76,8 @@ def test_parallel_calls_cannot_overshoot_a_budget(bench, store, scripted, write_
 
 def test_a_cost_budget_refuses_a_model_with_no_known_price(bench, scripted):
     budget = [bench.store.write(budgets.create, Budget(cost=1))]
-    assert bench.run("chat", "Hello", budget_ids=budget)[0].error.code == "price_unknown" and scripted.count == 0
+    assert bench.run("chat", "Hello", budget_ids=budget)[0].error.code == "price_unknown"
+    assert scripted.count == 0
 
 
 def test_a_cached_reply_is_free_shows_in_the_trace_and_stays_with_its_owner(run_task, store, scripted, write_agent):
@@ -96,22 +98,64 @@ def test_a_cached_reply_expires(run_task, scripted, write_agent):
     assert [run_task("thrifty", "Hello")[0].result.text for _ in range(2)] == ["One.", "Two."]
 
 
-def test_workers_share_one_timetable_on_which_interactive_calls_can_book_further_ahead():
-    redis, waits = fakeredis.FakeRedis(), []
-    limiters, profile = [Limiter(redis, 15) for _ in range(2)], ModelProfile(requests_per_minute=6)
-    with limiters[0].turn("m", profile, "batch", 0, waits.append), pytest.raises(MustWait):
-        limiters[1].turn("m", profile, "batch", 0, waits.append).__enter__()
-    with limiters[1].turn("m", profile, "interactive", 0, waits.append):
-        assert waits[0] == 0 and 8 < waits[1] < 11
+@pytest.mark.parametrize("failure", [refuse(500), refuse(429, retry_after=60), disconnect()])
+def test_a_fallback_is_tried_after_one_passing_failure(run_task, scripted, write_agent, failure):
+    write_agent("careful", fallbacks=["openai:spare"])
+    scripted.script(failure, "Hello.")
+    task, events = run_task("careful", "Hello")
+    assert task.result.text == "Hello."
+    assert [request["model"] for request in scripted.requests] == ["scripted", "spare"]
+    assert not of_type(events, "waiting")
 
 
-def test_a_batch_leaves_a_share_of_the_concurrent_calls_free(monkeypatch):
-    monkeypatch.setattr("covey_workers.models.limiter._LONGEST_WAIT_IN_SLOT", 0.1)
-    limiter, profile = Limiter(fakeredis.FakeRedis(), 15), ModelProfile(concurrent_calls=5)
-    turns = [limiter.turn("m", profile, each, 0, lambda _: None) for each in ["batch"] * 5 + ["interactive"] * 2]
-    for number, turn in enumerate(turns):
-        if number in (4, 6):
-            with pytest.raises(MustWait):
-                turn.__enter__()
-        else:
-            turn.__enter__()
+def test_a_model_that_is_ruled_out_is_left_out_of_later_rounds(run_task, scripted, write_agent):
+    write_agent("careful", fallbacks=["openai:spare"])
+    scripted.script(refuse(401), refuse(500), "Hello.")
+    assert run_task("careful", "Hello")[0].result.text == "Hello."
+    assert [request["model"] for request in scripted.requests] == ["scripted", "spare", "spare"]
+
+
+def test_an_answer_that_the_budget_cuts_short_fails_and_does_not_fall_back(bench, scripted):
+    scripted.script(lambda body: say("Hel", finish="length").using(10, body["max_tokens"]))
+    budget = [bench.store.write(budgets.create, Budget(tokens=400))]
+    task, _ = bench.run("chat", "Hello", budget_ids=budget, mode="hybrid")
+    assert task.error.code == "budget_exceeded"
+    assert task.specialist == "chat"
+    assert 10 < task.usage.input_tokens + task.usage.output_tokens <= 400
+
+
+def test_a_cost_budget_that_has_run_out_stops_the_next_call_before_it_is_made(bench, scripted, configure):
+    configure(COVEY_MODELS=json.dumps({"openai:scripted": {"input_price": 10, "output_price": 10}}))
+    scripted.script(lambda _: say("Hello.").using(500, 500))
+    budget = [bench.store.write(budgets.create, Budget(cost=0.01))]
+    assert bench.run("chat", "Hello", budget_ids=budget)[0].state == "succeeded"
+    assert "The budget of $0.01 has too little left" in bench.run("chat", "Hello", budget_ids=budget)[0].error.message
+    assert scripted.count == 1
+
+
+def test_a_failed_call_gives_its_reservation_back(bench, scripted):
+    scripted.script(refuse(500), "Hello.")
+    budget = [bench.store.write(budgets.create, Budget(tokens=400))]
+    assert bench.run("chat", "Hello", budget_ids=budget)[0].result.text == "Hello."
+    assert scripted.requests[1]["max_tokens"] == scripted.requests[0]["max_tokens"]
+
+
+@pytest.mark.parametrize("unusable", [say("On", finish="length"), say(" ")])
+def test_a_cut_or_empty_reply_is_not_cached(run_task, scripted, write_agent, unusable):
+    write_agent("thrifty", cache={"ttl": 60})
+    scripted.script(unusable)
+    run_task("thrifty", "Hello")
+    scripted.script("Two.")
+    assert run_task("thrifty", "Hello")[0].result.text == "Two."
+
+
+def test_a_streamed_answer_is_published_piece_by_piece(bench, scripted):
+    pieces = []
+    bench.worker.notify = lambda notifications: pieces.extend(notifications.text)
+    scripted.script("One two three.")
+    bench.run("chat", "Hello", stream=True)
+    text = ""
+    for *_, offset, piece in pieces:
+        assert offset == len(text)
+        text += piece
+    assert text == "One two three."

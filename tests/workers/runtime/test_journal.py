@@ -93,10 +93,12 @@ def test_an_unsafe_tool_that_was_cut_off_is_not_run_again_until_someone_retries(
     bench.deliver_in_background()
     wait_until(notes)
     bench.crash(task_id)
-    assert bench.finish(task_id)[0].error.code == "outcome_unknown" and notes() == ["pay"]
+    assert bench.finish(task_id)[0].error.code == "outcome_unknown"
+    assert notes() == ["pay"]
     Path("hang").unlink()
     bench.store.write(lifecycle.retry, task_id)
-    assert bench.finish(task_id)[0].result.text == "Done." and notes() == ["pay", "pay"]
+    assert bench.finish(task_id)[0].result.text == "Done."
+    assert notes() == ["pay", "pay"]
 
 
 def test_a_retry_starts_at_the_step_that_failed(bench, store, scripted):
@@ -104,7 +106,9 @@ def test_a_retry_starts_at_the_step_that_failed(bench, store, scripted):
     task, _ = bench.run("doer", "Go.")
     assert task.error.code == "bad_api_key"
     assert bench.store.write(lifecycle.retry, task.id)
-    assert bench.finish(task.id)[0].result.text == "Done." and notes() == ["pay"] and scripted.count == 3
+    assert bench.finish(task.id)[0].result.text == "Done."
+    assert notes() == ["pay"]
+    assert scripted.count == 3
 
 
 def test_a_retry_leaves_an_earlier_failure_that_the_agent_survived(bench, scripted):
@@ -125,7 +129,8 @@ def test_a_cancelled_task_frees_its_slot_and_starts_no_further_step(bench, scrip
     slot.join(10)
     assert not slot.is_alive()
     answer.set()
-    assert [event.type for event in bench.events(task_id)] == ["routed", "claimed", "finished"] and not notes()
+    assert [event.type for event in bench.events(task_id)] == ["routed", "claimed", "finished"]
+    assert not notes()
 
 
 def test_a_stopping_worker_keeps_the_step_in_flight_and_hands_the_task_back(bench, scripted):
@@ -139,7 +144,8 @@ def test_a_stopping_worker_keeps_the_step_in_flight_and_hands_the_task_back(benc
     slot.join(10)
     assert [event.type for event in bench.events(task_id)][-2:] == ["model_call", "handed_back"]
     bench.worker.leases.stopping.clear()
-    assert bench.finish(task_id)[0].result.text == "Done." and scripted.count == 2
+    assert bench.finish(task_id)[0].result.text == "Done."
+    assert scripted.count == 2
 
 
 @pytest.mark.parametrize("reply", [hang(), drip()])
@@ -157,7 +163,8 @@ def test_a_tool_that_hangs_times_out_and_the_model_is_told(run_task, scripted):
 
 def test_an_agent_cannot_swallow_its_parking(bench):
     task_id = bench.submit("stubborn", "Go.")
-    assert bench.deliver() == "waiting" and not notes()
+    assert bench.deliver() == "waiting"
+    assert not notes()
     assert bench.task(task_id).waiting_for.message == "It sleeps."
 
 
@@ -166,7 +173,8 @@ def test_a_step_whose_input_changed_fails_the_replay(run_task):
 
 
 def test_parallel_branches_each_get_their_own_results_back(run_task, store):
-    assert run_task("branching", "Go.")[0].result.data == [0, 1, 2, 3, 4] and sorted(notes()) == list("01234")
+    assert run_task("branching", "Go.")[0].result.data == [0, 1, 2, 3, 4]
+    assert sorted(notes()) == list("01234")
 
 
 def test_a_task_keeps_the_agent_file_that_it_was_accepted_under(bench, scripted, write_agent):

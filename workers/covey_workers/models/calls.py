@@ -8,15 +8,18 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from covey_agents.models import call_model, estimate_tokens, price
+from covey_core import events
 from covey_core.broker.publisher import Notifications
 from covey_core.errors import ModelError, TaskFailure
+from covey_core.events import EventType
 from covey_core.messages import ModelReply, ModelRequest
 from covey_core.settings import ModelProfile
-from covey_core.tasks import Usage, Wait
+from covey_core.tasks import Error, Usage, Wait
 from covey_store.tasks import budgets, reply_cache
 from covey_workers.models.limiter import MustWait
-from covey_workers.runtime.interrupts import HandedBack
 from covey_workers.runtime.journal import Entry
+from covey_workers.runtime.lease import HandedBack
+from covey_workers.runtime.observers import ModelCallActivity, observe_model_call
 from covey_workers.runtime.run import Run
 
 MAX_TRIES = 5
@@ -35,91 +38,113 @@ _WAIT_MESSAGES = {
 
 @dataclass
 class ModelCall:
+    """One step that asks a model, with its cache, rate limits, budgets, retries and fallbacks."""
+
     run: Run
     request: ModelRequest
     photo: Callable[[str], bytes]
     streamed: bool
     """Streaming costs several times a plain call, so it is done only for an answer that someone is reading."""
     _ruled_out: dict[str, ModelError] = field(default_factory=dict)
+    """The models that will not be tried again, each with its last error."""
 
     def make(self, entry: Entry) -> ModelReply:
+        """The step's action: the reply from the cache, or else from a model."""
         run, cache = self.run, self.run.definition.cache
         if cache is None:
             return self._from_a_model(entry)
         key = reply_cache.key_of(run.task.owner, run.definition.name, self.request)
-        # A retry asks again because the last reply would not do.
-        if not run.task.retried_at_seq and (hit := run.lease.read(reply_cache.get, key)):
-            free = {"input_tokens": 0, "output_tokens": 0, "cost": 0.0}
-            entry.data |= {"model": hit.model, "cached": True, **free}
-            return hit.model_copy(update=free)
+        is_retry = run.task.retried_at_seq > 0  # A retry asks again, because the last reply would not do.
+        cached = None if is_retry else run.lease.read(reply_cache.get, key)
+        if cached:
+            body = events.ModelCall(model=cached.model, cached=True, input_tokens=0, output_tokens=0, cost=0.0)
+            entry.data.update(body)
+            return cached.model_copy(update={"input_tokens": 0, "output_tokens": 0, "cost": 0.0})
         reply = self._from_a_model(entry)
-        calls = reply.message.tool_calls
-        is_sound = reply.finish in ("stop", "tool_calls") and (calls or reply.text.strip())
-        if is_sound and reply.model == self.request.model and not any(call.malformed for call in calls):
-            entry.also.append(partial(reply_cache.put, key=key, reply=reply, seconds=cache.ttl))
+        if reply.model == self.request.model and _is_usable(reply):
+            entry.extra_writes.append(partial(reply_cache.put, key=key, reply=reply, seconds=cache.ttl))
         return reply
 
     def _from_a_model(self, entry: Entry) -> ModelReply:
         """Try the model and then its fallbacks, round after round, until one answers or none can."""
         models = list(dict.fromkeys([self.request.model or "", *self.run.definition.fallbacks]))
-        while usable := [model for model in models if model not in self._ruled_out]:
-            waits: list[tuple[MustWait, str]] = []
-            for model in usable:
+        while len(self._ruled_out) < len(models):
+            waits: dict[str, MustWait] = {}
+            for model in models:
+                if model in self._ruled_out:
+                    continue
                 try:
                     return self._attempt(model, entry)
                 except MustWait as wait:
-                    waits.append((wait, model))
+                    waits[model] = wait
                 except ModelError as error:
-                    if again := self._after_failure(model, error, entry):
-                        waits.append((again, model))
+                    next_try = self._after_failure(model, error, entry)
+                    if next_try:
+                        waits[model] = next_try
             if waits:
-                self._wait(*min(waits, key=lambda each: each[0].seconds))
+                soonest = min(waits, key=lambda model: waits[model].seconds)
+                self._wait(waits[soonest], soonest)
         entry.data["model"] = models[0]
-        raise TaskFailure(
-            " ".join(self._ruled_out[model].message for model in models), code=self._ruled_out[models[0]].code
-        )
+        errors = [self._ruled_out[model] for model in models]
+        raise TaskFailure(" ".join(error.message for error in errors), code=errors[0].code)
 
     def _attempt(self, model: str, entry: Entry) -> ModelReply:
+        """Ask one model once, within its rate limits and the task's budgets."""
         run, limiter = self.run, self.run.worker.limiter
-        request = self.request if model == self.request.model else self.request.model_copy(update={"model": model})
+        budget_ids = run.task.budget_ids or ()
+        is_fallback = model != self.request.model
+        request = self.request.model_copy(update={"model": model}) if is_fallback else self.request
         profile = run.worker.settings.models.get(model, _NO_LIMITS)
-        expected = estimate_tokens(request) if profile.tokens_per_minute or run.task.budget_ids else 0
-        with limiter.turn(model, profile, run.task.priority, expected, run.lease.sleep):
+        expected_tokens = estimate_tokens(request) if profile.tokens_per_minute or budget_ids else 0
+        call_id = secrets.token_hex(8)
+        with limiter.turn(model, profile, run.task.priority, expected_tokens, run.lease.sleep):
             run.lease.confirm()
-            call_id = secrets.token_hex(8)
-            capped = self._reserve(request, call_id, expected) if run.task.budget_ids else request
-            settle = partial(budgets.settle, budget_ids=run.task.budget_ids or (), call=call_id)
-            timeout = min(run.definition.limits.model_timeout, run.lease.remaining() + 1)
+            capped = self._reserve(request, call_id, expected_tokens) if budget_ids else request
             try:
-                reply = call_model(model, capped, timeout=timeout, photo=self.photo, on_text=self._listener(call_id))
+                reply, entry.usage = self._send(model, capped, call_id)
             except ModelError as error:
                 if error.code == "rate_limited":  # Before the turn is given up, so that nobody takes it unwarned.
-                    limiter.cool_down(model, error.retry_after or _backoff(self._count(entry, model, "paused")))
-                if run.task.budget_ids:
-                    run.lease.write(settle)
+                    limiter.cool_down(model, error.retry_after or _backoff(self._failures(entry, model, "paused")))
+                if budget_ids:
+                    run.lease.write(budgets.settle, budget_ids, call_id)
                 raise
         tokens = reply.input_tokens + reply.output_tokens
-        limiter.correct_tokens(model, profile, tokens - expected)
-        if run.task.budget_ids:
-            entry.also.append(partial(settle, used=(tokens, reply.cost or 0)))
-        used = {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens, "cost": reply.cost}
-        entry.usage = Usage(model_calls=1, **used)
-        entry.data |= {"model": model, "call": call_id, **used, "finish": reply.finish, "warnings": reply.warnings}
-        entry.data["calls"] = [call.name for call in reply.message.tool_calls]
+        limiter.correct_tokens(model, profile, tokens - expected_tokens)
+        if budget_ids:
+            used = (tokens, reply.cost or 0)
+            entry.extra_writes.append(partial(budgets.settle, budget_ids=budget_ids, call=call_id, used=used))
+        if is_fallback:
+            reply.warnings.append(f"{self.request.model} could not answer, so {model} did.")
+        entry.data.update(_event_body(model, call_id, reply))
         if reply.finish == "length" and capped.max_output_tokens != request.max_output_tokens:
             raise TaskFailure("The budget ran out before the answer was finished.", code="budget_exceeded")
-        if model != self.request.model:
-            reply.warnings.append(f"{self.request.model} could not answer, so {model} did.")
         return reply
+
+    def _send(self, model: str, request: ModelRequest, call_id: str) -> tuple[ModelReply, Usage]:
+        run = self.run
+        timeout = min(run.definition.limits.model_timeout, run.lease.remaining() + 1)
+        with observe_model_call(run.worker.observers, ModelCallActivity(model)) as activity:
+            reply = call_model(model, request, timeout=timeout, photo=self.photo, on_text=self._listener(call_id))
+            usage = Usage(
+                model_calls=1, input_tokens=reply.input_tokens, output_tokens=reply.output_tokens, cost=reply.cost
+            )
+            activity.usage = usage
+        return reply, usage
 
     def _reserve(self, request: ModelRequest, call_id: str, input_tokens: int) -> ModelRequest:
         """The request, with its output capped at what the budgets have left."""
-        model, wanted = request.model or "", request.max_output_tokens or 1
-        reading, writing = price(model, input_tokens, 0), price(model, input_tokens, wanted)
-        prices = None if reading is None or writing is None else (reading / input_tokens, (writing - reading) / wanted)
-        lease, budget_ids = self.run.lease, self.run.task.budget_ids
-        sizes = {"input_tokens": input_tokens, "output_tokens": wanted}
-        room = lease.write(budgets.reserve, budget_ids, lease.fence, call_id, prices=prices, **sizes)
+        model = request.model or ""
+        wanted = request.max_output_tokens or 1
+        lease = self.run.lease
+        room = lease.write(
+            budgets.reserve,
+            self.run.task.budget_ids or (),
+            lease.fence,
+            call_id,
+            input_tokens=input_tokens,
+            output_tokens=wanted,
+            prices=_prices_per_token(model, input_tokens, wanted),
+        )
         if room.answer == "busy":
             raise MustWait("budget", _backoff(self.run.task.attempt))
         if room.answer == "unpriced":
@@ -129,18 +154,25 @@ class ModelCall:
                 code="price_unknown",
             )
         if room.answer == "spent" and room.budget:
-            limits = [f"{room.budget.tokens:,} tokens"] if room.budget.tokens else []
-            limits += [f"${room.budget.cost:g}"] if room.budget.cost else []
+            limits = []
+            if room.budget.tokens:
+                limits.append(f"{room.budget.tokens:,} tokens")
+            if room.budget.cost:
+                limits.append(f"${room.budget.cost:g}")
             message = f"The budget of {' and '.join(limits)} has too little left for another call to {model}."
             raise ModelError(message, code="budget_exceeded")
         return request.model_copy(update={"max_output_tokens": room.output_tokens})
 
     def _after_failure(self, model: str, error: ModelError, entry: Entry) -> MustWait | None:
-        """Note the failure in the trace, which is also where tries are counted, so that they outlive a parking."""
+        """Note a failure, and return the wait before the model's next try. None means that it is ruled out.
+
+        Tries are counted by these notes, so that the count outlives a parking.
+        """
+        journal = self.run.journal
         kind, most = ("paused", MAX_COOL_DOWNS) if error.code == "rate_limited" else ("failed", MAX_TRIES)
-        failures = self._count(entry, model, kind) + 1
-        told = {"model": model, "error": {"code": error.code, "message": error.message}}
-        self.run.journal.note("model_error", told, self.run.journal.free_key(f"{entry.key}:{model}:{kind}:"))
+        failures = self._failures(entry, model, kind) + 1
+        body = events.ModelError(model=model, error=Error(code=error.code, message=error.message))
+        journal.note(EventType.MODEL_ERROR.value, body, journal.free_key(_note_prefix(entry, model, kind)))
         if not error.transient or failures >= most:
             self._ruled_out[model] = error
             return None
@@ -148,10 +180,11 @@ class ModelCall:
             return MustWait("cool_down", self.run.worker.limiter.cooling(model))
         return MustWait("retry", error.retry_after or _backoff(failures - 1))
 
-    def _count(self, entry: Entry, model: str, kind: str) -> int:
-        return self.run.journal.count_notes(f"{entry.key}:{model}:{kind}:")
+    def _failures(self, entry: Entry, model: str, kind: str) -> int:
+        return self.run.journal.count_notes(_note_prefix(entry, model, kind))
 
     def _wait(self, wait: MustWait, model: str) -> None:
+        """Sleep through a short wait, and park for any other."""
         journal = self.run.journal
         if not journal.scope.unsafe:
             if self.run.lease.stopping.is_set():
@@ -164,6 +197,7 @@ class ModelCall:
         journal.wait(Wait(reason=wait.reason, message=message, until=until), wait.seconds)
 
     def _listener(self, call_id: str) -> Callable[[str], None] | None:
+        """What publishes the pieces of a streamed reply as live text."""
         if not self.streamed:
             return None
         offset = 0
@@ -177,5 +211,40 @@ class ModelCall:
         return on_text
 
 
+def _is_usable(reply: ModelReply) -> bool:
+    """Whether a reply is whole, says something, and has no malformed tool call."""
+    calls = reply.message.tool_calls
+    if reply.finish not in ("stop", "tool_calls") or any(call.malformed for call in calls):
+        return False
+    return bool(calls or reply.text.strip())
+
+
+def _event_body(model: str, call_id: str, reply: ModelReply) -> events.ModelCall:
+    return events.ModelCall(
+        model=model,
+        call=call_id,
+        input_tokens=reply.input_tokens,
+        output_tokens=reply.output_tokens,
+        cost=reply.cost,
+        finish=reply.finish,
+        warnings=reply.warnings,
+        calls=[call.name for call in reply.message.tool_calls],
+    )
+
+
+def _prices_per_token(model: str, input_tokens: int, output_tokens: int) -> tuple[float, float] | None:
+    """The prices of one input and one output token in a call of this size, if the model has known prices."""
+    input_cost = price(model, input_tokens, 0)
+    total_cost = price(model, input_tokens, output_tokens)
+    if input_cost is None or total_cost is None:
+        return None
+    return input_cost / input_tokens, (total_cost - input_cost) / output_tokens
+
+
+def _note_prefix(entry: Entry, model: str, kind: str) -> str:
+    return f"{entry.key}:{model}:{kind}:"
+
+
 def _backoff(earlier_failures: int) -> float:
+    """Seconds to wait: exponential with jitter, and 30 at most."""
     return random.uniform(0.25, 1) * min(30, 2 ** min(earlier_failures, 5))

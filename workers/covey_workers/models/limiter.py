@@ -4,7 +4,6 @@ Calls are paced evenly rather than counted in windows, which satisfies a provide
 plain commands are used, since the embedded broker runs no scripts. If Redis is lost, the counts start afresh.
 """
 
-import logging
 import math
 import random
 import secrets
@@ -20,21 +19,20 @@ from covey_core.errors import ToolError
 from covey_core.settings import ModelProfile
 from covey_core.tasks import Priority
 
-log = logging.getLogger(__name__)
-
 _HEADROOM = 0.95
-"""Calls do not arrive as evenly as they leave."""
+"""The share of a limit that is used. Calls reach a provider less evenly than they are sent."""
 _TOKEN_BURST = 2.0
 _SERVICE_BURST = 15.0
 _BOOKS_AHEAD: dict[Priority, float] = {"batch": 1.5, "interactive": 20.0}
 """Interactive calls may book further ahead, so they win every turn that they want, and a batch gets the rest."""
 _LONGEST_WAIT_IN_SLOT = 2.0
-_COOL_DOWN_LOOK = 0.05
+_COOL_DOWN_CHECK_SECONDS = 0.05
+_COOL_DOWNS = "covey:cool-downs"
 
 
 @dataclass
 class MustWait(Exception):
-    """Longer than is worth holding a worker slot for."""
+    """A call cannot be made now. The task should wait for `seconds`, and try again."""
 
     reason: str
     seconds: float
@@ -42,7 +40,11 @@ class MustWait(Exception):
 
 @dataclass(frozen=True)
 class _Pace:
-    """A timetable on which each call takes `seconds`; `burst` is how much unused time may be caught up."""
+    """A timetable on which each call takes `seconds`; `burst` is how much unused time may be caught up.
+
+    In Redis it is a sorted set of two times: `next`, the first free turn, and `return`, when the next caller that is
+    turned away should come back.
+    """
 
     key: str
     seconds: float
@@ -50,30 +52,34 @@ class _Pace:
 
 
 class Limiter:
+    """One process's access to the limits. A permit is the right to one of a model's `concurrent_calls`."""
+
     def __init__(self, redis: Redis, lease_seconds: float) -> None:
         self._redis = redis
         self._lease_seconds = lease_seconds
         self._clock_offset: float | None = None
         self._permits: dict[str, str] = {}
+        """The Redis key of each permit that this process has."""
         self._paused_until: dict[str, float] = {}
-        self._next_look: dict[str, float] = {}
+        self._next_check: dict[str, float] = {}
 
     def cool_down(self, model: str, seconds: float) -> None:
         """Pause a model everywhere. A longer pause already in force stands."""
         self._paused_until[model] = max(self._paused_until.get(model, 0), time.monotonic() + seconds)
         with suppress(RedisError):
-            self._redis.zadd("covey:cool-downs", {model: self._now() + seconds}, gt=True)
+            self._redis.zadd(_COOL_DOWNS, {model: self._now() + seconds}, gt=True)
 
     def cooling(self, model: str) -> float:
         """Seconds until the model may be called again."""
-        if time.monotonic() >= self._next_look.get(model, 0):
-            self._next_look[model] = time.monotonic() + _COOL_DOWN_LOOK
+        if time.monotonic() >= self._next_check.get(model, 0):
+            self._next_check[model] = time.monotonic() + _COOL_DOWN_CHECK_SECONDS
             try:
-                if until := self._redis.zscore("covey:cool-downs", model):
+                until = self._redis.zscore(_COOL_DOWNS, model)
+                if until:
                     shared = time.monotonic() + float(until) - self._now()
                     self._paused_until[model] = max(self._paused_until.get(model, 0), shared)
             except RedisError:
-                self._next_look[model] = time.monotonic() + 2
+                self._next_check[model] = time.monotonic() + 2
         return max(0, self._paused_until.get(model, 0) - time.monotonic())
 
     @contextmanager
@@ -87,39 +93,45 @@ class Limiter:
                 self._wait_out_cool_down(model, sleep)
                 if profile.concurrent_calls:
                     permit = self._take_permit(model, profile, priority, sleep)
-                if paces := _paces(model, profile, tokens):
-                    sleep(self._book(paces, _BOOKS_AHEAD[priority]))
-                if pause := self.cooling(model):  # It began while this call waited; all would leave together after it.
+                paces = _paces(model, profile, tokens)
+                if paces:
+                    wait = self._book(paces, _BOOKS_AHEAD[priority])
+                    sleep(wait)
+                pause = self.cooling(model)
+                if pause:  # It began while this call waited. All such calls would otherwise leave together after it.
                     raise MustWait("cool_down", pause)
             except RedisError:
                 raise MustWait("rate_limit", random.uniform(1, 2)) from None
             yield
         finally:
             if permit:
+                key = self._permits.pop(permit)
                 with suppress(RedisError):
-                    self._redis.zrem(self._permits.pop(permit), permit)
+                    self._redis.zrem(key, permit)
 
-    def correct_tokens(self, model: str, profile: ModelProfile, more: int) -> None:
+    def correct_tokens(self, model: str, profile: ModelProfile, extra_tokens: int) -> None:
         """Book the difference between what a call used and what it was expected to."""
         if profile.tokens_per_minute:
-            pace = _token_pace(model, profile.tokens_per_minute, more)
+            pace = _token_pace(model, profile.tokens_per_minute, extra_tokens)
             with suppress(RedisError):
                 self._redis.zincrby(pace.key, pace.seconds, "next")
 
-    def service_turn(self, rate: Rate, patience: float) -> float:
-        """Seconds to wait before calling an outside service."""
+    def service_turn(self, rate: Rate, longest_wait: float) -> float:
+        """Book a call to an outside service, and return the wait until it. Raises `ToolError` if that is too long."""
         seconds = (60 + _SERVICE_BURST) / rate.per_minute
+        pace = _Pace(f"covey:service:{rate.service}", seconds, _SERVICE_BURST)
         try:
-            return self._book([_Pace(f"covey:service:{rate.service}", seconds, _SERVICE_BURST)], patience, queue=False)
+            return self._book([pace], longest_wait, will_return=False)
         except MustWait as wait:
             message = f"The fleet has used up its rate for {rate.service}; try again in {wait.seconds:.0f} s."
             raise ToolError(message, code="rate_limited") from None
         except RedisError:
-            return min(seconds, patience)
+            return min(seconds, longest_wait)
 
     def renew_permits(self) -> None:
-        """A permit lasts one lease, so that those of a dead worker come free as its tasks do."""
-        if permits := self._permits.copy():
+        """Extend this process's permits by one lease. Those of a dead worker so come free when its tasks do."""
+        permits = self._permits.copy()
+        if permits:
             with suppress(RedisError), self._redis.pipeline(transaction=False) as pipe:
                 for permit, key in permits.items():
                     pipe.zadd(key, {permit: self._now() + self._lease_seconds}, xx=True)
@@ -142,6 +154,7 @@ class Limiter:
     def _take_permit(
         self, model: str, profile: ModelProfile, priority: Priority, sleep: Callable[[float], None]
     ) -> str:
+        """Add a permit to the model's set, and keep it if the set is then within the limit. Tries for a short time."""
         key, permit = f"covey:calls:{model}", secrets.token_hex(8)
         share = 1 - profile.interactive_share if priority == "batch" else 1
         most = max(1, math.floor((profile.concurrent_calls or 1) * share))
@@ -152,33 +165,41 @@ class Limiter:
                 pipe.zremrangebyscore(key, 0, now)
                 pipe.zadd(key, {permit: now + self._lease_seconds})
                 pipe.zcard(key)
-                if pipe.execute()[-1] <= most:
-                    self._permits[permit] = key
-                    return permit
+                taken = pipe.execute()[-1]
+            if taken <= most:
+                self._permits[permit] = key
+                return permit
             self._redis.zrem(key, permit)
             sleep(random.uniform(0.02, 0.2))
         raise MustWait("rate_limit", random.uniform(0.5, 4))
 
-    def _book(self, paces: list[_Pace], patience: float, *, queue: bool = True) -> float:
-        """Take the next turn on each timetable, and return the wait until the latest of them."""
+    def _book(self, paces: list[_Pace], longest_wait: float, *, will_return: bool = True) -> float:
+        """Take the next turn on each timetable, and return the wait until the latest of them.
+
+        If that is too long, the turns are given back and this raises `MustWait`.
+        """
         wait = self._advance(paces, "next", 0)
-        if wait <= patience:
+        if wait <= longest_wait:
             return max(0, wait)
         with self._redis.pipeline() as pipe:
             for pace in paces:
                 pipe.zincrby(pace.key, -pace.seconds, "next")
             pipe.execute()
-        # Those turned away come back spread out at the same pace, not all at once to be turned away again.
-        raise MustWait("rate_limit", self._advance(paces, "return", wait - patience) if queue else wait)
+        if will_return:
+            # Those turned away come back spread out at the same pace, not all at once to be turned away again.
+            wait = self._advance(paces, "return", wait - longest_wait)
+        raise MustWait("rate_limit", wait)
 
     def _advance(self, paces: list[_Pace], member: str, not_before: float) -> float:
+        """Move one time of each timetable on by a turn, and return the seconds until the latest of those turns."""
         now = self._now()
         with self._redis.pipeline() as pipe:
             for pace in paces:
                 pipe.zadd(pace.key, {member: now + not_before - pace.burst}, gt=True)
                 pipe.zincrby(pace.key, pace.seconds, member)
             ends = pipe.execute()[1::2]
-        return max(float(end) - pace.seconds for end, pace in zip(ends, paces, strict=True)) - self._now()
+        starts = [float(end) - pace.seconds for end, pace in zip(ends, paces, strict=True)]
+        return max(starts) - self._now()
 
 
 def _paces(model: str, profile: ModelProfile, tokens: int) -> list[_Pace]:

@@ -1,65 +1,83 @@
-"""Giving work to another specialist: as a child task, or by handing the task itself on."""
+"""Child tasks: giving part of the work to another specialist, and waiting for its answer.
+
+A child belongs to one step of its parent. That step makes the child and parks the parent. The child's end wakes the
+parent, whose replay comes to the same step, finds the same child, and stores it as the step's result.
+"""
 
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any
 
-from covey_agents.definition import Definition
+from covey_core import events
 from covey_core.errors import ToolError
+from covey_core.events import EventType
 from covey_core.storable import as_stored, to_json
 from covey_core.tasks import Error, Request, Route, Task, Wait
+from covey_core.threads import start_detached
 from covey_store.tasks import effects, lifecycle, queries
 from covey_store.tasks.lifecycle import NewTask
-from covey_workers.runtime import digests, threads
-from covey_workers.runtime.interrupts import Failed, HandedOff
+from covey_workers.runtime import digests
 from covey_workers.runtime.journal import Entry
+from covey_workers.runtime.lease import Failed
 from covey_workers.runtime.run import Run
 
 MAX_DEPTH = 4
-MAX_LEGS = 5
 
 
-def child(run: Run, specialist: str, request: Request) -> Task:
-    """The ended child of this step. Until it has ended the step stays unfinished, and each replay looks again."""
+def run_child(run: Run, specialist: str, request: Request) -> Task:
+    """Ask a specialist, as the caller's next step, and return the child task once it has ended."""
     ended = run.journal.step(
-        "child_finished",
-        {"specialist": specialist},
+        EventType.CHILD_FINISHED,
+        events.ChildFinished(specialist=specialist),
         [specialist, request],
-        partial(_await_child, run, specialist, request),
-        same_as_unversioned=partial(_was_asked, run, specialist, request),
+        partial(_start_and_wait, run, specialist, request),
+        same_as_unversioned=partial(_has_same_request, run, specialist, request),
     )
     return Task.model_validate(ended)
 
 
-def _await_child(run: Run, specialist: str, request: Request, entry: Entry) -> Task:
-    journal, lease = run.journal, run.lease
+def _start_and_wait(run: Run, specialist: str, request: Request, entry: Entry) -> Task:
+    lease = run.lease
     new = _new_child(run, specialist, request, entry.key)
-    if entry.key not in journal.replay.children:
-        earlier = journal.replay.children
-        journal.before_effect(
-            entry.key,
-            f"a request to {specialist}",
-            lambda key: key in earlier and _was_asked(run, specialist, request, key),
-        )
-    elif not _was_asked(run, specialist, request, entry.key):
-        journal.diverge(f"step {entry.key} asked {specialist} something else than before")
-    journal.replay.enter(entry.key)
-    child_id = lease.fenced(lease.write(lifecycle.spawn, lease.fence, new))
+    _check_against_earlier_runs(run, specialist, request, entry.key)
+    child_id = lease.write(lifecycle.spawn, lease.fence, new)  # If the step has a child already, this gives its id.
+    child = _wait_for(run, specialist, lease.fenced(child_id))
+    _pass_on_unknown_outcome(run, child)
+    entry.data.update(child=child.id, state=child.state)
+    return child
 
-    look = partial(lease.read, queries.get_task, run.task.owner, child_id)
-    while not (found := look()).state.ended:
+
+def _check_against_earlier_runs(run: Run, specialist: str, request: Request, key: str) -> None:
+    """Fail as diverged if this step's child was asked something else, or if a new child might repeat an earlier one."""
+    journal = run.journal
+
+    def is_same_child(other_key: str) -> bool:
+        return other_key in journal.replay.children and _has_same_request(run, specialist, request, other_key)
+
+    if key not in journal.replay.children:
+        journal.before_effect(key, f"a request to {specialist}", is_same_child)
+    elif not is_same_child(key):
+        journal.diverge(f"step {key} asked {specialist} something else than before")
+    journal.replay.enter(key)
+
+
+def _wait_for(run: Run, specialist: str, child_id: str) -> Task:
+    """Return the child if it has ended, and otherwise park. Inside an unsafe step, which cannot park, this polls."""
+    lease = run.lease
+    read_child = partial(lease.read, queries.get_task, run.task.owner, child_id)
+    while True:
+        child = read_child()
+        if child.state.ended:
+            return child
         try:
-            journal.wait(Wait(reason="child", message=f"It waits for {specialist} ({child_id})."))
-        except ToolError:
+            run.journal.wait(Wait(reason="child", message=f"It waits for {specialist} ({child_id})."))
+        except ToolError:  # The unsafe step has no time left, so nobody will read the child's answer.
             lease.write(lifecycle.cancel, [child_id])
-            _pass_on_unknown_outcome(run, look())
+            _pass_on_unknown_outcome(run, read_child())
             raise
         # This task waits in its slot. It lends that to the child, or a pool full of such parents would deadlock.
-        if found.state == "queued" and found.queue == run.task.queue:
+        if child.state == "queued" and child.queue == run.task.queue:
             lease.write(lifecycle.publish, [child_id])  # The child of a batch's row would wait for the feeder.
-            threads.start(partial(run.run_task, child_id, found.queue))
-    _pass_on_unknown_outcome(run, found)
-    entry.data |= {"child": found.id, "state": found.state}
-    return found
+            start_detached(partial(run.run_task, child_id, child.queue))
 
 
 def _new_child(run: Run, specialist: str, request: Request, key: str) -> NewTask:
@@ -67,9 +85,10 @@ def _new_child(run: Run, specialist: str, request: Request, key: str) -> NewTask
     ancestors = [*(task.ancestors or ()), task.id]
     if len(ancestors) > MAX_DEPTH:
         raise ToolError(f"Tasks may be nested {MAX_DEPTH} deep at most.", code="too_deep")
-    agent = _reachable(run, specialist)
+    agent = run.permitted_specialist(specialist)
+    inherited_model = None if agent.model else run.request.model
     return NewTask(
-        request.model_copy(update={"model": request.model or (None if agent.model else run.request.model)}),
+        request.model_copy(update={"model": request.model or inherited_model}),
         Route(specialist=specialist, method="delegated", confidence=1, reason=f"Asked by {task.specialist}."),
         agent.queue,
         task.roster,
@@ -82,54 +101,37 @@ def _new_child(run: Run, specialist: str, request: Request, key: str) -> NewTask
     )
 
 
-def _was_asked(run: Run, specialist: str, request: Request, key: str) -> bool:
-    """Whether the child that an earlier run made at this step, if it made one, was asked just this."""
+def _has_same_request(run: Run, specialist: str, request: Request, key: str) -> bool:
+    """Whether the child that an earlier run made at this step was asked just this. True if it made none."""
     asked = run.lease.read(effects.request_of_child, run.task.id, key)
     if asked is None:
         return True
-    first_specialist, stored = asked
+    first_specialist, stored_request = asked
     if first_specialist != specialist:
         return False
-    before, now = (
-        as_stored(digests.project(each)) for each in (stored, _new_child(run, specialist, request, key).request)
-    )
+    new_request = _new_child(run, specialist, request, key).request
+    before = as_stored(digests.project(stored_request))
+    now = as_stored(digests.project(new_request))
+    if before == now:
+        return True
     # Release 0.1.0 listed the results of parallel tool calls in whichever order their threads ended.
-    return before == now or (run.journal.began_unversioned and _unordered(before) == _unordered(now))
+    return run.journal.began_unversioned and _with_sorted_lists(before) == _with_sorted_lists(now)
 
 
-def _unordered(request: dict[str, Any]) -> dict[str, Any]:
-    lists = {name: value for name, value in request["context"].items() if isinstance(value, list)}
-    return request | {"context": request["context"] | {name: sorted(map(to_json, lists[name])) for name in lists}}
+def _with_sorted_lists(request: dict[str, Any]) -> dict[str, Any]:
+    """The request, with each list in its context sorted."""
+    context = dict(request["context"])
+    for name, value in request["context"].items():
+        if isinstance(value, list):
+            context[name] = sorted(map(to_json, value))
+    return request | {"context": context}
 
 
-def _pass_on_unknown_outcome(run: Run, ended: Task) -> None:
-    """No agent may catch a child's unknown outcome: it would hide it, or ask again."""
-    if ended.result:
+def _pass_on_unknown_outcome(run: Run, child: Task) -> None:
+    """Fail the parent if the child left an unknown outcome. An agent that could catch it might hide it or ask again."""
+    if child.result:
         return
-    error = effects.disclose(run.lease.read(effects.of_family, ended.id), ended.error)
+    started = run.lease.read(effects.of_family, child.id)
+    error = effects.disclose(started, child.error)
     if error and error.code == effects.UNKNOWN:
-        run.journal.interrupt(Failed(Error(code=error.code, message=f"In {ended.specialist}: {error.message}")))
-
-
-def hand_off(run: Run, specialist: str, reason: str, method: str) -> NoReturn:
-    run.journal.scope.check()
-    run.journal.interrupt(handing(run, specialist, reason, method))
-
-
-def handing(run: Run, specialist: str, reason: str, method: str) -> HandedOff:
-    """Raises `ToolError` if the task may not go there."""
-    _reachable(run, specialist)
-    visited = [*(run.task.visited or ()), run.task.specialist]
-    if specialist in visited or len(visited) >= MAX_LEGS:
-        path = " -> ".join([*visited, specialist])
-        raise ToolError(f"The request cannot be handed on again ({path}).", code="handoff_refused")
-    return HandedOff(Route(specialist=specialist, method=method, confidence=1, reason=reason))
-
-
-def _reachable(run: Run, specialist: str) -> Definition:
-    if specialist not in run.roster.agents:
-        known = ", ".join(run.roster.specialists)
-        raise ToolError(f"There is no specialist {specialist}. There are: {known}.", code="unknown_specialist")
-    if not run.roster.permits(specialist, run.task.allowed):
-        raise ToolError(f"This key or mode may not use the specialist {specialist}.", code="forbidden")
-    return run.roster.agents[specialist]
+        run.journal.interrupt(Failed(Error(code=error.code, message=f"In {child.specialist}: {error.message}")))

@@ -3,34 +3,34 @@
 import copy
 import inspect
 import math
-import queue
-import re
 import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any, NoReturn, TypeVar
 
+from covey_agents.allowlist import Allowlist
 from covey_agents.engines import choose_engine
-from covey_agents.tools.allowlist import Allowlist
 from covey_agents.tools.tool import Tool
-from covey_core.context import Attachment, Fetched, Memory, Passage, Rate, RunContext
+from covey_core import events
+from covey_core.context import Attachment, Fetched, Finding, Memory, Passage, Rate, RunContext
 from covey_core.errors import Interrupt, TaskFailure, ToolError
+from covey_core.events import EventType
 from covey_core.http.guard import get_guard
 from covey_core.messages import Message, ModelReply, ModelRequest
 from covey_core.storable import to_json
-from covey_core.tasks import Engine, Request, Result, Task, Wait
-from covey_store.knowledge import attachments
+from covey_core.tasks import Citation, Engine, Request, Result, Task, Wait
+from covey_core.threads import TimedOut, run_detached, start_detached
+from covey_store.knowledge import attachments, memories
 from covey_store.tasks import effects, queries, threads
 from covey_workers.models.calls import ModelCall
 from covey_workers.runtime import children, inputs
-from covey_workers.runtime import threads as errands
-from covey_workers.runtime.interrupts import Abandoned, Diverged, Failed, Parked
 from covey_workers.runtime.journal import Entry
+from covey_workers.runtime.lease import Abandoned, Diverged, Failed, HandedOff, Parked
 from covey_workers.runtime.limits import CallLimits
-from covey_workers.runtime.memory import TaskMemory
 from covey_workers.runtime.run import Run
-from covey_workers.runtime.scopes import Scope, precedes
+from covey_workers.runtime.scopes import Scope, precedes, sort_key
 
 T = TypeVar("T")
 
@@ -74,7 +74,8 @@ class TaskContext:
     def step(self, name: str, action: Callable[[], T], *, input: Any = None, safe_to_repeat: bool = True) -> T:
         if inspect.iscoroutinefunction(action):
             raise TypeError(f"The action of the step {name} must be a plain function. Make async work a tool.")
-        result: T = self._journal.step("step", {"name": name}, [name, input], lambda _: action(), safe=safe_to_repeat)
+        body = events.Step(name=name)
+        result: T = self._journal.step(EventType.STEP, body, [name, input], lambda _: action(), safe=safe_to_repeat)
         return result
 
     def parallel(self, branches: Sequence[Callable[[RunContext], T]]) -> list[T]:
@@ -84,10 +85,14 @@ class TaskContext:
             self._journal.diverge(f"step {key} was one step, and is now a group of parallel branches")
         scopes = [scope.inside(f"{key}.{number}") for number in range(len(branches))]
         self._journal.replay.start_branches(each.path for each in scopes)
-        mailboxes = [errands.start(partial(self._run_branch, *pair)) for pair in zip(scopes, branches, strict=True)]
+        mailboxes = []
+        for branch_scope, branch in zip(scopes, branches, strict=True):
+            mailboxes.append(start_detached(partial(self._run_branch, branch_scope, branch)))
         outcomes = [mailbox.get() for mailbox in mailboxes]
-        scope.tool_results += [result for each in scopes for result in each.tool_results]
-        if interrupts := [outcome.error for outcome in outcomes if isinstance(outcome.error, Interrupt)]:
+        for branch_scope in scopes:
+            scope.tool_results += branch_scope.tool_results
+        interrupts = [outcome.error for outcome in outcomes if isinstance(outcome.error, Interrupt)]
+        if interrupts:
             self._journal.interrupt(min(interrupts, key=_urgency))
         return [outcome.unwrap() for outcome in outcomes]
 
@@ -99,28 +104,34 @@ class TaskContext:
             "reasoning_effort": definition.reasoning_effort,
             "max_output_tokens": definition.limits.output_tokens,
         }
-        filled = request.model_copy(update={k: v for k, v in defaults.items() if getattr(request, k) is None})
+        missing = {name: value for name, value in defaults.items() if getattr(request, name) is None}
+        filled = request.model_copy(update=missing)
         if "output_tokens" in definition.stated_limits:
             filled.max_output_tokens = min(filled.max_output_tokens or 0, definition.limits.output_tokens)
         if filled.model is None:
             raise TaskFailure(f"The {definition.name} agent needs a language model.", code="no_model")
-        self._limits.count("model_call", request.messages)
-        # Only the conversation is the step's input, so a task can be retried after its model was changed.
+        self._limits.count(EventType.MODEL_CALL, request.messages)
         call = ModelCall(self._run, filled, self._photo, streamed=filled.is_answer and self.request.stream)
-        reply = ModelReply.model_validate(self._journal.step("model_call", {}, request.messages, call.make))
+        # Only the conversation is the step's input, so a task can be retried after its model was changed.
+        stored = self._journal.step(EventType.MODEL_CALL, events.ModelCall(), request.messages, call.make)
+        reply = ModelReply.model_validate(stored)
         self._run.warnings.extend(reply.warnings)
         return reply
 
     def tool(self, name: str, /, **arguments: Any) -> Any:
-        told = {"tool": name[:200], "arguments": _brief(arguments, to_json(arguments))}
+        body = events.ToolCall(tool=name[:200], arguments=_for_trace(arguments, to_json(arguments)))
         tool = self._allowlist.get(name)
         if tool is None:
-            self._journal.step("tool_denied", told, name, partial(self._deny, name))
-        assert tool is not None
-        self._limits.count("tool_call", [name, arguments])
-        action = partial(self._call, tool, arguments)
-        gate = partial(self._before_unsafe_call, tool, arguments)
-        result = self._journal.step("tool_call", told, [name, arguments], action, safe=tool.safe_to_repeat, gate=gate)
+            return self._journal.step(EventType.TOOL_DENIED, body, name, partial(self._deny, name))  # It raises.
+        self._limits.count(EventType.TOOL_CALL, [name, arguments])
+        result = self._journal.step(
+            EventType.TOOL_CALL,
+            body,
+            [name, arguments],
+            partial(self._call_tool, tool, arguments),
+            safe=tool.safe_to_repeat,
+            before_start=partial(self._before_unsafe_call, tool, arguments),
+        )
         self._journal.scope.tool_results.append((name, result))
         return result
 
@@ -136,28 +147,32 @@ class TaskContext:
             found = self._lease.read(effects.of_family, child.id)
         elif self._journal.may_have_effects:
             # The store also has what an earlier run did after this point, which a replay must not see.
-            found = [each for each in self._lease.read(effects.of_family, self.task_id) if precedes(each.via, position)]
+            stored = self._lease.read(effects.of_family, self.task_id)
+            found = [effect for effect in stored if precedes(effect.via, position)]
         else:
             found = []
-        found.sort(key=lambda effect: [int(number) for number in re.split("[/.]", effect.via)])
+        found.sort(key=lambda effect: sort_key(effect.via))
         return [effect.name for effect in found if effect.outcome != "declined"]
 
     def child(self, specialist: str, request: str | Request, *, context: Mapping[str, Any] | None = None) -> Task:
         if isinstance(request, str):
             request = Request(messages=[Message(role="user", content=request)], engine=self.request.engine)
         request = request.model_copy(update={"context": {**request.context, **(context or {})}})
-        return children.child(self._run, specialist, request)
+        return children.run_child(self._run, specialist, request)
 
     def wait(self, seconds: float, reason: str) -> None:
         until = self.step("wait", lambda: self._lease.read(queries.clock) + seconds, input=seconds)
-        if (left := until - self._lease.read(queries.clock)) > 0:
+        left = until - self._lease.read(queries.clock)
+        if left > 0:
             wait = Wait(reason="timer", message=reason, until=datetime.fromtimestamp(until, UTC))
             self._journal.wait(wait, left)
 
     def handoff(self, specialist: str, reason: str, *, method: str = "handoff") -> NoReturn:
-        children.hand_off(self._run, specialist, reason, method)
+        self._journal.scope.check()
+        route = self._run.handoff_route(specialist, reason, method)
+        self._journal.interrupt(HandedOff(route))
 
-    def progress(self, message: str, *, type: str = "progress", **fields: Any) -> None:
+    def progress(self, message: str, *, type: str = EventType.PROGRESS.value, **fields: Any) -> None:
         self._journal.note(type, {"message": message, **fields})
 
     def history(self) -> list[Message]:
@@ -170,10 +185,10 @@ class TaskContext:
 
     def answers(self) -> list[tuple[str, Result]]:
         task = self._run.task
+        if not task.thread_id:
+            return []
         read = partial(self._lease.read, threads.answers, task.owner, task.thread_id, task.started_at)
-        return (
-            [(name, Result.model_validate(each)) for name, each in self.step("answers", read)] if task.thread_id else []
-        )
+        return [(name, Result.model_validate(result)) for name, result in self.step("answers", read)]
 
     def attachment(self, id: str) -> Attachment:
         kind, _, name = id.partition(":")
@@ -187,8 +202,8 @@ class TaskContext:
         return found
 
     def search(self, query: str, limit: int = 10) -> list[Passage]:
-        look = partial(self._run.worker.documents.search, self._run.task.owner, query, limit)
-        found = self.step("search", partial(self._lease.retry_during_outage, look), input=[query, limit])
+        search = partial(self._run.worker.documents.search, self._run.task.owner, query, limit)
+        found = self.step("search", partial(self._lease.retry_during_outage, search), input=[query, limit])
         return [Passage.model_validate(passage) for passage in found]
 
     def fetch(
@@ -203,7 +218,8 @@ class TaskContext:
         trusted: bool = False,
     ) -> Fetched:
         self._journal.scope.check()
-        if rate and not (self._run.worker.settings.offline and not trusted):
+        will_be_refused = self._run.worker.settings.offline and not trusted
+        if rate and not will_be_refused:
             timeout -= self.pace(rate, timeout / 2)
         timeout = min(timeout, self.remaining())
         return get_guard().request(
@@ -235,23 +251,24 @@ class TaskContext:
         finally:
             self._journal.replay.end_branch(scope.path)
 
-    def _call(self, tool: Tool, arguments: dict[str, Any], entry: Entry) -> Any:
+    def _call_tool(self, tool: Tool, arguments: dict[str, Any], entry: Entry) -> Any:
+        """Run a tool on a thread of its own, for at most its timeout."""
         outer = self._journal.scope
         scope = outer.inside(outer.path, deadline=time.monotonic() + tool.timeout)
         try:
-            outcome = errands.start(partial(scope.run, partial(tool.call, self, arguments))).get(timeout=tool.timeout)
-        except queue.Empty:
-            scope.latched = Abandoned()
-            if unsafe := self._journal.acting_within(entry.key):
-                self._journal.give_up_as_unknown(unsafe, f"did not end within {tool.timeout:g} s")
+            result = run_detached(lambda: scope.run(partial(tool.call, self, arguments)), tool.timeout)
+        except TimedOut:  # From this wait, or from an async tool's wait for the event loop: either may end first.
+            scope.latched = Abandoned()  # The tool's thread may go on, but can start no further step.
+            unsafe_step = self._journal.acting_within(entry.key)
+            if unsafe_step:
+                self._journal.give_up_as_unknown(unsafe_step, f"did not end within {tool.timeout:g} s")
             raise ToolError(f"{tool.name} did not end within {tool.timeout:g} s.", code="tool_timeout") from None
-        result = outcome.unwrap()
         # A text is measured before it is encoded, which would copy it.
         text = result if isinstance(result, str) and len(result) > LARGEST_TOOL_RESULT else to_json(result)
         if len(text) > LARGEST_TOOL_RESULT:
             message = f"{tool.name} ran, but its result is over the limit of 5 MB and was not kept."
             raise ToolError(message, code="result_too_large")
-        entry.data["result"] = _brief(result, text)
+        entry.data["result"] = _for_trace(result, text)
         return result
 
     def _photo(self, reference: str) -> bytes:
@@ -260,8 +277,30 @@ class TaskContext:
         return self.fetch(reference, max_bytes=_LARGEST_PHOTO).body
 
 
+@dataclass(frozen=True)
+class TaskMemory:
+    """Implements `Memory`: the owner's memory, read and written in steps of one run."""
+
+    run: Run
+
+    def remember(self, query: str, text: str, citations: Sequence[Citation] = ()) -> None:
+        def add_with_commit(entry: Entry) -> None:
+            row = memories.prepared(self.run.task.owner, self.run.task.id, query, text, citations)
+            entry.extra_writes.append(partial(memories.add, row=row))
+
+        self.run.journal.step(EventType.STEP, events.Step(name="remember"), [query, text], add_with_commit)
+
+    def recall(self, query: str, limit: int = 3) -> list[Finding]:
+        def search(_: Entry) -> list[Finding]:
+            recall = partial(memories.recall, self.run.worker.store, self.run.task.owner, query, limit)
+            return self.run.lease.retry_during_outage(recall)
+
+        found = self.run.journal.step(EventType.STEP, events.Step(name="recall"), [query, limit], search)
+        return [Finding.model_validate(finding) for finding in found]
+
+
 def _urgency(interrupt: Interrupt) -> float:
-    """Of the branches' interrupts a failure comes first, a parking last, and a short wait before a longer one."""
+    """Ranks the interrupts of parallel branches, and the lowest is raised: failures first, and long waits last."""
     if isinstance(interrupt, Parked):
         return math.inf if interrupt.seconds is None else interrupt.seconds
     if isinstance(interrupt, Diverged):
@@ -269,6 +308,6 @@ def _urgency(interrupt: Interrupt) -> float:
     return -2 if isinstance(interrupt, Failed) else -1
 
 
-def _brief(value: Any, as_json: str) -> Any:
+def _for_trace(value: Any, as_json: str) -> Any:
     """A value for the trace: itself, or the start of its JSON."""
     return value if len(as_json) <= _SHOWN_IN_TRACE else as_json[:_SHOWN_IN_TRACE] + "…"

@@ -43,13 +43,20 @@ _FIELD_NAMES = {model: names.split() for model, names in _FIELDS.items()}
 
 
 def digest(value: Any) -> str:
-    """The digest to store for a step's input."""
+    """The digest of a value, in the current version."""
     return _VERSION + _hash(project(value))
+
+
+def of_step(type: str, input: Any) -> str:
+    """The digest of a step. It covers the plain value of the step's type, and its input."""
+    return digest([str(type), input])
 
 
 def matches(stored: str | None, value: Any) -> bool:
     """Whether a stored digest, of any version, is that of this input."""
-    return stored == (unversioned_digest(value) if is_unversioned(stored) else digest(value))
+    if is_unversioned(stored):
+        return stored == unversioned_digest(value)
+    return stored == digest(value)
 
 
 def is_unversioned(stored: str | None) -> bool:
@@ -76,8 +83,8 @@ def project(value: Any) -> Any:
             return [project(item) for item in value]
         case set() | frozenset():
             return sorted(map(project, value), key=to_json)
-        case BaseModel() if names := _FIELD_NAMES.get(type(value)):
-            return {name: project(getattr(value, name)) for name in names}
+        case BaseModel() if type(value) in _FIELD_NAMES:
+            return {name: project(getattr(value, name)) for name in _FIELD_NAMES[type(value)]}
         case BaseModel():
             return project(value.model_dump(exclude_defaults=True))
         case _ if dataclasses.is_dataclass(value):
@@ -93,8 +100,8 @@ def _with_released_fields(value: Any) -> Any:
             return {key: _with_released_fields(item) for key, item in value.items()}
         case list() | tuple():
             return [_with_released_fields(item) for item in value]
-        case BaseModel() if names := _FIELD_NAMES.get(type(value)):
-            return {name: _with_released_fields(getattr(value, name)) for name in names}
+        case BaseModel() if type(value) in _FIELD_NAMES:
+            return {name: _with_released_fields(getattr(value, name)) for name in _FIELD_NAMES[type(value)]}
         case _:
             return value
 

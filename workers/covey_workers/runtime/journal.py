@@ -1,36 +1,45 @@
-"""Steps: run once, stored, and given back on every replay."""
+"""The journal, which runs each step once, stores its outcome, and gives that back on every replay.
 
-import logging
+A resumed task runs its agent's code from the top. Each step gets a key from its place in that code (see `scopes`), and
+the journal holds three kinds of entries under such keys:
+
+- A finished step has an outcome, and a digest of its input by which a replay sees that it is still the same step.
+- A marker, the key with `:started`, is committed before an unsafe step acts. A marker without its finished step means
+  that the step was cut off, and that its outcome is unknown.
+- A note is an event of the trace. It has a key only so that a replay does not add it again.
+
+Parallel branches share one journal. Its dicts are therefore copied before they are iterated.
+"""
+
 import math
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 from sqlalchemy import Connection
 
 from covey_core.errors import CoveyError, Interrupt, TaskFailure, ToolError
+from covey_core.events import EventType
 from covey_core.storable import as_stored
 from covey_core.tasks import Error, Route, Usage, Wait
 from covey_store.outbox import Step
-from covey_store.tables.columns import Record
 from covey_store.tasks import effects, lifecycle, queries
 from covey_store.tasks.effects import STARTED
-from covey_store.tasks.lifecycle import Recording
+from covey_store.tasks.lifecycle import ClaimedTask, Recording
 from covey_workers.runtime import digests
-from covey_workers.runtime.interrupts import Diverged, Failed, HandedBack, HandedOff, Parked
-from covey_workers.runtime.lease import Lease
+from covey_workers.runtime.lease import Diverged, Failed, HandedBack, HandedOff, Lease, Parked
+from covey_workers.runtime.observers import Observer, StepActivity, observe_step
 from covey_workers.runtime.replay import Recorded, Replay
-from covey_workers.runtime.scopes import Scope, current_scope
-
-log = logging.getLogger(__name__)
+from covey_workers.runtime.scopes import Scope, current_scope, is_inside
 
 _POLL_SECONDS = 0.1
 _SECONDS_TO_RETURN = 0.5
 """What a tool that waits in its slot keeps of its time, so that it is refused before it times out."""
 _REFUSALS = ("bad_arguments", "command_blocked", "mcp_error")
 """The codes by which Covey's own tools, and its checks of a call, say that nothing was done."""
+_STEP_FAILED = "step_failed"
 _FROM_A_STEP = "This is the stored error of a finished step."
 
 
@@ -41,8 +50,9 @@ class Entry:
     key: str
     type: str
     data: dict[str, Any]
+    """The body of its event in the trace."""
     usage: Usage | None = None
-    also: list[Callable[[Connection], object]] = field(default_factory=list)
+    extra_writes: list[Callable[[Connection], object]] = field(default_factory=list)
     """Further writes for the step's commit, made even if the lease is lost."""
 
     @property
@@ -56,24 +66,26 @@ Action = Callable[[Entry], Any]
 class Journal:
     """The journal of one run of a task."""
 
-    def __init__(self, lease: Lease, task: Record, code_was_edited: Callable[[], bool]) -> None:
-        self._code_was_edited = code_was_edited
+    def __init__(
+        self, lease: Lease, task: ClaimedTask, observers: Sequence[Observer], code_was_edited: Callable[[], bool]
+    ) -> None:
         self.root = Scope(str(task.leg))
         self._lease = lease
+        self._observers = observers
+        self._code_was_edited = code_was_edited
         self._retried_at_seq = task.retried_at_seq
-        leg = f"{task.leg}/"
-        rows = lease.read(queries.get_steps, task.id) if task.attempt > 1 else ()
-        self._recorded = {
-            row.step: Recorded(row.seq, row.type, row.input_hash, row.outcome)
-            for row in rows
-            if row.step.startswith(leg)
-        }
-        self.effects_of_earlier_legs = {
-            row.input_hash for row in rows if row.step.endswith(STARTED) and not row.step.startswith(leg)
-        }
+        self._recorded: dict[str, Recorded] = {}
+        """The entries of this leg, by key."""
+        self.effects_of_earlier_legs: set[str | None] = set()
         """The digests of the unsafe steps that other specialists started before they handed the task on."""
+        rows = lease.read(queries.get_steps, task.id) if task.attempt > 1 else ()
+        for row in rows:
+            if is_inside(row.step, self.root.path):
+                self._recorded[row.step] = Recorded(row.seq, row.type, row.input_hash, row.outcome)
+            elif row.step.endswith(STARTED):
+                self.effects_of_earlier_legs.add(row.input_hash)
         children = lease.read(effects.children, task.id) if task.has_children else ()
-        steps_with_children = [child.parent_step for child in children if child.parent_step.startswith(leg)]
+        steps_with_children = [child.parent_step for child in children if is_inside(child.parent_step, self.root.path)]
         self.replay = Replay(self._recorded, steps_with_children, retried=task.retried_at_seq > 0)
         self.may_have_effects = task.has_children or any(row.step.endswith(STARTED) for row in rows)
         """False if neither this task nor a child of it can have started an unsafe step."""
@@ -82,7 +94,7 @@ class Journal:
 
     @property
     def scope(self) -> Scope:
-        """The caller's scope, once it is clear that the run may go on there."""
+        """The caller's scope. Raises if that scope or the whole run has been interrupted."""
         scope = current_scope.get(self.root)
         self._lease.check()
         scope.check()
@@ -94,52 +106,50 @@ class Journal:
         return any(digests.is_unversioned(step.digest) for step in self._recorded.copy().values())
 
     def interrupt(self, interrupt: Interrupt) -> NoReturn:
-        """Unwind the caller's scope, for good."""
+        """Raise an interrupt, and latch it in the caller's scope. One that is latched already comes first."""
         scope = current_scope.get(self.root)
         scope.latched = scope.latched or interrupt
         raise scope.latched
 
     def step(
         self,
-        type: str,
-        data: dict[str, Any],
+        type: EventType,
+        data: Mapping[str, Any],
         input: Any,
         action: Action,
         *,
         safe: bool = True,
-        gate: Action | None = None,
+        before_start: Action | None = None,
         same_as_unversioned: Callable[[str], bool] | None = None,
     ) -> Any:
         """The stored result of the next step, running `action` first if there is none. It is traced as `type`.
 
-        `gate` runs before a step that is not safe to repeat counts as started, and may park the task or fail the step.
+        `before_start` runs before an unsafe step counts as started, and may park the task or fail the step.
         `same_as_unversioned` is given the step's key, and stands in for a digest that release 0.1.0 stored.
         """
         scope = self.scope
-        key = scope.next_key()
-        recorded = self._recorded.get(key)
+        entry = Entry(scope.next_key(), type.value, dict(data))
+        recorded = self._recorded.get(entry.key)
         if recorded is None:
-            recorded = self._run(scope, Entry(key, type, data), digests.digest([type, input]), action, safe, gate)
-        elif same_as_unversioned and recorded.type == type and digests.is_unversioned(recorded.digest):
-            if not same_as_unversioned(key):
-                self.diverge(f"step {key} asked another specialist something else than before")
-        elif not digests.matches(recorded.digest, [type, input]):
-            self.diverge(f"step {key} is now {Entry(key, type, data).name}, with other input than the step had before")
-        self.replay.pass_by(key)
+            recorded = self._run_step(scope, entry, digests.of_step(type, input), action, safe, before_start)
+        else:
+            self._check_is_same_step(recorded, entry, input, same_as_unversioned)
+        self.replay.pass_by(entry.key)
         scope.fresh = recorded.seq > self._retried_at_seq
         outcome = recorded.outcome or {}
         if "error" in outcome:
-            raise _revive(outcome["error"])
+            raise _error_from_stored(outcome["error"])
         if "handoff" in outcome:
             self.interrupt(HandedOff(Route.model_validate(outcome["handoff"])))
         return outcome["value"]
 
-    def note(self, type: str, data: dict[str, Any], key: str | None = None) -> None:
-        """Add an event to the trace, unless an earlier run did."""
+    def note(self, type: str, data: Mapping[str, Any], key: str | None = None) -> None:
+        """Add an event to the trace, unless an earlier run did. Agents may name types of their own."""
         scope = self.scope
-        key = key or scope.note_key(digests.unversioned_digest([type, data.get("message")]))
+        if key is None:
+            key = scope.note_key(digests.unversioned_digest([type, data.get("message")]))
         if key not in self._recorded:
-            self._commit(Entry(key, type, data), None, None)
+            self._commit(Entry(key, type, dict(data)), None, None)
 
     def count_notes(self, prefix: str) -> int:
         """How many notes since the task's latest retry have keys that start so."""
@@ -147,7 +157,9 @@ class Journal:
         return sum(key.startswith(prefix) and step.seq > self._retried_at_seq for key, step in steps)
 
     def free_key(self, prefix: str) -> str:
-        return f"{prefix}{sum(key.startswith(prefix) for key in self._recorded.copy())}"
+        """An unused key for a note: the prefix and a serial number."""
+        taken = sum(key.startswith(prefix) for key in self._recorded.copy())
+        return f"{prefix}{taken}"
 
     def finished_since_retry(self) -> dict[str, Recorded]:
         steps = self._recorded.copy().items()
@@ -155,10 +167,12 @@ class Journal:
 
     def started_with(self, digest: str) -> dict[str, Recorded | None]:
         """The unsafe steps of this leg that were started with this input, each with its record if it has finished."""
-        markers = [
-            key for key, step in self._recorded.copy().items() if key.endswith(STARTED) and step.digest == digest
-        ]
-        return {key: self._recorded.get(key) for key in (marker.removesuffix(STARTED) for marker in markers)}
+        started = {}
+        for marker_key, marker in self._recorded.copy().items():
+            if marker_key.endswith(STARTED) and marker.digest == digest:
+                key = marker_key.removesuffix(STARTED)
+                started[key] = self._recorded.get(key)
+        return started
 
     def has_finished(self, key: str) -> bool:
         return key in self._recorded
@@ -174,7 +188,8 @@ class Journal:
         if not scope.unsafe:
             self.interrupt(Parked(wait, seconds))
         until = time.monotonic() + (_POLL_SECONDS if seconds is None else seconds)
-        if until + _SECONDS_TO_RETURN > min(scope.deadline, time.monotonic() + self._lease.remaining()):
+        deadline = min(scope.deadline, time.monotonic() + self._lease.remaining())
+        if until + _SECONDS_TO_RETURN > deadline:
             raise ToolError(
                 f"{scope.unsafe} is not safe to repeat, so it cannot wait beyond its timeout ({wait.message}) "
                 "Raise the timeout, or wait before the call.",
@@ -198,79 +213,118 @@ class Journal:
 
     def acting_within(self, key: str) -> str | None:
         """The name of an unsafe step that is under way at this key or inside it."""
-        return next((name for inner, name in self._acting.copy().items() if f"{inner}/".startswith(f"{key}/")), None)
+        for acting_key, name in self._acting.copy().items():
+            if acting_key == key or is_inside(acting_key, key):
+                return name
+        return None
 
     def give_up_as_unknown(self, name: str, what_happened: str) -> NoReturn:
+        """Fail the task as `outcome_unknown`."""
         self.interrupt(Failed(effects.unknown_outcome(name, what_happened)))
 
     def diverge(self, what_happened: str) -> NoReturn:
+        """Fail the task as `replay_diverged`."""
         message = (
             f"On replay, {what_happened}. The agent's code has changed, or it reads the clock, chance or the network "
             "outside ctx.step. A retry runs it again from there, and needs --force if that repeats an unsafe step."
         )
         self.interrupt(Diverged(Error(code="replay_diverged", message=message)))
 
-    def _run(
-        self, scope: Scope, entry: Entry, digest: str, action: Action, safe: bool, gate: Action | None
+    def _check_is_same_step(
+        self, recorded: Recorded, entry: Entry, input: Any, same_as_unversioned: Callable[[str], bool] | None
+    ) -> None:
+        """Fail as diverged if a replay asks a finished step something else than the first run did."""
+        if same_as_unversioned and recorded.type == entry.type and digests.is_unversioned(recorded.digest):
+            if not same_as_unversioned(entry.key):
+                self.diverge(f"step {entry.key} asked another specialist something else than before")
+        elif not digests.matches(recorded.digest, [entry.type, input]):
+            self.diverge(f"step {entry.key} is now {entry.name}, with other input than the step had before")
+
+    def _run_step(
+        self, scope: Scope, entry: Entry, digest: str, action: Action, safe: bool, before_start: Action | None
     ) -> Recorded:
-        if marker := self._recorded.get(entry.key + STARTED):
-            self.give_up_as_unknown(entry.name if marker.digest in (None, digest) else "A step", "was cut off")
-        if entry.key in self.replay.children and entry.type != "child_finished":
-            self.diverge(f"step {entry.key} had asked another specialist, and now does not")
-        if self._lease.stopping.is_set() and not scope.unsafe:
-            self.interrupt(HandedBack())
-        self._lease.confirm()
-        started = time.monotonic()
-        try:
-            if not safe:
-                self._mark_started(entry, digest, gate)
-            inside = scope.inside(entry.key, unsafe=None if safe else entry.name)
-            outcome = {"value": as_stored(inside.run(lambda: action(entry)))}
-        except Interrupt as interrupt:
-            if safe or not isinstance(interrupt, HandedOff):
-                self.interrupt(interrupt)
-            outcome = {"handoff": as_stored(interrupt.route)}  # The step ended as it meant to, so its outcome is known.
-        except BaseException as error:
-            if not safe and getattr(error, "code", None) == effects.UNKNOWN:
-                self.give_up_as_unknown(entry.name, f"could not tell how it ended ({str(error).rstrip('.')})")
-            outcome = {"error": as_stored(_preserve(error))}
-            if entry.key in self._acting and _is_refusal(error):
-                entry.data["declined"] = True
-            elif entry.key in self._acting:
-                outcome["may_have_acted"] = True
-                outcome["error"]["message"] += f" ({entry.name} may have taken effect, and is not safe to repeat.)"
-            entry.data["error"] = {name: outcome["error"][name] for name in ("code", "message")}
-        entry.data["seconds"] = round(time.monotonic() - started, 4)
+        """Run a step that has not finished before, and commit its outcome, which may be an error."""
+        self._check_may_start(scope, entry, digest)
+        with observe_step(self._observers, StepActivity(entry.key, entry.type, entry.name)) as activity:
+            try:
+                if not safe:
+                    self._mark_started(entry, digest, before_start)
+                inside = scope.inside(entry.key, unsafe=None if safe else entry.name)
+                value = inside.run(lambda: action(entry))
+                outcome = {"value": as_stored(value)}
+            except Interrupt as interrupt:
+                if safe or not isinstance(interrupt, HandedOff):
+                    self.interrupt(interrupt)
+                # The unsafe step ended as it meant to, so its outcome is known.
+                outcome = {"handoff": as_stored(interrupt.route)}
+            except BaseException as error:
+                activity.record_error(error, _STEP_FAILED)
+                outcome = self._outcome_of_error(entry, error, safe)
+        entry.data["seconds"] = round(activity.seconds, 4)
         recorded = self._commit(entry, digest, outcome)
         self._acting.pop(entry.key, None)
         return recorded
 
-    def _mark_started(self, entry: Entry, digest: str, gate: Action | None) -> None:
+    def _check_may_start(self, scope: Scope, entry: Entry, digest: str) -> None:
+        """Interrupt if an earlier run left something else at this key, or if this run should start no more steps."""
+        marker = self._recorded.get(entry.key + STARTED)
+        if marker:
+            is_same_step = marker.digest in (None, digest)  # Release 0.1.0 stored no digest with a marker.
+            self.give_up_as_unknown(entry.name if is_same_step else "A step", "was cut off")
+        if entry.key in self.replay.children and entry.type != EventType.CHILD_FINISHED:
+            self.diverge(f"step {entry.key} had asked another specialist, and now does not")
+        if self._lease.stopping.is_set() and not scope.unsafe:
+            self.interrupt(HandedBack())
+        self._lease.confirm()
+
+    def _outcome_of_error(self, entry: Entry, error: BaseException, safe: bool) -> dict[str, Any]:
+        """The outcome to store for a step that raised. For an unsafe one, it says whether the step may have acted."""
+        if not safe and getattr(error, "code", None) == effects.UNKNOWN:
+            self.give_up_as_unknown(entry.name, f"could not tell how it ended ({str(error).rstrip('.')})")
+        stored = as_stored(_error_to_store(error))
+        outcome: dict[str, Any] = {"error": stored}
+        if entry.key in self._acting:
+            if _is_refusal(error):
+                entry.data["declined"] = True
+            else:
+                outcome["may_have_acted"] = True
+                stored["message"] += f" ({entry.name} may have taken effect, and is not safe to repeat.)"
+        entry.data["error"] = {"code": stored["code"], "message": stored["message"]}
+        return outcome
+
+    def _mark_started(self, entry: Entry, digest: str, before_start: Action | None) -> None:
+        """Commit the marker of an unsafe step."""
         self.before_effect(entry.key, entry.name, lambda key: key in self.started_with(digest))
-        if gate:
-            gate(entry)
+        if before_start:
+            before_start(entry)
         # In this order, a tool around this step that times out either sees it under way, or stops it from starting.
         self._acting[entry.key] = entry.name
         self.scope.check()
-        self._commit(Entry(entry.key + STARTED, "started", dict(entry.data), also=entry.also), digest, None)
+        marker = Entry(entry.key + STARTED, EventType.STARTED.value, dict(entry.data), extra_writes=entry.extra_writes)
+        self._commit(marker, digest, None)
 
     def _commit(self, entry: Entry, digest: str | None, outcome: dict[str, Any] | None) -> Recorded:
+        """Store an entry with its event. If the lease turns out to be lost, this stops the run."""
         lease = self._lease
         recording = Recording(lease.fence, entry.type, entry.data, Step(entry.key, digest, outcome), entry.usage)
 
         def write_once(connection: Connection) -> bool:
+            """Safe to send again after a commit whose reply was lost."""
             held = lifecycle.lock_held(connection, lease.fence)
             if held and queries.has_step(connection, lease.fence.task_id, entry.key):
                 return True
             lifecycle.record(connection, [recording])
-            for further in entry.also:
-                further(connection)
+            for write in entry.extra_writes:
+                write(connection)
             return held
 
-        lease.fenced(
-            lease.write(write_once) if entry.also else lease.write_batched(lifecycle.record, recording, write_once)
-        )
-        recorded = self._recorded[entry.key] = Recorded(math.inf, entry.type, digest, outcome)
+        if entry.extra_writes:
+            held = lease.write(write_once)
+        else:
+            held = lease.write_batched(lifecycle.record, recording, write_once)
+        lease.fenced(held)
+        recorded = Recorded(math.inf, entry.type, digest, outcome)
+        self._recorded[entry.key] = recorded
         return recorded
 
 
@@ -281,19 +335,21 @@ def _is_refusal(error: BaseException) -> bool:
     """
     if not isinstance(error, ToolError) or _FROM_A_STEP in getattr(error, "__notes__", ()):
         return False
-    *_, (raised_in, _) = traceback.walk_tb(error.__traceback__)
-    return error.code in _REFUSALS or not (raised_in.f_globals.get("__package__") or "").startswith("covey_")
+    if error.code in _REFUSALS:
+        return True
+    innermost_frame, _ = list(traceback.walk_tb(error.__traceback__))[-1]
+    package = innermost_frame.f_globals.get("__package__") or ""
+    return not package.startswith("covey_")
 
 
-def _preserve(error: BaseException) -> dict[str, str]:
+def _error_to_store(error: BaseException) -> dict[str, str]:
     if isinstance(error, CoveyError):
         kind = "ToolError" if isinstance(error, ToolError) else "TaskFailure"
         return {"kind": kind, "code": error.code, "message": error.message}
-    log_surprise("A step", error)
-    return {"kind": "ToolError", "code": "step_failed", "message": describe(error)}
+    return {"kind": "ToolError", "code": _STEP_FAILED, "message": describe_exception(error)}
 
 
-def _revive(stored: dict[str, str]) -> CoveyError:
+def _error_from_stored(stored: dict[str, str]) -> CoveyError:
     """The first run raises this too, never the original, so that the agent takes the same path on every replay."""
     kind = ToolError if stored["kind"] == "ToolError" else TaskFailure
     error = kind(stored["message"], code=stored["code"])
@@ -301,10 +357,6 @@ def _revive(stored: dict[str, str]) -> CoveyError:
     return error
 
 
-def describe(error: BaseException) -> str:
+def describe_exception(error: BaseException) -> str:
+    """An exception's type and text, for a task's trace."""
     return f"{type(error).__name__}: {error}"[:2000]
-
-
-def log_surprise(what: str, error: BaseException) -> None:
-    """Where it was raised, without its message, which may quote a prompt. The task's trace has that."""
-    log.warning("%s raised %s at\n%s", what, type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))

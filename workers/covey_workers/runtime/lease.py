@@ -1,21 +1,25 @@
-"""A run's hold on its task: keeping it, noticing its loss, and the deadline."""
+"""A run's lease on its task, and the interrupts that stop a run before its agent returns.
+
+The lease is how a run reaches the store. It waits out outages, notices that the task was cancelled or rescued, and
+keeps the task's deadline.
+"""
 
 import queue
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, Concatenate, NoReturn, ParamSpec, TypeVar
 
 from sqlalchemy import Connection
 
 from covey_core.errors import Interrupt, Unavailable
-from covey_core.tasks import Error
+from covey_core.tasks import Error, Route, Wait
+from covey_core.threads import Outcome, start_detached
 from covey_store.database import ForMany, Item, Store
 from covey_store.tasks import lifecycle, queries
 from covey_store.tasks.lifecycle import Fence
-from covey_workers.runtime import threads
-from covey_workers.runtime.interrupts import Abandoned, Failed, HandedBack, LeaseLost
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -25,7 +29,51 @@ _TRUSTED_FOR = 0.25
 _OUTAGE_PAUSE = 0.25
 
 
+@dataclass
+class Parked(Interrupt):
+    """The task waits without a slot: until it is woken, or for `seconds` at most."""
+
+    wait: Wait
+    seconds: float | None = None
+
+
+@dataclass
+class HandedOff(Interrupt):
+    """The task goes to another specialist."""
+
+    route: Route
+
+
+class HandedBack(Interrupt):
+    """The worker is stopping, so the task is queued again."""
+
+
+class LeaseLost(Interrupt):
+    """The task was cancelled or rescued. This run may change nothing more."""
+
+
+@dataclass
+class Failed(Interrupt):
+    """A failure that the agent must not catch. `steps` are those that a retry should forget."""
+
+    error: Error
+    steps: Sequence[str] = ()
+
+
+@dataclass
+class Diverged(Interrupt):
+    """A replay did not do what the first run did. Like `Failed`, but what a retry forgets is known only at the end."""
+
+    error: Error
+
+
+class Abandoned(Interrupt):
+    """Nobody waits for this thread any more."""
+
+
 class Lease:
+    """`timeout` is the running time that the task may take, of which its earlier runs have `used` some seconds."""
+
     def __init__(self, store: Store, fence: Fence, timeout: float, used: float, stopping: threading.Event) -> None:
         self.fence = fence
         self.stopping = stopping
@@ -34,15 +82,15 @@ class Lease:
         self._deadline = time.monotonic() + timeout - used
         self._confirmed_at = time.monotonic()
         self._interrupt: Interrupt | None = None
-        self._mailbox: queue.SimpleQueue[threads.Outcome[Any]] = queue.SimpleQueue()
+        self._mailbox: queue.SimpleQueue[Outcome[Any]] = queue.SimpleQueue()
 
     def supervise(self, action: Callable[[], T]) -> T:
         """Run `action` on another thread, so that a deadline or a cancellation frees the slot even if it hangs."""
-        threads.start(action, self._mailbox)
+        start_detached(action, self._mailbox)
         try:
             while True:
                 try:
-                    outcome: threads.Outcome[T] = self._mailbox.get(timeout=max(0, self.remaining()))
+                    outcome: Outcome[T] = self._mailbox.get(timeout=max(0, self.remaining()))
                 except queue.Empty:
                     self.check()
                 else:
@@ -55,16 +103,19 @@ class Lease:
     def interrupt(self, interrupt: Interrupt) -> None:
         """Stop the whole run, from any thread. The first reason stands."""
         self._interrupt = self._interrupt or interrupt
-        self._mailbox.put(threads.Outcome())
+        self._mailbox.put(Outcome())  # Wakes `supervise`.
 
     def stop(self, interrupt: Interrupt) -> NoReturn:
+        """Stop the whole run, and unwind the calling thread too."""
         self.interrupt(interrupt)
         raise self._interrupt or interrupt
 
     def remaining(self) -> float:
+        """Seconds until the deadline."""
         return self._deadline - time.monotonic()
 
     def check(self) -> None:
+        """Raise if the run has been interrupted or is past its deadline. It does not ask the store."""
         if self._interrupt:
             raise self._interrupt
         if self.remaining() <= 0:
@@ -75,17 +126,18 @@ class Lease:
         """Make sure, before doing anything outward, that the task was not cancelled or rescued during a pause."""
         self.check()
         if time.monotonic() - self._confirmed_at > _TRUSTED_FOR:
-            self.fenced((self.fence.task_id, self.fence.attempt) in self.read(queries.still_held, [self.fence]))
+            held = self.read(queries.still_held, [self.fence])
+            self.fenced((self.fence.task_id, self.fence.attempt) in held)
 
     def fenced(self, held: T | None) -> T:
-        """Take the answer of a fenced statement."""
+        """Return the result of a fenced statement. An empty one means that the lease is lost, and stops the run."""
         if not held:
             self.stop(LeaseLost())
         self._confirmed_at = time.monotonic()
         return held
 
     def sleep(self, seconds: float) -> None:
-        """A wait too short to park for. Like a parked one, it is not running time."""
+        """Wait in the slot. As in a parked wait, the time does not count towards the deadline."""
         self._deadline += seconds
         time.sleep(seconds)
         self.check()
@@ -103,14 +155,15 @@ class Lease:
         try:
             return self._store.write_batched(function, item)
         except Unavailable:
-            return (
-                self.write(again)
-                if again
-                else self.retry_during_outage(lambda: self._store.write_batched(function, item))
-            )
+            if again:
+                return self.write(again)
+            return self.retry_during_outage(lambda: self._store.write_batched(function, item))
 
     def retry_during_outage(self, action: Callable[[], T]) -> T:
-        """Wait out a store outage: a finished step is worth keeping, and no lease is taken away during one."""
+        """Repeat `action` until the store is back, so that a finished step is kept. No lease is taken meanwhile.
+
+        The outage does not count towards the deadline. A worker that is stopping gives up, and its lease runs out.
+        """
         while True:
             began = time.monotonic()
             try:
@@ -134,6 +187,7 @@ class Leases:
 
     @contextmanager
     def keeping(self, fence: Fence, timeout: float, used: float) -> Iterator[Lease]:
+        """A lease that `tend` renews until the block ends."""
         lease = Lease(self._store, fence, timeout, used, self.stopping)
         self._held.add(lease)
         try:

@@ -5,12 +5,13 @@ from typing import Any
 
 from covey_agents.definition import Definition
 from covey_core.errors import ToolError
+from covey_core.events import EventType
 from covey_core.tasks import Error
 from covey_workers.runtime import digests
-from covey_workers.runtime.interrupts import Failed
 from covey_workers.runtime.journal import Journal
+from covey_workers.runtime.lease import Failed
 
-_LIMIT_OF = {"model_call": "model_calls", "tool_call": "tool_calls"}
+_LIMIT_OF = {EventType.MODEL_CALL: "model_calls", EventType.TOOL_CALL: "tool_calls"}
 
 
 class CallLimits:
@@ -23,26 +24,27 @@ class CallLimits:
         finished = journal.finished_since_retry() if definition.stated_limits else {}
         self._calls = {key: (step.type, step.digest) for key, step in finished.items()}
 
-    def count(self, type: str, input: Any) -> None:
+    def count(self, type: EventType, input: Any) -> None:
         """Count the caller's next step, and fail the task instead if that would be one too many."""
         if not self._definition.stated_limits:
             return
         key = self._journal.scope.position
         if self._journal.has_finished(key):
             return
-        call = (type, digests.digest([type, input]))
+        call = (type, digests.of_step(type, input))
         with self._lock:
             earlier = list(self._calls.values())
-            self._check(_LIMIT_OF[type], sum(kind == type for kind, _ in earlier), "limit_exceeded")
-            if type == "tool_call":
+            of_same_type = sum(earlier_type == type for earlier_type, _ in earlier)
+            self._check(_LIMIT_OF[type], of_same_type, "limit_exceeded")
+            if type == EventType.TOOL_CALL:
                 self._check("identical_calls", earlier.count(call), "loop_detected")
             self._calls[key] = call
 
     def refuse_repeat(self, name: str, arguments: dict[str, Any]) -> None:
-        """Stop an unsafe call that this task has made before, where making it again is nobody's decision."""
-        digest = digests.digest(["tool_call", [name, arguments]])
+        """Refuse an unsafe call that this task has made before, unless the agent's code or its limits allow that."""
+        digest = digests.of_step(EventType.TOOL_CALL, [name, arguments])
         earlier = self._journal.started_with(digest).values()
-        if any(step and step.outcome and step.outcome.get("may_have_acted") for step in earlier):
+        if any(step and step.may_have_acted for step in earlier):
             message = f"{name} already failed with these arguments, and may have taken effect. It is not run again."
             raise ToolError(message, code="already_run")
         is_model_driven = not self._definition.has_own_code
@@ -51,7 +53,8 @@ class CallLimits:
             raise ToolError(message, code="already_run")
         # A retry renews the other limits, but these calls have had their effects.
         most = self._definition.limits.identical_calls
-        if len(earlier) >= most and (is_model_driven or "identical_calls" in self._definition.stated_limits):
+        is_limited = is_model_driven or "identical_calls" in self._definition.stated_limits
+        if is_limited and len(earlier) >= most:
             message = f"{name} is not safe to repeat, and was called so before (limits.identical_calls is {most})."
             error = Error(code="loop_detected", message=message)
             self._journal.interrupt(Failed(error, self._journal.replay.failed_steps(error)))

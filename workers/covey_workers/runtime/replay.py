@@ -1,15 +1,21 @@
-"""What the earlier runs of a task's leg recorded, and how much of that this run has come past."""
+"""What the earlier runs of a task's leg recorded, and how much of that this run has come past.
+
+It answers two questions. Is it safe to start a new effect, that is an unsafe step or a child? Only once every effect of
+the earlier runs has been replayed: otherwise changed code may be about to repeat one under another key. And which steps
+must a retry forget, so that it runs them again?
+"""
 
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from covey_core.events import EventType
 from covey_core.tasks import Error
 from covey_store.tasks.effects import RELEASED, STARTED
-from covey_workers.runtime.scopes import enclosing, precedes, sibling_branch
+from covey_workers.runtime.scopes import enclosing, is_inside, precedes, sibling_branch
 
-_WORTH_ASKING_AGAIN = ("model_call", "child_finished")
+_WORTH_ASKING_AGAIN = (EventType.MODEL_CALL, EventType.CHILD_FINISHED)
 _CHECK_SECONDS = 0.2
 
 
@@ -18,9 +24,16 @@ class Recorded:
     """An entry of the journal: a finished step, or else a marker or a note, which has no `outcome`."""
 
     seq: float
+    """Its place in the trace. It is infinite for what this run has recorded, which comes after any retry."""
     type: str
     digest: str | None
     outcome: dict[str, Any] | None
+    """Holds a `value`, an `error` or a `handoff`."""
+
+    @property
+    def may_have_acted(self) -> bool:
+        """Whether it is an unsafe step that failed without saying that it had done nothing."""
+        return bool(self.outcome and self.outcome.get("may_have_acted"))
 
     @property
     def failure(self) -> str | None:
@@ -28,14 +41,14 @@ class Recorded:
         outcome = self.outcome or {}
         if "error" in outcome:
             return str(outcome["error"]["message"])
-        child = outcome.get("value") if self.type == "child_finished" else None
-        if child and child["state"] != "succeeded":
-            return str(child["error"]["message"]) if child["error"] else "was cancelled"
-        return None
+        child = outcome.get("value") if self.type == EventType.CHILD_FINISHED else None
+        if not child or child["state"] == "succeeded":
+            return None
+        return str(child["error"]["message"]) if child["error"] else "was cancelled"
 
 
 class Replay:
-    """Shared by all the threads of one run."""
+    """The progress of one run through the recorded steps. All the run's threads share it."""
 
     def __init__(self, recorded: dict[str, Recorded], children: Iterable[str], *, retried: bool) -> None:
         """`children` are the keys of the steps that have made a child, whether or not that has ended."""
@@ -48,23 +61,25 @@ class Replay:
         """The steps that this run has come to, and found to be what they were."""
         started = {key.removesuffix(STARTED) for key in recorded if key.endswith(STARTED)}
         self._effects_ahead = started | self.children
+        """The effects of the earlier runs that this run has yet to come to."""
         self._passed_unseen: set[str] = set()
         """The effects inside finished steps, which this run has passed without seeing them asked for."""
         self._running_branches: set[str] = set()
         self._progress = threading.Condition()
 
     def enter(self, key: str) -> None:
+        """Note that this run has come to an unfinished step, and asks of it what the earlier run did."""
         with self._progress:
             self._entered.add(key)
             self._effects_ahead.discard(key)
             self._progress.notify_all()
 
     def pass_by(self, key: str) -> None:
-        """A finished step is not run again, so the steps inside it are passed with it."""
+        """Note that this run was given a finished step's result. The steps inside it are passed with it."""
         with self._progress:
             self._passed.add(key)
             self._entered.add(key)
-            inside = {ahead for ahead in self._effects_ahead if ahead.startswith(f"{key}/")}
+            inside = {ahead for ahead in self._effects_ahead if is_inside(ahead, key)}
             self._passed_unseen |= inside
             self._effects_ahead -= {key, *inside}
             self._progress.notify_all()
@@ -78,11 +93,12 @@ class Replay:
 
         That step then counts as not replayed, so that a forced retry runs it again as it is now written.
         """
-        moved = next(filter(is_same, sorted(self._passed_unseen.copy())), None)
-        if moved:
-            with self._progress:
-                self._passed.difference_update(enclosing(moved))
-        return moved
+        for key in sorted(self._passed_unseen.copy()):
+            if is_same(key):
+                with self._progress:
+                    self._passed.difference_update(enclosing(key))
+                return key
+        return None
 
     def start_branches(self, paths: Iterable[str]) -> None:
         with self._progress:
@@ -101,11 +117,13 @@ class Replay:
         """
         with self._progress:
             while True:
-                # After a retry, the step that is run again may stand before effects that are kept.
-                ahead = [each for each in self._effects_ahead if not (self._retried and precedes(key, each))]
+                ahead = list(self._effects_ahead)
+                if self._retried:  # The step that a retry runs again may stand before effects that are kept.
+                    ahead = [effect for effect in ahead if not precedes(key, effect)]
                 if not ahead:
                     return None
-                if skipped := [each for each in ahead if sibling_branch(key, each) not in self._running_branches]:
+                skipped = [effect for effect in ahead if sibling_branch(key, effect) not in self._running_branches]
+                if skipped:
                     return min(skipped)
                 self._progress.wait(_CHECK_SECONDS)
                 check()
@@ -127,10 +145,15 @@ class Replay:
         call that succeeded is never among them.
         """
         passed = self._passed.copy()
-        failures = {key: failure for key in passed if (failure := self.recorded[key].failure)}
+        failures: dict[str, str] = {}
+        for key in passed:
+            message = self.recorded[key].failure
+            if message:
+                failures[key] = message
         successes = passed - set(failures)
         last_failures = {key for key in failures if not any(precedes(key, other) for other in successes)}
-        if causes := {key for key, failure in failures.items() if failure in error.message}:
+        causes = {key for key, message in failures.items() if message in error.message}
+        if causes:
             # Branches that failed beside the cause would fail the retry next.
             keys = causes | {key for key in last_failures if all(sibling_branch(cause, key) for cause in causes)}
         elif last_failures:
@@ -142,14 +165,15 @@ class Replay:
 
     def _causes_inside(self, keys: set[str]) -> set[str]:
         """The steps inside these whose errors these passed on. An earlier run may have been the one to see them."""
-        return {
-            inner
-            for inner, step in self.recorded.copy().items()
-            if step.failure
-            for outer in keys.intersection(enclosing(inner))
-            if step.failure in (self.recorded[outer].failure or "")
-        }
+        causes = set()
+        for inner, step in self.recorded.copy().items():
+            if not step.failure:
+                continue
+            for outer in keys.intersection(enclosing(inner)):
+                if step.failure in (self.recorded[outer].failure or ""):
+                    causes.add(inner)
+        return causes
 
 
 def _ends_before(first: str, second: str) -> bool:
-    return precedes(first, second) or first.startswith(f"{second}/")
+    return precedes(first, second) or is_inside(first, second)

@@ -5,11 +5,12 @@ first step of branch 2 of the parallel group that stands third.
 """
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from covey_core.errors import Interrupt
 
@@ -30,9 +31,11 @@ class Scope:
     unsafe: str | None = None
     """The name of the step that must not be repeated, if this scope is inside one."""
     fresh: bool = True
+    """Whether the latest step here was run since the task's latest retry."""
     deadline: float = math.inf
     """When the nearest tool around this scope times out, by `time.monotonic`."""
     latched: Interrupt | None = None
+    """The interrupt that was raised here. It is raised again on every further use, so no agent can swallow it."""
     tool_results: list[tuple[str, Any]] = field(default_factory=list)
     """Of the calls made in this scope itself, and in the branches that it has joined."""
     _steps: int = 0
@@ -57,10 +60,12 @@ class Scope:
         return Scope(path, self, self.unsafe or unsafe, self.fresh, min(self.deadline, deadline))
 
     def earlier_tool_results(self) -> list[tuple[str, Any]]:
-        """Those that come before this point in the agent's code, so that a replay sees the very same."""
-        return [*(self.parent.earlier_tool_results() if self.parent else ()), *self.tool_results]
+        """The results that come before this point in the agent's code, which are the same on every replay."""
+        outer = self.parent.earlier_tool_results() if self.parent else []
+        return outer + self.tool_results
 
     def check(self) -> None:
+        """Raise the interrupt that is latched here or in an enclosing scope, if there is one."""
         if self.latched:
             raise self.latched
         if self.parent:
@@ -80,15 +85,15 @@ class Scope:
 def precedes(first: str, second: str) -> bool:
     """Whether one step always ends before the other starts. Not so in sibling branches, or if one holds the other."""
     fork = _fork(first, second)
-    return fork is not None and int(fork[1].partition(".")[0]) < int(fork[2].partition(".")[0])
+    return fork is not None and _step_number(fork.first) < _step_number(fork.second)
 
 
 def sibling_branch(of: str, holding: str) -> str | None:
     """The path of the branch that runs beside the step `of` and holds the other step, if there is one."""
     fork = _fork(of, holding)
-    if fork is None or fork[1].partition(".")[0] != fork[2].partition(".")[0]:
+    if fork is None or _step_number(fork.first) != _step_number(fork.second):
         return None
-    return f"{fork[0]}/{fork[2]}"
+    return f"{fork.shared}/{fork.second}"
 
 
 def enclosing(key: str) -> list[str]:
@@ -97,11 +102,34 @@ def enclosing(key: str) -> list[str]:
     return ["/".join(parts[:length]) for length in range(len(parts), 1, -1)]
 
 
-def _fork(first: str, second: str) -> tuple[str, str, str] | None:
-    """The path that two keys share, and the next part of each. None if one key holds the other."""
+def is_inside(key: str, outer: str) -> bool:
+    """Whether a step is nested in the step `outer`."""
+    return key.startswith(f"{outer}/")
+
+
+def sort_key(key: str) -> list[int]:
+    """Sorts steps in the order of the agent's code."""
+    return [int(number) for number in re.split("[/.]", key)]
+
+
+class _Fork(NamedTuple):
+    """The path that two keys share, and the next part of each."""
+
+    shared: str
+    first: str
+    second: str
+
+
+def _step_number(part: str) -> int:
+    """3 for the part `3`, and for `3.2`, which is one of its branches."""
+    return int(part.partition(".")[0])
+
+
+def _fork(first: str, second: str) -> _Fork | None:
+    """Where two keys part. None if one step holds the other."""
     shared: list[str] = []
     for one, other in zip(first.split("/"), second.split("/"), strict=False):
         if one != other:
-            return "/".join(shared), one, other
+            return _Fork("/".join(shared), one, other)
         shared.append(one)
     return None
