@@ -9,7 +9,7 @@ COMPILE := $(BIN)/python -m compileall -q covey router workers agents store migr
 # Passed through the environment, so that a file's name needs no quoting here.
 export PHOTO
 
-.PHONY: install demo downloads test test-full drill bench lint constraints
+.PHONY: install demo downloads test test-full coverage drill bench lint constraints
 .NOTPARALLEL:
 
 install: .venv/installed
@@ -31,6 +31,14 @@ test: .venv/installed-dev
 
 test-full: .venv/installed-dev
 	$(PYTEST) -n 2 -m full -p tests.no_skips
+
+# Branch coverage of the kernel, over all the tests and the fleets that they start.
+coverage: export COVERAGE_FOLDER := $(CURDIR)/.venv/coverage
+coverage: .venv/installed-dev
+	$(BIN)/coverage erase
+	$(BIN)/coverage run -m pytest --dist loadfile -n 2
+	$(BIN)/coverage combine --quiet
+	$(BIN)/coverage report --skip-covered
 
 drill: .venv/installed-dev
 	$(BIN)/python benchmarks/drill.py

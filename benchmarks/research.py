@@ -34,7 +34,7 @@ import numpy as np
 from covey.connection import connect
 from covey_store.database import Store
 from covey_store.knowledge.search import DocumentIndex
-from covey_store.tables import tasks
+from covey_store.tables import knowledge
 from covey_toolkit.text.embeddings import get_encoder
 from covey_toolkit.text.extraction import extract
 
@@ -86,17 +86,17 @@ def search_time(articles, documents, folder):
 
     def add(connection, id):
         row = dict.fromkeys(("id", "name", "title", "url", "content_hash"), id)
-        connection.execute(tasks.documents.insert().values(**row, owner="local", encoder=encoder.name))
+        connection.execute(knowledge.documents.insert().values(**row, owner="local", encoder=encoder.name))
         vectors = np.random.default_rng(chance.getrandbits(32)).normal(size=(50, encoder.dimensions)).astype("<f4")
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
         rows = [
             {"document_id": id, "position": n, "text": ". ".join(chance.sample(sentences, 5)), "embedding": v.tobytes()}
             for n, v in enumerate(vectors)
         ]
-        connection.execute(tasks.passages.insert(), rows)
+        connection.execute(knowledge.passages.insert(), rows)
 
     store = Store(f"sqlite:///{folder}/search.db")
-    tasks.documents.metadata.create_all(store.engine)
+    knowledge.documents.metadata.create_all(store.engine)
     for number in range(documents):
         store.write(add, f"d{number}")
     index, times = DocumentIndex(store), []

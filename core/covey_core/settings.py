@@ -18,14 +18,16 @@ PROVIDERS = ("openai", "anthropic", "ollama", "huggingface")
 _ENCODING = "utf-8-sig"
 
 
-def read_dotenv() -> dict[str, str]:
+def read_dotenv(*, keep_empty: bool = False) -> dict[str, str]:
     """The variables that `.env` sets, in the current folder."""
-    return {name: value for name, value in dotenv_values(DOTENV_FILE, encoding=_ENCODING).items() if value}
+    written = dotenv_values(DOTENV_FILE, encoding=_ENCODING)
+    return {name: value or "" for name, value in written.items() if value or keep_empty}
 
 
-def read_variables() -> dict[str, str]:
-    """Every variable that is set and not empty, for keys and other programs' settings. The environment beats `.env`."""
-    return read_dotenv() | {name: value for name, value in os.environ.items() if value}
+def read_variables(*, keep_empty: bool = False) -> dict[str, str]:
+    """Every variable that is set, for keys and other programs' settings. The environment comes before `.env`."""
+    environment = {name: value for name, value in os.environ.items() if value or keep_empty}
+    return read_dotenv(keep_empty=keep_empty) | environment
 
 
 def _split_commas(value: object) -> object:

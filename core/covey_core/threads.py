@@ -8,6 +8,7 @@ import asyncio
 import queue
 import threading
 from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar, cast
@@ -16,6 +17,7 @@ T = TypeVar("T")
 
 IDLE_SECONDS = 60.0
 """How long a thread waits for more work before it ends."""
+_LOOP_THREADS = 1024
 
 _Inbox = queue.SimpleQueue[Callable[[], None]]
 _idle: dict[_Inbox, bool] = {}
@@ -95,6 +97,8 @@ def event_loop() -> asyncio.AbstractEventLoop:
     with _loop_lock:
         if _loop is None:
             _loop = asyncio.new_event_loop()
+            # Every async tool's `asyncio.to_thread` shares these, and Python's own number is as low as five.
+            _loop.set_default_executor(ThreadPoolExecutor(_LOOP_THREADS))
             threading.Thread(target=_loop.run_forever, name="event-loop", daemon=True).start()
         return _loop
 

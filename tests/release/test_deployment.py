@@ -12,7 +12,7 @@ import pytest
 from dotenv import dotenv_values
 
 from covey.fleet.scaffold import SECRETS, scaffold
-from covey_core.broker.queues import POOLS
+from covey_agents.pools import standard_pools
 from tests.fleets import Home
 from tests.paths import ROOT
 from tests.servers import Postgres, free_port, wait_until
@@ -79,10 +79,11 @@ def test_compose_publishes_little_checks_everything_and_has_every_pool(services)
     }
     assert published == {"router": ["127.0.0.1"], "flower": ["127.0.0.1"]}
     assert {name for name, each in services.items() if "healthcheck" not in each} == {"migrate"}
-    assert {each["command"][-1] for each in services.values() if each["command"][1] == "worker"} == set(POOLS)
+    assert {each["command"][-1] for each in services.values() if each["command"][1] == "worker"} == standard_pools()
     mounts = [volume for each in services.values() for volume in each.get("volumes", []) if volume["type"] == "bind"]
     assert mounts
-    assert all(Path(volume["source"]).exists() and volume["read_only"] for volume in mounts)
+    assert all(Path(volume["source"]).exists() for volume in mounts)
+    assert all(volume["read_only"] for volume in mounts)
 
 
 class Containers:
@@ -167,5 +168,5 @@ def test_the_services_commands_make_a_working_fleet(home, services):
         workers = [process for name, process in running.items() if name.startswith("worker")]
         for worker in workers:
             worker.terminate()
-        assert [worker.wait(30) for worker in workers] == [0] * len(POOLS)
+        assert [worker.wait(30) for worker in workers] == [0] * len(standard_pools())
     assert not list(home.folder.rglob("covey.db"))

@@ -5,8 +5,10 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from graphlib import TopologicalSorter
 from importlib.metadata import packages_distributions
 
+import grimp
 import pytest
 
 from tests.fleets import Home
@@ -69,6 +71,14 @@ def test_every_library_that_the_source_imports_is_declared():
     providers = packages_distributions()
     provided_by = {name: {each.lower().replace("_", "-") for each in providers[name]} for name in libraries}
     assert sorted(name for name in libraries if not provided_by[name] & declared) == []
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    """Imports inside functions, and those for type checking, count too."""
+    packages = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["root_packages"]
+    graph = grimp.build_graph(*packages, cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    assert set(TopologicalSorter(imports).static_order()) == graph.modules
 
 
 def test_help_imports_nothing_heavy():
