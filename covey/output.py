@@ -56,10 +56,6 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     console().print(table)
 
 
-def money(cost: float | None) -> str:
-    return "cost unknown" if cost is None else f"${cost:.2f}" if cost >= 0.1 or not cost else f"${cost:.4f}"
-
-
 def print_records(records: Sequence[Mapping[str, Any]], keys: Sequence[str], as_json: bool) -> None:
     """Print the records whole as JSON, or these keys of each as a table."""
     if as_json:

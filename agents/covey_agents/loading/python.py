@@ -9,8 +9,6 @@ from covey_agents import user_code
 from covey_agents.agent import Agent
 from covey_agents.definition import SET_BY_COVEY, Definition
 from covey_agents.tools.tool import Tool, as_tool
-from covey_agents.user_code import any_edited as any_edited
-from covey_agents.user_code import version as version
 
 ENTRY_POINTS = "covey.agents"
 

@@ -1,7 +1,6 @@
 """MCP servers, from the usual `mcpServers` JSON. They hold secrets, so they are read from disk and never stored."""
 
 import json
-import os
 import re
 from pathlib import Path
 from typing import Literal, Self
@@ -37,13 +36,13 @@ class Server(BaseModel):
 
     def filled(self) -> Self:
         """With each `${VARIABLE}` or `${VARIABLE:-default}` replaced."""
-        variables = read_variables()
+        variables = read_variables(keep_empty=True)
 
         def value(found: re.Match[str]) -> str:
             name, default = found.groups()
             if variables.get(name):
                 return json.dumps(variables[name])[1:-1]  # It goes inside a JSON string.
-            if default is None and name not in os.environ:
+            if default is None and name not in variables:
                 raise SetupError(f"it needs the variable {name}, which is not set")
             return default or ""
 

@@ -1,1 +1,0 @@
-from covey_agents.allowlist import Allowlist as Allowlist
