@@ -27,9 +27,8 @@ def connect(workers: bool = True, prepare: bool = False) -> Iterator[Client]:
             url = run.url
         else:
             url = stack.enter_context(_temporary_fleet(settings, workers, prepare))
-        yield stack.enter_context(
-            closing(Client(url, settings.api_key.get_secret_value() if settings.api_key else None))
-        )
+        key = settings.api_key.get_secret_value() if settings.api_key else None
+        yield stack.enter_context(closing(Client(url, key)))
 
 
 def has_fleet() -> bool:
@@ -45,17 +44,18 @@ def _temporary_fleet(settings: Settings, workers: bool, prepare: bool) -> Iterat
         pools = fleet.start_core()
         if workers:
             fleet.start_worker(pools, prepare=prepare)
-        while not (fleet.is_ready() if workers else fleet.is_answering()):
+        is_usable = fleet.is_ready if workers else fleet.is_answering
+        while not is_usable():
             fleet.supervisor.tend(persist=False)
             time.sleep(0.03)
-        with _tended(fleet):
+        with _supervised(fleet):
             yield fleet.url
     finally:
         fleet.stop()
 
 
 @contextmanager
-def _tended(fleet: EmbeddedFleet) -> Iterator[None]:
+def _supervised(fleet: EmbeddedFleet) -> Iterator[None]:
     """Restart children in the background. If one will not run, the command fails with its error rather than wait."""
     done = threading.Event()
     failures: list[SetupError] = []

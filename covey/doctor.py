@@ -35,7 +35,7 @@ from covey_store.database import Store, create_engine, is_disk_full
 from covey_toolkit.text.embeddings import get_encoder
 
 State = Literal["ok", "warning", "failed"]
-Said = tuple[State, str]
+Verdict = tuple[State, str]
 
 _TRIAL_BYTES = 2**20
 _LOW_DISK_BYTES = 200 * 2**20
@@ -49,6 +49,7 @@ class Finding:
 
 
 def examine() -> Iterator[Finding]:
+    """Check each part of the installation, yielding the findings as they come."""
     settings = get_settings()
     loaded = loading.load(settings)
     roster = loaded.roster
@@ -58,28 +59,31 @@ def examine() -> Iterator[Finding]:
     if settings.url:
         yield _check("fleet", lambda: _remote(settings))
     else:
-        yield from (_check("disk", partial(_disk, folder)) for folder in _folders(settings))
-        yield (store := _check("store", lambda: _store(settings)))
+        for folder in _folders(settings):
+            yield _check("disk", partial(_disk, folder))
+        store = _check("store", lambda: _store(settings))
+        yield store
         yield _check("broker", lambda: _broker(settings))
-        yield from _workers(settings, roster) if store.state == "ok" else ()
+        if store.state == "ok":
+            yield from _workers(settings, roster)
     yield _check("encoder", lambda: _encoder(settings))
     for name in roster.specialists:
-        yield _check(f"agent {name}", lambda name=name: _agent(roster, name))  # type: ignore[misc]
+        yield _check(f"agent {name}", partial(_agent, roster, name))
     models = dict.fromkeys(filter(None, [settings.model, *(agent.model for agent in roster.agents.values())]))
     for model in models:
-        yield _check(f"model {model}", lambda model=model: _round_trip(model))  # type: ignore[misc]
+        yield _check(f"model {model}", partial(_round_trip, model))
     if not models:
         yield Finding("model", "warning", f"There is none, so only the direct engine runs. {no_model_advice(settings)}")
 
 
-def _check(part: str, look: Callable[[], Said]) -> Finding:
+def _check(part: str, check: Callable[[], Verdict]) -> Finding:
     try:
-        return Finding(part, *look())
+        return Finding(part, *check())
     except CoveyError as error:
         return Finding(part, "failed", error.message)
 
 
-def _remote(settings: Settings) -> Said:
+def _remote(settings: Settings) -> Verdict:
     with Client(patience=0) as client:
         client.request("GET", "/readyz")
         client.specialists()
@@ -91,11 +95,14 @@ def _folders(settings: Settings) -> list[Path]:
     wanted = [settings.home]
     if settings.store_url.startswith("sqlite:///"):
         wanted.append(Path(sa.make_url(settings.store_url).database or "").parent)
-    existing = [next(filter(os.path.exists, [each, *each.absolute().parents])) for each in wanted]
-    return list({folder.stat().st_dev: folder for folder in existing}.values())
+    by_device = {}
+    for folder in wanted:
+        nearest_existing = next(filter(os.path.exists, [folder, *folder.absolute().parents]))
+        by_device[nearest_existing.stat().st_dev] = nearest_existing
+    return list(by_device.values())
 
 
-def _disk(folder: Path) -> Said:
+def _disk(folder: Path) -> Verdict:
     """A trial write also finds what free space does not show, such as a quota or a lack of inodes."""
     fix = "Free some space. COVEY_RETENTION_DAYS keeps the store from growing without end."
     full = f"The disk that holds {folder} is full, so nothing can be saved there. {fix}"
@@ -136,7 +143,7 @@ def _try_writing_to_postgres(url: str) -> None:
         engine.dispose()
 
 
-def _store(settings: Settings) -> Said:
+def _store(settings: Settings) -> Verdict:
     if not settings.database_url and not (settings.home / "covey.db").exists():
         return "warning", f"There is none yet in {settings.home}. `covey up` makes it."
     schema.require_current(settings.store_url)
@@ -145,10 +152,13 @@ def _store(settings: Settings) -> Said:
     return "ok", "It answers, and its schema is this version's."
 
 
-def _broker(settings: Settings) -> Said:
+def _broker(settings: Settings) -> Verdict:
     run = find_run(settings.home)
-    url = settings.broker_url.get_secret_value() if settings.broker_url else run and run.broker_url
-    if not url:
+    if settings.broker_url:
+        url = settings.broker_url.get_secret_value()
+    elif run:
+        url = run.broker_url
+    else:
         kind = embedded_broker(settings.home).description
         return "warning", f"None is running. `covey up` starts {kind}."
     try:
@@ -175,14 +185,14 @@ def _workers(settings: Settings, roster: Roster) -> Iterator[Finding]:
             yield Finding(f"queue {queue}", "failed", f"It has no worker. Start one: covey worker --queues {queue}")
 
 
-def _encoder(settings: Settings) -> Said:
+def _encoder(settings: Settings) -> Verdict:
     if get_encoder():
         return "ok", settings.encoder
     fix = "Check the way to the model hub, or set COVEY_ENCODER to a folder that holds it."
     return "warning", f"{settings.encoder} cannot be loaded, so routing and search use text features alone. {fix}"
 
 
-def _agent(roster: Roster, name: str) -> Said:
+def _agent(roster: Roster, name: str) -> Verdict:
     try:
         warnings = build_agent(roster.agents[name]).prepare()
     except Exception as error:
@@ -196,7 +206,7 @@ def get_password() -> str:
     return secrets.token_hex(3)
 
 
-def _round_trip(model: str) -> Said:
+def _round_trip(model: str) -> Verdict:
     messages = [Message(role="user", content="Call get_password, and then tell me the password.")]
 
     def ask() -> Message:
@@ -204,7 +214,8 @@ def _round_trip(model: str) -> Said:
         return call_model(model, request, timeout=120, photo=lambda _: b"").message
 
     fix = "Choose a model that is trained for tools. vLLM needs --enable-auto-tool-choice, and llama.cpp --jinja."
-    if not (first := ask()).tool_calls:
+    first = ask()
+    if not first.tool_calls:
         return "failed", f"It answers, but did not call the tool that it was asked to. {fix}"
     password = get_password()
     messages += [first, *(Message(role="tool", tool_call_id=call.id, content=password) for call in first.tool_calls)]

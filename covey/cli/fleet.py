@@ -36,8 +36,9 @@ def up(
     from covey.fleet.flower import FlowerSettings
     from covey_core.settings import Settings
 
-    shape = fleet.Shape(FlowerSettings.load(port=flower_port) if flower else None, single_worker, prepare)
-    fleet.up(Settings.load(host=host, port=port), shape)
+    flower_settings = FlowerSettings.load(port=flower_port) if flower else None
+    options = fleet.Options(flower_settings, single_worker, prepare)
+    fleet.up(Settings.load(host=host, port=port), options)
 
 
 def router(port: Port = None, host: Host = None) -> None:
@@ -67,10 +68,13 @@ def worker(
 
     settings = _join_fleet()
     chosen = choose_queues(settings, queues)
-    name = name or f"{'+'.join(chosen)}.{'*' if ping else os.getpid()}"
-    name = name if "@" in name else f"{name}@{socket.gethostname()}"
+    if not name:
+        process = "*" if ping else os.getpid()
+        name = f"{'+'.join(chosen)}.{process}"
+    if "@" not in name:
+        name = f"{name}@{socket.gethostname()}"
     if not ping:
-        from covey_workers.pool import serve
+        from covey_workers.main import serve
 
         serve(settings, chosen, name=name, prepare=prepare)
     elif not answers_ping(settings, name):
@@ -81,15 +85,17 @@ def flower(port: FlowerPort = None, host: Host = None) -> None:
     """Run Flower alone: a read-only view of the workers, queues and tasks."""
     from covey.fleet import flower as monitor
     from covey.fleet.ports import http_url, usable_port
-    from covey_core.broker.queues import POOLS, broker_url
+    from covey_agents.pools import standard_pools
+    from covey_core.broker.queues import broker_url
 
     settings = _join_fleet()
     own = monitor.FlowerSettings.load(host=host, port=port)
     own.port = usable_port(own.host, own.port, "--port")
     where = "as configured" if own.password else f"in {settings.home / monitor.PASSWORD_FILE}"
-    password, broker = monitor.flower_password(own, settings.home), broker_url(settings)
+    password = monitor.flower_password(own, settings.home)
+    broker = broker_url(settings)
     typer.echo(f"Flower is at {http_url(own.host, own.port)} (user {monitor.USER}, password {where})", err=True)
-    monitor.serve(own, password, broker, list(POOLS))
+    monitor.serve(own, password, broker, sorted(standard_pools()))
 
 
 def upgrade() -> None:

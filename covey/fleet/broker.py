@@ -32,8 +32,10 @@ class Broker:
 
 def embedded_broker(home: Path) -> Broker:
     """A broker on a free loopback port with a new password. It keeps nothing on disk: the store owns every task."""
-    port, password = free_port(), secrets.token_hex(16)
-    if EmbeddedSettings.load().broker == "auto" and (server := _find_server()):
+    port = free_port()
+    password = secrets.token_hex(16)
+    server = _find_server() if EmbeddedSettings.load().broker == "auto" else None
+    if server:
         description = Path(server).name
         # Redis would load any dump.rdb in the folder that the user happens to be in.
         command = [server, "-", "--dir", str(home)]
@@ -43,8 +45,9 @@ def embedded_broker(home: Path) -> Broker:
             f"requirepass {password}",
             'save ""',
             "maxmemory-policy noeviction",
+            "hz 3",  # The default, ten ticks a second, is most of what an idle server costs.
         ]
-        configuration = "\n".join([*lines, "hz 3", ""])  # Its ten ticks a second are most of what it costs idle.
+        configuration = "\n".join(lines) + "\n"
     else:
         description = "fakeredis, fit only for trying Covey out; install Redis or Valkey for real work"
         command = [sys.executable, "-P", "-m", "covey.fleet.fakeredis_broker", str(port)]

@@ -7,17 +7,17 @@ from collections.abc import Callable
 
 import httpx
 
-from covey.fleet.broker import embedded_broker
-from covey.fleet.home import make_home, taking_turns
-from covey.fleet.ports import http_url, is_listening
+from covey.fleet.broker import Broker, embedded_broker
+from covey.fleet.home import file_lock, make_home
+from covey.fleet.ports import LOOPBACK, http_url, is_listening
 from covey.fleet.supervisor import Program, Supervisor
 from covey_core.settings import Settings
 
 
 class EmbeddedFleet:
-    """Call `start_core`, add workers and Flower, then `tend` it until `stop`. `settings.port` must be a free port.
+    """Call `start_core`, add workers and Flower, then call `supervisor.tend` often until `stop`.
 
-    A `temporary` one serves a single command, perhaps beside others in the same home.
+    `settings.port` must be free. A `temporary` fleet serves a single command, perhaps beside others in the same home.
     """
 
     def __init__(self, settings: Settings, report: Callable[[str], None], *, temporary: bool = False) -> None:
@@ -28,9 +28,12 @@ class EmbeddedFleet:
         self._temporary = temporary
         self._queues: set[str] = set()
         self._dedicated: set[str] = set()
-        self.broker = None if settings.broker_url else embedded_broker(settings.home)
-        configured = settings.broker_url.get_secret_value() if settings.broker_url else ""
-        self.broker_url = self.broker.url if self.broker else configured
+        self.broker: Broker | None = None
+        if settings.broker_url:
+            self.broker_url = settings.broker_url.get_secret_value()
+        else:
+            self.broker = embedded_broker(settings.home)
+            self.broker_url = self.broker.url
         environment = {
             **os.environ,
             "COVEY_HOME": str(settings.home),
@@ -49,16 +52,16 @@ class EmbeddedFleet:
             self._start(self.broker.program)
 
         # Imported while the broker starts, and never by a command that finds a fleet running.
-        from covey.fleet.pools import pools_for, unfinished_queues
+        from covey.fleet.pools import unfinished_queues
         from covey_agents.loading import load_roster
+        from covey_agents.pools import dedicated_queues, pools_for
         from covey_store.schema import upgrade
-        from covey_workers.coverage import dedicated_queues
 
         roster = load_roster(self._settings)
         self._queues = set(roster.queues)
         self._dedicated = dedicated_queues(roster) - set(pools_for(roster.queues))
         # Of two processes that create one SQLite file together, one is refused whatever its busy timeout.
-        with taking_turns(self._settings.home / "migration.lock"):
+        with file_lock(self._settings.home / "migration.lock"):
             upgrade(self._settings.store_url)
         while self.broker and not is_listening(self.broker.port):
             self.supervisor.tend(persist=False)
@@ -74,8 +77,8 @@ class EmbeddedFleet:
         self._start_command(f"worker-{label}", "worker", *options, "--prepare" if prepare else "--no-prepare")
 
     def start_flower(self, port: int) -> None:
-        self.flower_url = http_url("127.0.0.1", port)
-        self._start_command("flower", "flower", "--host", "127.0.0.1", "--port", str(port))
+        self.flower_url = http_url(LOOPBACK, port)
+        self._start_command("flower", "flower", "--host", LOOPBACK, "--port", str(port))
 
     def is_answering(self) -> bool:
         return self._answers(f"{self.url}/healthz")

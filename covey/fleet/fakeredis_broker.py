@@ -36,31 +36,37 @@ class Session(FakeSocket):
         self._authenticated = False
         self._client = client
         self._replies: deque[bytes] = deque()
-        # A publisher's thread queues messages for this client too, and rings this bell to have them sent.
-        self._bell, self._clapper = socket.socketpair()
-        self._clapper.setblocking(False)
+        # A publisher's thread queues messages for this client too, and wakes this thread through the pair.
+        self._wake_reader, self._wake_writer = socket.socketpair()
+        self._wake_writer.setblocking(False)
 
     def serve(self) -> None:
         # Without this, a reply in two writes waits for the client's delayed acknowledgement.
         self._client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        with self._bell, self._clapper, Selector() as selector:
+        with self._wake_reader, self._wake_writer, Selector() as selector:
             selector.register(self._client, selectors.EVENT_READ)
-            selector.register(self._bell, selectors.EVENT_READ)
+            selector.register(self._wake_reader, selectors.EVENT_READ)
             while True:
                 for key, _ in selector.select():
-                    if key.fileobj is self._bell:
-                        self._bell.recv(4096)
+                    if key.fileobj is self._wake_reader:
+                        self._wake_reader.recv(4096)
                     elif request := self._client.recv(1 << 20):
                         self.sendall(request)
                     else:
                         return
-                if self._replies:
-                    self._client.sendall(b"".join([self._replies.popleft() for _ in range(len(self._replies))]))
+                self._send_replies()
+
+    def _send_replies(self) -> None:
+        replies = []
+        while self._replies:
+            replies.append(self._replies.popleft())
+        if replies:
+            self._client.sendall(b"".join(replies))
 
     def put_response(self, msg: Any) -> None:
         self._replies.append(encode_reply(msg, self._client_info.protocol_version))
-        with suppress(OSError):  # The bell is already ringing, or the client has gone.
-            self._clapper.send(b"!")
+        with suppress(OSError):  # A wake-up is already pending, or the client has gone.
+            self._wake_writer.send(b"!")
 
     def _decode_error(self, error: SimpleError) -> Any:
         # As it stands, an error keeps the prefix by which clients know it, such as NOSCRIPT.

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field, SecretStr
 
-from covey.fleet.home import make_home, private, taking_turns
+from covey.fleet.home import file_lock, make_home, private
 from covey.fleet.ports import LOOPBACK
 from covey_core.settings import Section
 
@@ -27,10 +27,12 @@ def flower_password(settings: FlowerSettings, home: Path) -> str:
     if settings.password:
         return settings.password.get_secret_value()
     make_home(home)
-    with taking_turns(home / "flower.lock"), open(home / PASSWORD_FILE, "a+", opener=private) as file:
+    with file_lock(home / "flower.lock"), open(home / PASSWORD_FILE, "a+", opener=private) as file:
         file.seek(0)
-        if not (password := file.read().strip()):
-            file.write(password := secrets.token_hex(12))
+        password = file.read().strip()
+        if not password:
+            password = secrets.token_hex(12)
+            file.write(password)
     return password
 
 
@@ -58,14 +60,15 @@ def serve(settings: FlowerSettings, password: str, broker_url: str, queues: list
         handler.get_current_user()
 
     # Flower leaves this one page open.
-    flower.add_handlers(".*", [("/metrics", type("GuardedMetrics", (Metrics,), {"prepare": require_password}))])
+    guarded_metrics = type("GuardedMetrics", (Metrics,), {"prepare": require_password})
+    flower.add_handlers(".*", [("/metrics", guarded_metrics)])
 
-    def meet_new_workers() -> None:
+    def inspect_new_workers() -> None:
         # Flower lists the queues of the workers that it has inspected, and by itself inspects them only as it starts.
         for name, worker in list(flower.events.state.workers.items()):
             if worker.alive and "active_queues" not in flower.workers.get(name, {}):
                 flower.update_workers(name)
 
     flower.start_http_server()
-    PeriodicCallback(meet_new_workers, 2000).start()
+    PeriodicCallback(inspect_new_workers, 2000).start()
     flower.start()

@@ -45,7 +45,8 @@ def private(path: str, flags: int) -> int:
 
 
 @contextmanager
-def taking_turns(lock: Path) -> Iterator[None]:
+def file_lock(lock: Path) -> Iterator[None]:
+    """Run the block in one process at a time."""
     with lock.open("a") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         yield
@@ -55,29 +56,32 @@ def read_run(home: Path) -> Run | None:
     """The fleet that is answering in this home, if there is one."""
     try:
         with (home / RUN_FILE).open() as file:
-            return None if _lock(file, fcntl.LOCK_SH) else Run(**json.load(file))
+            is_stale = _try_lock(file, fcntl.LOCK_SH)
+            return None if is_stale else Run(**json.load(file))
     except (FileNotFoundError, NotADirectoryError):
         return None
 
 
 def find_run(home: Path) -> Run | None:
     """As `read_run`, but a fleet that is starting or stopping is waited for."""
-    while (run := read_run(home)) is None and _is_claimed(home):
+    while (run := read_run(home)) is None and _is_home_locked(home):
         time.sleep(0.05)
     return run
 
 
-class Claim:
-    """The right to be the one `covey up` of a home."""
+class HomeLock:
+    """Held by the one `covey up` of a home, which publishes its addresses through it."""
 
     def __init__(self, home: Path) -> None:
         self._path = home / RUN_FILE
-        self._published: tuple[Run, IO[str]] | None = None
+        self._published: Run | None = None
+        self._run_file: IO[str] | None = None
         self._file = (home / UP_LOCK).open("a")
         # A command that is looking for the fleet holds the lock for an instant.
         deadline = time.monotonic() + 1
-        while not _lock(self._file, fcntl.LOCK_EX):
-            if (run := read_run(home)) or time.monotonic() > deadline:
+        while not _try_lock(self._file, fcntl.LOCK_EX):
+            run = read_run(home)
+            if run or time.monotonic() > deadline:
                 self._file.close()
                 where = f" at {run.url} (process {run.pid})" if run else ""
                 raise SetupError(
@@ -87,38 +91,41 @@ class Claim:
         self.follows_a_crash = self._path.exists()
 
     def publish(self, run: Run) -> None:
-        if self._published and self._published[0] == run:
+        """Replace the run file with a new one, which is locked before anyone can read it."""
+        if run == self._published:
             return
         draft = self._path.with_suffix(".new")
-        file = open(draft, "w", opener=private)  # noqa: SIM115 - its lock is what makes it count
+        file = open(draft, "w", opener=private)  # noqa: SIM115 - it stays open, to keep its lock
         fcntl.flock(file, fcntl.LOCK_EX)
         json.dump(asdict(run), file)
         file.flush()
         draft.replace(self._path)
-        if self._published:
-            self._published[1].close()
-        self._published = run, file
+        if self._run_file:
+            self._run_file.close()
+        self._run_file = file
+        self._published = run
 
     def withdraw(self) -> None:
         self._path.unlink(missing_ok=True)
-        if self._published:
-            self._published[1].close()
-            self._published = None
+        if self._run_file:
+            self._run_file.close()
+        self._run_file = None
+        self._published = None
 
     def close(self) -> None:
         self.withdraw()
         self._file.close()
 
 
-def _is_claimed(home: Path) -> bool:
+def _is_home_locked(home: Path) -> bool:
     try:
         with (home / UP_LOCK).open() as file:
-            return not _lock(file, fcntl.LOCK_SH)
+            return not _try_lock(file, fcntl.LOCK_SH)
     except (FileNotFoundError, NotADirectoryError):
         return False
 
 
-def _lock(file: IO[str], kind: int) -> bool:
+def _try_lock(file: IO[str], kind: int) -> bool:
     try:
         fcntl.flock(file, kind | fcntl.LOCK_NB)
     except BlockingIOError:

@@ -14,9 +14,9 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def usable_port(host: str, port: int, flag: str, patience: float = 0) -> int:
-    """`port` if it can be listened on within `patience` seconds; for 0, a free one."""
-    deadline = time.monotonic() + patience
+def usable_port(host: str, port: int, flag: str, wait_seconds: float = 0) -> int:
+    """`port` if it can be listened on within `wait_seconds`; for 0, a free one."""
+    deadline = time.monotonic() + wait_seconds
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     while True:
         try:

@@ -31,7 +31,9 @@ def end_groups(
     """
     for groups in stages:
         deadline = time.monotonic() + grace
-        left = [group for group in groups if signal_group(group, number)]
+        for group in groups:
+            signal_group(group, number)
+        left = groups
         while left and time.monotonic() < deadline:
             time.sleep(0.01)
             collect()

@@ -4,11 +4,9 @@ import base64
 import secrets
 from pathlib import Path
 
-from dotenv import dotenv_values
-
 from covey.fleet.home import private
 from covey_core.errors import SetupError
-from covey_core.settings import DOTENV_FILE, SETTINGS_FILE
+from covey_core.settings import DOTENV_FILE, SETTINGS_FILE, read_dotenv
 
 SECRETS = ["COVEY_API_KEY", "COVEY_POSTGRES_PASSWORD", "COVEY_REDIS_PASSWORD", "COVEY_FLOWER_PASSWORD"]
 AGENTS_DIR = "./my-agents"
@@ -25,19 +23,14 @@ HINTS = """
 def scaffold() -> list[str]:
     """Add what is missing in the current folder, and name it. No value is replaced: a database may depend on it."""
     try:
-        written = dotenv_values(DOTENV_FILE, encoding="utf-8-sig")
+        written = read_dotenv()
         # Hexadecimal needs no quoting in a URL, a shell or a compose file.
         wanted = {**{name: secrets.token_hex(24) for name in SECRETS}, "COVEY_AGENTS_DIR": AGENTS_DIR}
         wanted["COVEY_WEBHOOK_SECRET"] = "whsec_" + base64.b64encode(secrets.token_bytes(24)).decode()
-        missing = {name: value for name, value in wanted.items() if not written.get(name)}
+        missing = {name: value for name, value in wanted.items() if name not in written}
         added = [f"{name} in {DOTENV_FILE}" for name in missing]
         if missing:
-            before = DOTENV_FILE.read_bytes() if DOTENV_FILE.exists() else b""
-            with open(DOTENV_FILE, "a", opener=private) as file:
-                DOTENV_FILE.chmod(0o600)
-                file.write("\n" if before and not before.endswith(b"\n") else "")
-                file.writelines(f"{name}={value}\n" for name, value in missing.items())
-                file.write("" if before else HINTS)
+            _append_to_dotenv(missing)
         agents = Path(written.get("COVEY_AGENTS_DIR") or AGENTS_DIR).expanduser()
         if not agents.exists():
             agents.mkdir(parents=True)
@@ -50,3 +43,14 @@ def scaffold() -> list[str]:
     except OSError as error:
         raise SetupError(f"Cannot write {error.filename}: {error.strerror}.") from None
     return added
+
+
+def _append_to_dotenv(variables: dict[str, str]) -> None:
+    before = DOTENV_FILE.read_bytes() if DOTENV_FILE.exists() else b""
+    with open(DOTENV_FILE, "a", opener=private) as file:
+        DOTENV_FILE.chmod(0o600)
+        if before and not before.endswith(b"\n"):
+            file.write("\n")
+        file.writelines(f"{name}={value}\n" for name, value in variables.items())
+        if not before:
+            file.write(HINTS)

@@ -60,24 +60,26 @@ class Child:
         self.restart_at = None
 
     def plan_restart(self) -> None:
-        """At once after a first death; after a pause that doubles, while it keeps dying."""
+        """Set the time of the restart: at once after a first death, and after a doubling pause if it keeps dying."""
         reaper.signal_group(self.process.pid, signal.SIGKILL)
         now = time.monotonic()
         self.quick_deaths = self.quick_deaths + 1 if now - self._launched_at < STEADY_SECONDS else 1
-        self.restart_at = now + min((2 ** min(self.quick_deaths - 1, 10) - 1) / 4, LONGEST_PAUSE_SECONDS)
+        doublings = min(self.quick_deaths - 1, 10)
+        pause = (2**doublings - 1) / 4
+        self.restart_at = now + min(pause, LONGEST_PAUSE_SECONDS)
 
     @property
     def ending(self) -> str:
         status = self.process.returncode
         return f"exited with status {status}" if status >= 0 else f"was ended by signal {-status}"
 
-    def last_words(self) -> str:
+    def log_tail(self) -> str:
         with self.log.open("rb") as log:
             log.seek(max(self._log_start, self.log.stat().st_size - 4000))
             return "\n".join(log.read().decode(errors="replace").strip().splitlines()[-10:])
 
     def trim_log(self) -> None:
-        """Truncated in place, since the child holds it open."""
+        """Move a long log's text aside. The file is emptied in place, since the child holds it open."""
         with suppress(FileNotFoundError):
             if self.log.stat().st_size > LOG_BYTES:
                 shutil.copyfile(self.log, f"{self.log}.1")
@@ -86,7 +88,7 @@ class Child:
 
 
 class Supervisor:
-    """Its owner calls `tend` often, and `stop` at the end; all from one thread at a time."""
+    """Keeps programs running. Call `tend` often and `stop` at the end, from one thread at a time."""
 
     def __init__(self, environment: Mapping[str, str], report: Callable[[str], None]) -> None:
         self._environment = environment
@@ -100,7 +102,7 @@ class Supervisor:
 
     def start(self, program: Program, log: Path) -> None:
         self._children.append(Child(program, log, self._environment))
-        self._tell_reaper()
+        self._update_reaper()
 
     def tend(self, *, persist: bool) -> None:
         """Restart what has died. Unless told to `persist`, give up on a child that fails or keeps dying."""
@@ -108,14 +110,14 @@ class Supervisor:
             child.trim_log()
             if child.restart_at is None and child.process.poll() is not None:
                 child.plan_restart()
-                self._tell_reaper()
+                self._update_reaper()
                 name = child.program.name
                 if not persist and (child.process.returncode > 0 or child.quick_deaths >= MOST_QUICK_DEATHS):
-                    raise SetupError(f"The {name} {child.ending}:\n{child.last_words()}\nIts log is {child.log}")
+                    raise SetupError(f"The {name} {child.ending}:\n{child.log_tail()}\nIts log is {child.log}")
                 self._report(f"The {name} {child.ending}, and is being restarted. Its log is {child.log}")
             if child.restart_at is not None and time.monotonic() >= child.restart_at:
                 child.launch()
-                self._tell_reaper()
+                self._update_reaper()
 
     def stop(self) -> None:
         """End the children. A Ctrl-C meanwhile has the workers hand their tasks back at once; one more kills them."""
@@ -146,10 +148,12 @@ class Supervisor:
         return [child for child in self._children if child.restart_at is None]
 
     def _stages(self) -> list[list[int]]:
-        living = self._living()
-        return [[child.process.pid for child in living if child.program.stops_last == last] for last in (False, True)]
+        """The children's process groups, in the order in which they are stopped."""
+        first = [child.process.pid for child in self._living() if not child.program.stops_last]
+        last = [child.process.pid for child in self._living() if child.program.stops_last]
+        return [first, last]
 
-    def _tell_reaper(self) -> None:
+    def _update_reaper(self) -> None:
         if self._reaper is None or self._reaper.poll() is not None:
             self._reaper = subprocess.Popen(
                 [sys.executable, "-I", "-S", reaper.__file__, str(KILL_AFTER_SECONDS)],

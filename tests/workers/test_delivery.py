@@ -1,5 +1,6 @@
 """The broker is only a wake-up call: what is sent, and what happens when it is lost."""
 
+import base64
 import json
 import signal
 
@@ -12,47 +13,36 @@ from benchmarks.drilling.ledger import Ledger
 from covey import Client
 from covey.fleet.ports import is_listening
 from covey_core.broker.publisher import Dispatch, Notifications, Publisher
-from covey_core.broker.queues import celery_app
-from covey_workers.maintenance.sweeper import Sweeper
+from covey_core.broker.queues import broker_url, celery_app, redis_list
+from covey_core.settings import get_settings
 from tests.bench import of_type
 from tests.fleets import Fleet, Home
 from tests.servers import Redis, free_port, wait_until
 
 
-def test_the_sweeper_resends_what_was_lost_and_never_a_backlog(bench, store):
-    ids = [bench.submit("chat", "Hello") for _ in range(5)]
-    sweeper = Sweeper(bench.store, lambda *_: len(bench.messages), 15)
-    for _ in range(3):
-        sweeper.sweep()
-    assert len(bench.messages) == 5
-    bench.messages.popleft(), bench.messages.popleft()
-    for _ in range(4):
-        sweeper.sweep()
-    assert sorted(message.task_id for message in bench.messages) == ids
-    assert {message.number for message in list(bench.messages)[-2:]} == {2}
-
-
 def test_celery_is_told_to_reconnect_for_ever_time_out_and_hold_one_message_a_slot():
     conf = celery_app("redis://127.0.0.1:1").conf
-    assert conf.broker_connection_max_retries is None and conf.broker_transport_options["socket_timeout"]
+    assert conf.broker_connection_max_retries is None
+    assert conf.broker_transport_options["socket_timeout"]
     assert (conf.worker_prefetch_multiplier, conf.task_acks_late, conf.accept_content) == (1, True, ["json"])
 
 
 @pytest.mark.full
-def test_the_fast_message_is_what_celery_would_have_sent_and_holds_only_the_id(configure):
-    def sent(fast):
-        configure(COVEY_BROKER_FAST=fast)
-        publisher = Publisher(server.url)
+@pytest.mark.parametrize("fast", [None, "true", "false"])
+def test_a_message_holds_only_the_tasks_id_whatever_the_retired_fast_setting_says(configure, tmp_path, fast):
+    configure(COVEY_BROKER_FAST=fast)
+    (tmp_path / "covey.toml").write_text("[broker]\nfast = false\n")
+    with Redis() as server:
+        configure(COVEY_BROKER_URL=server.url)
+        publisher = Publisher(broker_url(get_settings()))
         publisher.send(Notifications(dispatches=[Dispatch("task_1", 2, "image", "batch", "birds")]))
         publisher.close()
-        [key] = publisher.redis.keys("image*")
-        message = json.loads(publisher.redis.rpop(key))
-        del message["properties"]["reply_to"], message["properties"]["delivery_tag"], message["headers"]["origin"]
-        return key, message
-
-    with Redis() as server:
-        assert (fast := sent(True)) == sent(False)
-    assert (fast[1]["headers"]["argsrepr"], fast[1]["headers"]["eta"]) == ("['task_1']", None)
+        assert publisher.depth("image", "batch") == 1
+        message = json.loads(publisher.redis.rpop(redis_list("image", "batch")))
+    arguments, keywords, _ = json.loads(base64.b64decode(message["body"]))
+    assert (arguments, keywords) == (["task_1"], {})
+    assert message["headers"]["id"] == "task_1.2"
+    assert message["headers"]["eta"] is None
 
 
 @pytest.mark.full
@@ -65,7 +55,8 @@ def test_submission_is_202_without_the_broker_and_503_without_the_store(postgres
         client = Client(f"http://127.0.0.1:{port}")
         wait_until(lambda: is_listening(port))
         task = client.submit("Kea", specialist="taxonomy")
-        assert task.waiting_for.reason == "no_worker" and client.http.get("/readyz").status_code == 503
+        assert task.waiting_for.reason == "no_worker"
+        assert client.http.get("/readyz").status_code == 503
         postgres.stop()
         try:
             assert client.http.post("/v1/tasks", json={"input": "Kea"}).status_code == 503

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 
 from sqlalchemy import Connection
 
+from covey_agents.pools import dedicated_queues, standard_pools
 from covey_agents.roster import Roster
-from covey_core.broker.queues import POOLS
 from covey_store.admin import fleet
 from covey_store.database import Store
 
@@ -14,10 +14,6 @@ SCAN_SECONDS = 5.0
 """How often the unfinished tasks are searched for queues that the newest roster no longer has."""
 TAKE_BACK_SECONDS = 4.0
 """How long a queue's own workers must stay away. After a store outage they look dead until their next beat."""
-
-
-def dedicated_queues(roster: Roster) -> set[str]:
-    return {agent.queue for agent in roster.agents.values() if agent.dedicated}
 
 
 class Coverage:
@@ -29,8 +25,8 @@ class Coverage:
         self._placements: list[fleet.Placement] = []
         self._scan_at = 0.0
         self._scanned_hash: str | None = None
-        self._given_up: dict[str, float | None] = {}
-        """For each queue that had a worker of its own: since when it has been seen without one."""
+        self._ownerless_since: dict[str, float | None] = {}
+        """For each queue that lately had a worker of its own: when it was first seen without one, if it was."""
 
     def queues(self) -> list[str]:
         """The queues to listen to now, beside those that the worker was started with."""
@@ -43,8 +39,9 @@ class Coverage:
             self._scan_at = time.monotonic() + SCAN_SECONDS
         newest = self._roster(newest_hash)
         in_use = {*newest.queues, *(placement.queue for placement in self._placements)}
-        barred = {*POOLS, *self._left_to_owners(owned), *self._dedicated(newest, self._placements)}
-        return sorted(in_use - barred)
+        self._note_owners(owned)
+        left_to_others = {*standard_pools(), *self._ownerless_since, *self._dedicated(newest, self._placements)}
+        return sorted(in_use - left_to_others)
 
     def may_run(self, task_id: str, queue: str) -> bool:
         """Whether a message from a covered queue is still this pool's to run.
@@ -58,23 +55,25 @@ class Coverage:
             return False
         return queue not in self._dedicated(self._roster(newest_hash), [placement])
 
-    def _left_to_owners(self, owned: set[str]) -> set[str]:
-        """The queues that have a worker of their own, or had one until a moment ago."""
+    def _note_owners(self, owned: set[str]) -> None:
+        """Remember the queues that have a worker of their own, and forget those that have long been without."""
         now = time.monotonic()
-        for queue, since in list(self._given_up.items()):
+        for queue, since in list(self._ownerless_since.items()):
             if since is None:
-                self._given_up[queue] = now
+                self._ownerless_since[queue] = now
             elif now - since >= TAKE_BACK_SECONDS:
-                del self._given_up[queue]
-        self._given_up.update(dict.fromkeys(owned))
-        return set(self._given_up)
+                del self._ownerless_since[queue]
+        self._ownerless_since.update(dict.fromkeys(owned))
 
     def _dedicated(self, newest: Roster, placements: Iterable[fleet.Placement]) -> set[str]:
         """An agent's newest file decides. For an agent that has been removed, the roster of its task does."""
         queues = dedicated_queues(newest)
         for placement in placements:
             accepted = self._roster(placement.roster).agents.get(placement.specialist)
-            if accepted and accepted.dedicated and newest.agents.get(accepted.name, accepted).dedicated:
+            if accepted is None or not accepted.dedicated:
+                continue
+            latest = newest.agents.get(accepted.name, accepted)
+            if latest.dedicated:
                 queues.add(placement.queue)
         return queues
 

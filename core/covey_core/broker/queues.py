@@ -9,24 +9,16 @@ import redis
 from celery import Celery
 
 from covey_core.errors import SetupError
-from covey_core.settings import Section, Settings
+from covey_core.settings import Settings
 from covey_core.tasks import Priority
 
 GENERAL = "general"
-POOLS = ("image", "taxonomy", "research", "judge", GENERAL)
-"""The queues that have a pool of their own. The general pool serves any other."""
+"""The default queue. Its pool also serves the queues that have no worker of their own."""
 TASK_NAME = "covey.run"
 PRIORITY_STEPS: dict[Priority, int] = {"interactive": 0, "batch": 6}
 """Celery's number for each priority. On Redis 0 is the most urgent."""
 
 _SOCKET_OPTIONS: dict[str, Any] = {"socket_timeout": 5, "socket_connect_timeout": 2, "socket_keepalive": True}
-
-
-class BrokerSettings(Section):
-    table = "broker"
-
-    fast: bool = True
-    """Has no effect. It is accepted because 0.1.0 had it."""
 
 
 def redis_list(queue: str, priority: Priority) -> str:

@@ -2,8 +2,9 @@
 
 import pytest
 
-from covey.fleet.pools import choose_queues
+from covey.fleet.pools import choose_queues, unfinished_queues
 from covey_agents import loading
+from covey_agents.pools import pools_for
 from covey_core.broker.queues import redis_client
 from covey_core.errors import SetupError
 from covey_core.messages import Message
@@ -52,9 +53,7 @@ def start_worker(store, database_url, configure, monkeypatch):
     workers = []
 
     def start(*queues):
-        worker = Worker(
-            f"worker-{len(workers)}", get_settings(), redis_client("redis://127.0.0.1:1"), lambda news: None
-        )
+        worker = Worker(f"worker-{len(workers)}", get_settings(), redis_client("redis://127.0.0.1:1"), lambda _: None)
         workers.append(worker)
         presence = Presence(worker, list(queues))
         presence.consuming = True
@@ -139,6 +138,33 @@ def test_the_task_of_a_removed_agent_can_still_be_served(store, place, start_wor
     deploy(store)
     assert start_worker("general").queues == covered
     assert choose_queues(get_settings(), "sandbox") == ["sandbox"]
+
+
+def test_each_built_in_queue_has_a_pool_and_general_serves_the_rest(place):
+    place("boxed", "sandbox")
+    assert choose_queues(get_settings(), None) == ["general", "image", "judge", "research", "taxonomy"]
+
+
+def test_a_built_in_that_is_left_out_has_no_pool_unless_one_is_asked_for(configure):
+    configure(COVEY_AGENTS="chat")
+    assert choose_queues(get_settings(), None) == ["general"]
+    assert choose_queues(get_settings(), "image") == ["image"]
+
+
+def test_a_built_in_that_a_user_has_replaced_keeps_its_pool(place, configure):
+    configure(COVEY_AGENTS="taxonomy")
+    place("taxonomy", "taxonomy")
+    assert choose_queues(get_settings(), None) == ["taxonomy"]
+
+
+def test_general_never_covers_a_built_ins_queue_even_when_it_is_left_out(store, start_worker, configure):
+    submit(store, deploy(store), "taxonomy")
+    general = start_worker("general")
+    assert general.queues == ["general"]
+    configure(COVEY_AGENTS="chat")
+    deploy(store)
+    assert queues_after_a_beat(general) == ["general"]
+    assert pools_for(unfinished_queues(get_settings())) == ["taxonomy"]
 
 
 def test_a_broken_file_keeps_no_other_agent_from_being_prepared(place, write_agent, start_worker, configure):

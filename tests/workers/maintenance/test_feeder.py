@@ -139,21 +139,23 @@ def test_a_batch_ends_only_when_every_row_is_in_and_has_ended(store):
     feed(store)
     batch = describe(store, batch_id)
     assert (batch.status, batch.request_counts.completed, batch.request_counts.failed) == ("completed", 1, 1)
-    assert batch.output_file_id and batch.error_file_id and batch.completed_at
+    assert batch.output_file_id
+    assert batch.error_file_id
+    assert batch.completed_at
 
 
 def test_a_chunk_from_a_router_that_fell_behind_is_refused(store):
     batch_id = add_batch(store, ["a"] * 2, total=4)
     assert not store.write(add_rows, batch_id, 0, new_rows(batch_id, ["a"] * 2))
-    assert len(store.read(batches.rows_after, batch_id, 0, 10)) == 2
+    assert len(store.read(batches.tasks_after, batch_id, 0, 10)) == 2
 
 
 def test_one_router_holds_a_batch_until_its_lease_runs_out(store):
     batch_id = add_batch(store, ["a"], total=2)
-    assert store.write(batches.fence, batch_id, "first", 600)
-    assert not store.write(batches.fence, batch_id, "second", 600)
+    assert store.write(batches.take_lease, batch_id, "first", 600)
+    assert not store.write(batches.take_lease, batch_id, "second", 600)
     assert store.read(batches.needing_router, "second") == []
-    store.write(batches.fence, batch_id, "first", -1)
+    store.write(batches.take_lease, batch_id, "first", -1)
     assert [row.id for row in store.read(batches.needing_router, "second")] == [batch_id]
 
 

@@ -2,7 +2,7 @@
 
 The broker is first in, first out, so whatever is to be fair must be decided before a message reaches it.
 
-- Owners share a short window of each queue. `covey_store.backlogs` describes it.
+- Owners share a short window of each queue. `covey_store.tasks.backlogs` describes it.
 - Batches share four fifths of each pool's slots, so that a fifth stays free for interactive tasks. A row or a
   descendant of one takes a place while it is in the broker or running. It gives the place up when it parks, so
   parents cannot keep their children out, and it waits for a new one when it wakes.
@@ -30,7 +30,10 @@ Pool = frozenset[str]
 
 
 def feed(store: Store) -> None:
-    """Safe in any number of processes at once. With nothing queued and no batch running, it is two indexed reads."""
+    """Publish the held tasks whose turn has come.
+
+    It is safe in any number of processes at once. With nothing queued and no batch running, it is two indexed reads.
+    """
     if store.read(_adjustments):
         store.write(_feed_backlogs)
     if store.read(batch_lanes.running_batches):
@@ -47,7 +50,8 @@ def _feed_backlogs(connection: Connection) -> None:
         if published < share:
             chosen += backlogs.first_held(connection, backlog, share - published)
         else:
-            lifecycle.hold_back(connection, backlogs.published_after(connection, backlog, share, _MOST_HELD_BACK))
+            surplus = backlogs.published_after(connection, backlog, share, _MOST_HELD_BACK)
+            lifecycle.hold_back(connection, surplus)
     if chosen:
         lifecycle.publish(connection, chosen)
 
@@ -60,7 +64,8 @@ def _adjustments(connection: Connection) -> dict[Backlog, tuple[int, int]]:
     """
     standings = backlogs.standings(connection)
     owners = Counter((backlog.queue, backlog.priority) for backlog in standings)
-    if all(count == 1 for count in owners.values()) and not any(each.has_held for each in standings.values()):
+    is_shared = any(count > 1 for count in owners.values())
+    if not is_shared and not any(standing.has_held for standing in standings.values()):
         return {}
     in_broker: Counter[tuple[str, str]] = Counter()
     for backlog, standing in standings.items():
@@ -71,7 +76,8 @@ def _adjustments(connection: Connection) -> dict[Backlog, tuple[int, int]]:
     for backlog, (published, has_held) in standings.items():
         if backlog.queue not in windows:
             continue
-        line, window = (backlog.queue, backlog.priority), windows[backlog.queue]
+        line = (backlog.queue, backlog.priority)
+        window = windows[backlog.queue]
         share = backlogs.share(window, owners[line])
         is_short = has_held and published < share
         is_in_the_way = owners[line] > 1 and published > 2 * share and in_broker[line] > 2 * window
@@ -92,10 +98,10 @@ class _Places:
             for queue in worker.queues:
                 serving[queue].add(worker.id)
         self._pools = {queue: Pool(ids) for queue, ids in serving.items()}
-        self._windows = {
-            pool: max(1, int(BATCH_SHARE * sum(worker.slots for worker in workers if worker.id in pool)))
-            for pool in self._pools.values()
-        }
+        self._windows: dict[Pool, int] = {}
+        for pool in self._pools.values():
+            slots = sum(worker.slots for worker in workers if worker.id in pool)
+            self._windows[pool] = max(1, int(BATCH_SHARE * slots))
         self._free = dict(self._windows)
         self._by_owner: Counter[tuple[str, Pool]] = Counter()
         self._by_batch: Counter[tuple[str, Pool]] = Counter()
@@ -124,7 +130,8 @@ class _Places:
             return 0
         pool = self._pools[lane.queue]
         own = self._windows[pool] - self._by_batch[lane.batch_id, pool] - self._throttled[lane.batch_id, pool]
-        return max(0, min(own, *(self._free[each] for each in self._pools_around(pool))))
+        shared = min(self._free[each] for each in self._pools_around(pool))
+        return max(0, min(own, shared))
 
     def of_owner(self, lane: Lane) -> int:
         """How many places the lane's owner has in its pool."""
@@ -143,7 +150,7 @@ class _Places:
             self._free[each] -= count
 
     def _pools_around(self, pool: Pool) -> list[Pool]:
-        """A worker that serves several queues has one set of slots for them all, so their tasks count together."""
+        """The pools that include all of this one's workers, whose slots its tasks therefore use too."""
         return [each for each in self._windows if pool <= each]
 
 

@@ -13,6 +13,7 @@ from covey_store.tasks import lifecycle, queries
 
 log = logging.getLogger(__name__)
 
+SWEEP_SECONDS = 0.5
 MOST_RESENT = 1000
 _GRACE_AT_START = 1.0
 
@@ -28,22 +29,25 @@ class Sweeper:
         self._missing: set[tuple[str, int]] = set()
 
     def note_outage(self) -> None:
-        """Living workers could not renew either, so they get one whole lease to do it."""
+        """Put off rescues for one lease: while the store was away, living workers could not renew theirs."""
         self._rescue_from = time.monotonic() + self._lease_seconds
 
     def sweep(self) -> None:
+        """Publish the tasks that are due, rescue those whose leases have expired, and resend lost messages."""
         try:
-            chores = self._store.read(queries.find_chores)
-            if chores.due:
+            pending = self._store.read(queries.find_sweep_work)
+            if pending.due:
                 self._store.write(lifecycle.publish_due)
-            if chores.expired and time.monotonic() >= self._rescue_from:
-                log.warning("Rescued %d tasks from silent workers.", self._store.write(lifecycle.rescue_expired))
-            self._resend_lost(self._find_missing() if chores.published else set())
+            if pending.expired and time.monotonic() >= self._rescue_from:
+                rescued = self._store.write(lifecycle.rescue_expired)
+                log.warning("Rescued %d tasks from silent workers.", rescued)
+            missing = self._find_missing() if pending.published else set()
+            self._resend_lost(missing)
         except Unavailable:
             self.note_outage()
 
     def _find_missing(self) -> set[tuple[str, int]]:
-        """Tells a backlog from a loss by counting.
+        """The id and message number of each published task that seems to have no message in the broker.
 
         A queue is first in, first out. So if it holds fewer messages than SQL has tasks for, the oldest tasks are the
         ones without. Only that shortfall is resent, so a backlog, however old, is never sent twice.
@@ -60,7 +64,8 @@ class Sweeper:
 
     def _resend_lost(self, missing: set[tuple[str, int]]) -> None:
         # Missing once may be a message on its way to the broker or to a claim. Missing twice running is a loss.
-        lost, self._missing = missing & self._missing, missing
+        lost = missing & self._missing
+        self._missing = missing
         if lost:
             count = self._store.write(lifecycle.publish, [task_id for task_id, _ in lost], again=True)
             log.warning("Resent %d tasks that the broker had lost.", count)
