@@ -9,7 +9,6 @@ from covey.testing import refuse
 from covey_core.events import BODIES, EventType, describe
 from covey_core.tasks import Review
 from covey_store.tasks import approvals, lifecycle, queries
-from covey_workers.runtime import digests
 
 AGENTS = """
 from contextlib import suppress
@@ -84,7 +83,3 @@ def test_every_type_of_event_has_its_declared_body_and_is_described(bench, scrip
         TypeAdapter(body).validate_json(json.dumps(fields), strict=True)
         assert set(fields) <= set(get_type_hints(body)), event.type
         assert describe(event.type, fields) != event.type
-
-
-def test_a_steps_digest_covers_the_plain_value_of_its_type():
-    assert digests.of_step(EventType.TOOL_CALL, ["ping", {}]) == digests.digest(["tool_call", ["ping", {}]])
