@@ -140,7 +140,8 @@ def test_an_imported_file_adds_ranges_and_joins_those_of_subspecies(ask, bench, 
 
 
 def test_the_checklist_needs_no_pandas():
-    code = "import sys; from covey_agents.checklist import *; assert len(get_checklist().species) == 11131"
+    code = "import sys; from covey_agents.specialists.birds.checklist import get_checklist"
+    code += "; assert len(get_checklist().species) == 11131"
     code += "; sys.exit('pandas' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
