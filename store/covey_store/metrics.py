@@ -177,8 +177,3 @@ def _sum_where(connection: Connection, which: sa.ColumnElement[bool]) -> Rollup:
     for subject, name, value in connection.execute(query.order_by(f.subject)):
         found[subject][name] = value
     return dict(found)
-
-
-Totals = Rollup  # MOVED
-has_tallies = has_counters  # MOVED
-fold = roll_up  # MOVED

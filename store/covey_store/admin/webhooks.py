@@ -33,9 +33,6 @@ class Delivery:
     created_at: float
     due_at: float | None
 
-    def _asdict(self) -> dict[str, object]:  # MOVED
-        return {name: getattr(self, name) for name in self.__slots__}
-
 
 @dataclass(frozen=True, slots=True)
 class DueDelivery:

@@ -162,7 +162,7 @@ def needing_router(connection: Connection, holder: str) -> list[StoredBatch]:
     return [StoredBatch(**row) for row in connection.execute(query).mappings()]
 
 
-def hold(connection: Connection, batch_id: str, holder: str, seconds: float) -> bool:
+def take_lease(connection: Connection, batch_id: str, holder: str, seconds: float) -> bool:
     """Take or renew the batch's lease."""
     return _change(connection, batch_id, _free_for(holder), holder=holder, held_until=now() + seconds)
 
@@ -327,12 +327,6 @@ def tasks_after(connection: Connection, batch_id: str, line: int, limit: int) ->
     """The tasks of the rows after `line`, by their line, in the file's order."""
     query = queries.TASKS.where(t.batch_id == batch_id, t.line > line).order_by(t.line).limit(limit)
     return {row["line"]: queries.task_from(row) for row in connection.execute(query).mappings()}
-
-
-def rows_after(connection: Connection, batch_id: str, line: int, limit: int) -> Sequence[Any]:  # MOVED
-    return connection.execute(
-        queries.TASKS.where(t.batch_id == batch_id, t.line > line).order_by(t.line).limit(limit)
-    ).all()
 
 
 def specialists(connection: Connection, batch_id: str) -> list[Answerer]:

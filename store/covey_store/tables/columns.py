@@ -9,9 +9,6 @@ from sqlalchemy.sql.expression import FunctionElement
 
 from covey_core.storable import clean_text
 
-Record = sa.Row[*tuple[Any, ...]]
-"""A row of any columns."""
-
 metadata = sa.MetaData(
     naming_convention={
         "pk": "%(table_name)s_pkey",

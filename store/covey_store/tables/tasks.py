@@ -4,8 +4,6 @@ import sqlalchemy as sa
 from sqlalchemy import Column, ForeignKey, Table
 
 from covey_store.tables.columns import Json, Text, Time, counter, flag, metadata, partial_index, timestamp
-from covey_store.tables.knowledge import documents as documents  # MOVED
-from covey_store.tables.knowledge import passages as passages
 
 _UNANSWERED = sa.text("result IS NULL")
 

@@ -43,10 +43,6 @@ def task_from(columns: Mapping[Any, Any]) -> Task:
     return Task.model_validate(fields)
 
 
-def as_task(row: Any) -> Task:  # MOVED
-    return task_from(row._mapping)
-
-
 def get_task(connection: Connection, owner: str, task_id: str) -> Task:
     row = connection.execute(_ONE_TASK, {"task": task_id, "asker": owner}).mappings().first()
     if row is None:
@@ -247,9 +243,6 @@ class SweepWork:
 def find_sweep_work(connection: Connection) -> SweepWork:
     """What the sweeper has to look at. An idle sweep costs only this one read."""
     return SweepWork(*connection.execute(_SWEEP_WORK).one())
-
-
-find_chores = find_sweep_work  # MOVED
 
 
 def count_published(connection: Connection) -> dict[tuple[str, Priority], int]:
