@@ -15,7 +15,8 @@ from covey_toolkit.text.passages import blocks
 
 _LOOKS_LIKE_HTML = re.compile(r"\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?<(!doctype html|html|head|body)\b", re.I | re.S)
 _FRONT_MATTER = re.compile(r"\A---\n(\w+:.*?)\n---\n", re.S)
-_CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1f\x7f\ufeff\ud800-\udfff]")
+# Terminal colour codes, and characters that are never shown.
+_CONTROLS = re.compile(r"\x1b\[[0-9;]{0,40}m|[\x00-\x08\x0e-\x1f\x7f\ufeff\ud800-\udfff]")
 _HEADER_CHARSET = re.compile(r"charset=\"?([\w-]+)", re.I)
 _PAGE_CHARSET = re.compile(rb"<(?:meta|\?xml)\b[^<>]*?(?:charset|encoding)\s*=\s*[\"']?([\w-]+)", re.I)
 _PAGE_HEAD_BYTES = 8192

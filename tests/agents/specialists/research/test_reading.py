@@ -25,6 +25,10 @@ def test_text_reads_the_same_however_it_was_saved(encoding, newline):
     assert (found.title, found.text) == ("Café survey", NOTE.strip())
 
 
+def test_a_saved_log_loses_its_colour_codes():
+    assert extract(b"\x1b[1;32mTwelve swifts\x1b[0m", "log.txt").text == "Twelve swifts"
+
+
 def test_html_loses_its_boilerplate_whatever_the_file_is_called():
     found = extract(
         article("Swifts", *[f"Swifts sleep on the wing, said report {n}." * 4 for n in range(3)]).encode(), "x"
