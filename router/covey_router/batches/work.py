@@ -77,7 +77,7 @@ class _Job:
                     self._check()
                 elif batch.status == "cancelling":
                     store.write(batches.cancel_rows, batch.id, 5 * CHUNK_ROWS)
-                elif batch.status == "in_progress" and batch.cursor < batch.total:
+                elif batch.status == "in_progress" and batch.cursor < (batch.total or 0):
                     self._take_in()
                 elif batch.status == "in_progress" and batch.retry_cursor is not None:
                     store.write(batches.retry_rows, batch.id, batch.retry_cursor, CHUNK_ROWS)
@@ -88,13 +88,13 @@ class _Job:
         except Exception:
             log.exception("Work on %s failed, and will be tried again.", self.batch.id)
         with suppress(Unavailable):
-            store.write(batches.hold, self.batch.id, self.holder, 0)
+            store.write(batches.take_lease, self.batch.id, self.holder, 0)
 
     def _renew_lease(self) -> None:
         seconds = self.service.settings.lease_seconds
         if self.service.stopping:
             raise _LeaseLost
-        renewed = self.service.store.write(batches.hold, self.batch.id, self.holder, seconds)
+        renewed = self.service.store.write(batches.take_lease, self.batch.id, self.holder, seconds)
         if not renewed:
             raise _LeaseLost
 

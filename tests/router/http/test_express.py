@@ -82,7 +82,7 @@ def both_ways(make_service, send, monkeypatch):
     [
         (GOOD, "", {}, 202),
         (GOOD, "?wait=0.01", {"idempotency-key": '"k"'}, 202),
-        (GOOD | {"priority": "batch", "thread_id": "t", "stream": "true", "budget": {"max_tokens": 5}}, "", {}, 202),
+        (GOOD | {"priority": "batch", "thread_id": "t", "stream": "true", "budget": {"tokens": 5}}, "", {}, 202),
         (GOOD | {"input": "Łódź \x00 🐦", "metadata": {"a": [1, 2.0, None]}, "context": {"n": 2**70}}, "", {}, 202),
         (RAW % '"input": "The last one counts"', "", {}, 202),
         (RAW % '"context": {"x": NaN, "y": 1e999}', "", {}, 202),

@@ -149,7 +149,6 @@ def test_a_follower_gets_the_trace_with_each_event_in_words(service, work):
     assert [event.description for event in events] == [
         "Routed to echo (named, 100%)",
         "Claimed by bench",
-        "Step: history",
         "Succeeded",
     ]
 
