@@ -177,5 +177,5 @@ class Pinning:
         sys.addaudithook(on_audit_event)
         os.register_at_fork(before=self._before_starting_child)
         # multiprocessing's spawn and forkserver call this directly, with no audit event and no fork hook.
-        _posixsubprocess.fork_exec = unpinned_fork_exec  # type: ignore[assignment]
+        _posixsubprocess.fork_exec = unpinned_fork_exec
         self._watching = True
