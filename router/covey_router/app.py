@@ -116,8 +116,8 @@ def create_app(service: Service) -> FastAPI:
         app.include_router(routes)
     handle_failures(app)
     # A request meets these in the reverse order: authentication first.
-    app.add_middleware(Express, service=service)
     app.add_middleware(BodyLimitMiddleware, batch_limits=service.batch_limits)
+    app.add_middleware(Express, service=service)  # It takes only bodies that are within every limit.
     app.add_middleware(AuthMiddleware, service=service)
     _declare_key(app)
     return app

@@ -97,6 +97,8 @@ class Publisher:
                 self._app.send_task(
                     TASK_NAME,
                     args=[dispatch.task_id],
+                    argsrepr=repr([dispatch.task_id]),
+                    kwargsrepr="{}",
                     task_id=dispatch.message_id,
                     shadow=dispatch.specialist,
                     queue=dispatch.queue,
