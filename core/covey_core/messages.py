@@ -36,6 +36,8 @@ class ModelRequest(BaseModel):
     temperature: float | None = None
     reasoning_effort: str | None = None
     max_output_tokens: int | None = None
+    output_schema: dict[str, Any] | None = None
+    """A JSON Schema for the reply's text. A provider that can constrain its output to one is asked to."""
     is_answer: bool = False
     """Whether the reply's text may be streamed to the user as the task's answer."""
 
