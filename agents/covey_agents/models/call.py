@@ -11,6 +11,7 @@ from covey_agents.models.clients import Client, client_for
 from covey_agents.models.facts import price, sees_photos
 from covey_agents.models.failures import classify, refused_parameter
 from covey_agents.models.providers import Target, find_target
+from covey_agents.models.schemas import response_format
 from covey_agents.models.tokens import likely_tokens
 from covey_core.errors import ModelError
 from covey_core.messages import ModelReply, ModelRequest
@@ -121,6 +122,8 @@ def _parameters(target: Target, request: ModelRequest, stream: bool) -> dict[str
         target.output_cap_field: request.max_output_tokens,
         "stream_options": {"include_usage": True} if stream and target.api == "chat" else None,
     }
+    if request.output_schema:
+        parameters["response_format"] = response_format(request.output_schema)
     return {name: value for name, value in parameters.items() if value is not None}
 
 

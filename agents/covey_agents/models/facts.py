@@ -54,6 +54,16 @@ def context_size(model: str) -> int | None:
     return listing.model.context_window if listing else None
 
 
+def is_local(model: str) -> bool:
+    """Whether the model runs in one's own Ollama, which serves few calls at once. It imports and sends nothing."""
+    if not model.startswith("ollama:"):
+        return False
+    try:
+        return _runs_in_own_ollama(find_target(model))
+    except ModelError:
+        return False
+
+
 def sees_photos(target: Target) -> bool:
     configured = _configured(target.model).vision
     if configured is not None:

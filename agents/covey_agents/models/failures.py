@@ -30,6 +30,7 @@ _OBJECTION = re.compile(
 _PARAMETER_WORDS = {
     "temperature": ("temperature",),
     "reasoning_effort": ("effort", "thinking", "think value"),
+    "response_format": ("response_format", "json_schema", "output_config"),
     "stream_options": ("stream_options", "include_usage"),
 }
 _CAP_FIELD_REFUSED = re.compile(r"unsupported.parameter|unrecogni|unknown|unexpected|extra_forbidden|not permitted")
