@@ -7,7 +7,7 @@ from covey_agents.agent import Agent
 from covey_agents.specialists.judge.asking import ask_opinion, ask_preference
 from covey_agents.specialists.judge.cancellation import cancellable
 from covey_agents.specialists.judge.case import Case
-from covey_agents.specialists.judge.checks import CHECKS
+from covey_agents.specialists.judge.checks.registry import CHECKS
 from covey_agents.specialists.judge.consensus import Decision, Votes
 from covey_agents.specialists.judge.opinion import Opinion
 from covey_agents.specialists.judge.panel import Judge, JudgeSettings, Panel, choose_panel, load_judges

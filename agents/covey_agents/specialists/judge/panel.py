@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from covey_agents.definition import Name
 from covey_agents.loading.yaml_limits import load_yaml
 from covey_agents.specialists.judge.case import Case
-from covey_agents.specialists.judge.checks import CHECKS
+from covey_agents.specialists.judge.checks.registry import CHECKS
 from covey_agents.specialists.judge.checks.code import has_code
 from covey_core.errors import BadRequest, SetupError
 from covey_core.settings import CommaList, Section

@@ -1,7 +1,7 @@
 import pytest
 
 from covey_agents.specialists.judge.case import Case
-from covey_agents.specialists.judge.checks import CHECKS
+from covey_agents.specialists.judge.checks.registry import CHECKS
 from covey_toolkit.text import embeddings
 
 SOURCE = (
