@@ -1,8 +1,10 @@
 """A conversation with a model, in a form that can be journalled."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
+from pydantic.json_schema import SkipJsonSchema
 
 
 class ToolCall(BaseModel):
@@ -38,6 +40,8 @@ class ModelRequest(BaseModel):
     max_output_tokens: int | None = None
     output_schema: dict[str, Any] | None = None
     """A JSON Schema for the reply's text. A provider that can constrain its output to one is asked to."""
+    accepts: SkipJsonSchema[Callable[[str], bool] | None] = Field(default=None, exclude=True)
+    """A test of the reply's text. A reply that fails it is still returned, but is not cached."""
     is_answer: bool = False
     """Whether the reply's text may be streamed to the user as the task's answer."""
 

@@ -56,14 +56,17 @@ class ModelCall:
         key = reply_cache.key_of(run.task.owner, run.definition.name, self.request)
         is_retry = run.task.retried_at_seq > 0  # A retry asks again, because the last reply would not do.
         cached = None if is_retry else run.lease.read(reply_cache.get, key)
-        if cached:
+        if cached and self._is_accepted(cached):
             body = events.ModelCall(model=cached.model, cached=True, input_tokens=0, output_tokens=0, cost=0.0)
             entry.data.update(body)
             return cached.model_copy(update={"input_tokens": 0, "output_tokens": 0, "cost": 0.0})
         reply = self._from_a_model(entry)
-        if reply.model == self.request.model and _is_usable(reply):
+        if reply.model == self.request.model and _is_usable(reply) and self._is_accepted(reply):
             entry.extra_writes.append(partial(reply_cache.put, key=key, reply=reply, seconds=cache.ttl))
         return reply
+
+    def _is_accepted(self, reply: ModelReply) -> bool:
+        return self.request.accepts is None or self.request.accepts(reply.text)
 
     def _from_a_model(self, entry: Entry) -> ModelReply:
         """Try the model and then its fallbacks, round after round, until one answers or none can."""

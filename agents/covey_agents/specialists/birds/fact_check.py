@@ -81,12 +81,12 @@ def check_bird_facts(case: Case) -> Opinion:
     if findings.wrong:
         feedback = " ".join(f'"{sentence}" is wrong: {truth}' for sentence, truth in findings.wrong.items())
         score = findings.confirmed / (findings.confirmed + len(findings.wrong))
-        return Opinion.reject(feedback, score / 2, [*findings.wrong])
+        return Opinion.reject(feedback, score / 2, [*findings.wrong]).as_exact()
     if not findings.confirmed:
         return Opinion.abstain("Without a language model it knows only the bird checklist, which does not settle this.")
     if findings.unchecked:
         return Opinion.abstain("The checklist confirms part of it, and says nothing about the rest.")
-    return Opinion.approve("The bird checklist confirms every statement.")
+    return Opinion.approve("The bird checklist confirms every statement.").as_exact()
 
 
 def _weigh(findings: _Findings, sentence: str, clause: str, earlier: list[Match], question: _Question) -> list[Match]:

@@ -16,6 +16,8 @@ class Opinion(BaseModel):
     """The sentences of the answer that are at fault."""
     failed: bool = False
     """Whether it abstains because its model failed or answered nonsense."""
+    exact: bool = False
+    """Whether a check gave the vote, on a matter that it can know. No model overturns it."""
 
     @classmethod
     def approve(cls, feedback: str, score: float = 1) -> Self:
@@ -28,3 +30,6 @@ class Opinion(BaseModel):
     @classmethod
     def abstain(cls, feedback: str, *, failed: bool = False) -> Self:
         return cls(vote="abstain", score=None, feedback=feedback, failed=failed)
+
+    def as_exact(self, exact: bool = True) -> Self:
+        return self.model_copy(update={"exact": exact})

@@ -84,7 +84,7 @@ def check_code(case: Case) -> Opinion:
             detail = " ".join(str(error).replace("<unknown>, ", "").split())
             faults.append(f"Code block {n} is not valid {language}: {detail}.")
     if faults:
-        return Opinion.reject(" ".join(faults), 1 - len(faults) / len(known))
+        return Opinion.reject(" ".join(faults), 1 - len(faults) / len(known)).as_exact()
     if unread:
         limit = f"{LONGEST_BLOCK:,} characters or {DEEPEST} levels"
         return Opinion.abstain(f"Code block {unread[0]} is over {limit}, and was not read.")

@@ -1,0 +1,223 @@
+"""Typed calls: asking a model for a value that fits a schema."""
+
+import json
+import math
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar, overload
+
+from pydantic import BaseModel, ValidationError
+
+from covey_core.context import RunContext
+from covey_core.errors import BadRequest, TaskFailure
+from covey_core.messages import Message, ModelReply, ModelRequest
+
+M = TypeVar("M", bound=BaseModel)
+
+MISMATCH = "schema_mismatch"
+"""The code of the failure for a reply that does not fit its schema."""
+REPAIRS = 2
+
+_MOST_FAULTS = 3
+_LONGEST_FAULT = 200
+_THOUGHTS = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.S)
+_FENCED = re.compile(r"\A```\w*\n(.*)```\Z", re.S)
+_OPENING = re.compile(r"[{\[]")
+
+
+class Schema:
+    """A JSON Schema or a Pydantic class, which reads replies. Raises `BadRequest` for a JSON Schema that is invalid.
+
+    `check` is a further test of a value, and raises `ValueError` with what is wrong.
+    """
+
+    def __init__(self, schema: dict[str, Any] | type[BaseModel], check: Callable[[Any], None] | None = None) -> None:
+        self.json = schema if isinstance(schema, dict) else schema.model_json_schema()
+        self._validate = _json_validator(schema) if isinstance(schema, dict) else _class_validator(schema)
+        self._check = check
+
+    def read(self, text: str) -> Any:
+        """The one value in a reply that fits, whatever fences or prose surround it. Otherwise raises `ValueError`."""
+        values = []
+        faults = []
+        for candidate in self._candidates(_THOUGHTS.sub("", text).strip()):
+            try:
+                value = self._validate(candidate)
+                if self._check:
+                    self._check(value)
+            except ValueError as error:
+                faults.append((len(json.dumps(candidate)), str(error)))
+            else:
+                values.append(value)
+        if not values:
+            # The longest is the attempt at an answer; a shorter one may be the "[1]" of a citation.
+            raise ValueError(max(faults)[1] if faults else "it holds no valid JSON")
+        if any(value != values[0] for value in values):
+            raise ValueError("it holds several different values")
+        return values[0]
+
+    def accepts(self, text: str) -> bool:
+        try:
+            self.read(text)
+        except ValueError:
+            return False
+        return True
+
+    def _candidates(self, text: str) -> list[Any]:
+        bare = _FENCED.sub(r"\1", text).strip()
+        if choice := self._choice(bare):
+            return [choice]
+        try:
+            return [_DECODER.decode(bare)]
+        except (ValueError, RecursionError):
+            return list(_embedded_json(text))
+
+    def _choice(self, text: str) -> dict[str, str] | None:
+        """The object that a bare word stands for, if the schema's only field is a choice."""
+        fields = self.json.get("properties", {})
+        if len(fields) != 1:
+            return None
+        ((name, field),) = fields.items()
+        options = field.get("enum", ()) if isinstance(field, dict) else ()
+        word = text.strip("\"'`*. ").casefold()
+        named = [option for option in options if isinstance(option, str) and option.casefold() == word]
+        return {name: named[0]} if len(named) == 1 else None
+
+
+@overload
+def structured(
+    ctx: RunContext,
+    messages: Sequence[Message],
+    schema: type[M],
+    *,
+    check: Callable[[M], None] | None = None,
+    repairs: int = REPAIRS,
+    **settings: Any,
+) -> M: ...
+
+
+@overload
+def structured(
+    ctx: RunContext,
+    messages: Sequence[Message],
+    schema: dict[str, Any],
+    *,
+    check: Callable[[Any], None] | None = None,
+    repairs: int = REPAIRS,
+    **settings: Any,
+) -> Any: ...
+
+
+def structured(
+    ctx: RunContext,
+    messages: Sequence[Message],
+    schema: dict[str, Any] | type[BaseModel],
+    *,
+    check: Callable[[Any], None] | None = None,
+    repairs: int = REPAIRS,
+    **settings: Any,
+) -> Any:
+    """The model's reply as an instance of a Pydantic class, or as data that fits a JSON Schema.
+
+    The schema is sent as the provider's constraint. Not every provider has one, so `messages` should describe the
+    reply too. A reply that does not fit goes back with its faults and the schema, up to `repairs` times; then a
+    `TaskFailure` names the field. `settings` are fields of `ModelRequest`, such as `model`.
+    """
+    reader = Schema(schema, check)
+    conversation = list(messages)
+    for _ in range(repairs + 1):
+        request = ModelRequest(messages=conversation, output_schema=reader.json, accepts=reader.accepts, **settings)
+        reply = ctx.model(request)
+        _require_whole(reply)
+        try:
+            return reader.read(reply.text)
+        except ValueError as error:
+            fault = str(error)
+        repair = f"That reply cannot be used: {fault}.\nReply again, with only JSON that fits this schema:\n"
+        conversation = [
+            *conversation,
+            Message(role="assistant", content=reply.text or "."),
+            Message(role="user", content=repair + json.dumps(reader.json, ensure_ascii=False, sort_keys=True)),
+        ]
+    raise TaskFailure(f"The reply of {reply.model} does not fit its schema: {fault}.", code=MISMATCH)
+
+
+def _require_whole(reply: ModelReply) -> None:
+    if reply.finish == "length":
+        raise TaskFailure(f"The reply of {reply.model} was cut off at its token limit.", code="truncated_answer")
+    if reply.finish == "filtered":
+        raise TaskFailure(f"The reply of {reply.model} was stopped by a content filter.", code="content_filtered")
+
+
+def _finite(figure: str) -> float:
+    number = float(figure)
+    if not math.isfinite(number):
+        raise ValueError(f"{figure} is no JSON number")
+    return number
+
+
+_DECODER = json.JSONDecoder(strict=False, parse_float=_finite, parse_constant=_finite)
+
+
+def _embedded_json(text: str) -> Iterator[Any]:
+    """The outermost objects and arrays in a text. What was read of a broken one is passed over."""
+    position = 0
+    while opening := _OPENING.search(text, position):
+        try:
+            value, position = _DECODER.raw_decode(text, opening.start())
+        except json.JSONDecodeError as error:
+            position = max(error.pos, opening.end())
+        except (ValueError, RecursionError):
+            return
+        else:
+            yield value
+
+
+def _class_validator(kind: type[BaseModel]) -> Callable[[Any], Any]:
+    def validate(value: Any) -> BaseModel:
+        try:
+            # As JSON, so that a strict class takes a date from a string.
+            return kind.model_validate_json(json.dumps(value))
+        except ValidationError as error:
+            raise ValueError(_described([(each["loc"], each["msg"]) for each in error.errors()])) from None
+
+    return validate
+
+
+def _json_validator(schema: dict[str, Any]) -> Callable[[Any], Any]:
+    # Imported here, since the router loads the agents that use this module and validates no reply.
+    from jsonschema import Draft202012Validator, SchemaError
+    from jsonschema.validators import validator_for
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+
+    kind = validator_for(schema, default=Draft202012Validator)
+    try:
+        kind.check_schema(schema)
+    except SchemaError as error:
+        raise BadRequest(f"The schema is invalid: {_described([(error.absolute_path, error.message)])}.") from None
+    # With an empty registry, no `$ref` is ever fetched.
+    validator = kind(schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
+
+    def validate(value: Any) -> Any:
+        try:
+            faults = [(each.absolute_path, each.message) for each in validator.iter_errors(value)]
+        except Unresolvable as error:
+            raise BadRequest(f"The schema refers to {error.ref}, which is not inside it.") from None
+        except RecursionError:
+            raise ValueError("it or its schema is nested too deeply") from None
+        if faults:
+            raise ValueError(_described(faults))
+        return value
+
+    return validate
+
+
+def _described(faults: Sequence[tuple[Iterable[str | int], str]]) -> str:
+    """The first few faults, each after the dotted path of its field."""
+    described = []
+    for path, message in faults[:_MOST_FAULTS]:
+        field = ".".join(map(str, path))
+        brief = message if len(message) <= _LONGEST_FAULT else f"…{message[-_LONGEST_FAULT:]}"
+        described.append(f"{field}: {brief}" if field else brief)
+    return "; ".join(described)
