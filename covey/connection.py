@@ -26,7 +26,7 @@ def connect(workers: bool = True, prepare: bool = False) -> Iterator[Client]:
         elif run := find_run(settings.home):
             url = run.url
         else:
-            url = stack.enter_context(_temporary_fleet(settings, workers, prepare))
+            url = stack.enter_context(temporary_fleet(settings, workers, prepare))
         key = settings.api_key.get_secret_value() if settings.api_key else None
         yield stack.enter_context(closing(Client(url, key)))
 
@@ -37,7 +37,8 @@ def has_fleet() -> bool:
 
 
 @contextmanager
-def _temporary_fleet(settings: Settings, workers: bool, prepare: bool) -> Iterator[str]:
+def temporary_fleet(settings: Settings, workers: bool, prepare: bool) -> Iterator[str]:
+    """Start a fleet that ends with the block, and give its URL."""
     settings = settings.model_copy(update={"host": LOOPBACK, "port": free_port()})
     fleet = EmbeddedFleet(settings, lambda _: None, temporary=True)
     try:
