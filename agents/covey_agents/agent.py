@@ -6,6 +6,7 @@ The router imports this module but runs no agent, so the model loop is imported 
 import asyncio
 import inspect
 import pkgutil
+import re
 from typing import Any, ClassVar
 
 from covey_agents import user_code
@@ -13,12 +14,15 @@ from covey_agents.definition import SET_BY_COVEY, Definition
 from covey_agents.specialists import registry
 from covey_agents.tools.tool import ToolUse as ToolUse
 from covey_core.context import RunContext
-from covey_core.errors import SetupError, TaskFailure
+from covey_core.errors import SetupError, TaskFailure, UnsupportedAnswer
 from covey_core.messages import Message
 from covey_core.storable import as_stored, to_json
 from covey_core.tasks import Request, Result
 
 _PLAIN = (str, int, float, list, tuple, dict)
+_BRIEF_BYTES = 2000
+_FIGURE = re.compile(r"\d+(?:,\d{3}\b)*(?:\.\d+)?")
+_LIST_NUMBER = re.compile(r"^\s*\d+[.)] ", re.MULTILINE)
 
 
 class Agent:
@@ -51,7 +55,13 @@ class Agent:
 
     def respond(self, ctx: RunContext) -> Any:
         """Override this, sync or async, to return text, JSON data or a `Result`."""
-        return self.converse(ctx) if ctx.engine == "model" else self.direct(ctx)
+        if ctx.engine != "model":
+            return self.direct(ctx)
+        if self.definition.evidence_first:
+            from covey_agents.evidence import answer_from_evidence
+
+            return answer_from_evidence(self, ctx)
+        return self.converse(ctx)
 
     def ask(self, ctx: RunContext, prompt: str | None = None, **variables: Any) -> str:
         """The model's answer to a template filled from `variables`, the context and `{input}`. It may use the tools."""
@@ -78,6 +88,23 @@ class Agent:
         """Join the model's final text with the data and citations that its tool calls gave."""
         return Result(text=text)
 
+    def brief(self, ctx: RunContext, direct: Result) -> Message:
+        """With `evidence_first`: what the model is told of the direct answer, in few words."""
+        from covey_agents.prompt import shortened
+
+        return Message(role="user", content=shortened(direct.text, _BRIEF_BYTES))
+
+    def verify(self, ctx: RunContext, text: str, direct: Result, uses: list[ToolUse]) -> Result:
+        """With `evidence_first`: the model's text as a result, or `UnsupportedAnswer` to give the direct one instead.
+
+        `uses` are the direct plan's tool calls, without their arguments, and then the model's own. This checks only
+        that each number in the text was asked or found.
+        """
+        known = to_json([ctx.request.text, direct.text, direct.data, [use.result for use in uses]])
+        if unknown := _figures(text) - _figures(known):
+            raise UnsupportedAnswer(f"It gave the number {min(unknown)}, which no tool gave.")
+        return direct.model_copy(update={"text": text})
+
     def refusal(self, request: Request) -> str | None:
         """Why this installation cannot take the request, with the fix. Asked before anything is queued."""
         return None
@@ -85,6 +112,10 @@ class Agent:
     def prepare(self) -> list[str]:
         """Download and load what the agent needs, and return what an operator should know. May be called twice."""
         return []
+
+
+def _figures(text: str) -> set[str]:
+    return {figure.replace(",", "") for figure in _FIGURE.findall(_LIST_NUMBER.sub("", text))}
 
 
 def build_agent(definition: Definition) -> Agent:

@@ -51,7 +51,10 @@ class Allowlist:
         """
         approvals = self._definition.approvals
         needed = next((approvals[name] for name in names if name in approvals), tool.needs_approval)
-        return replace(tool, needs_approval=needed, safe_to_repeat=tool.safe_to_repeat and not needed)
+        is_safe = tool.safe_to_repeat and not needed
+        # An extra argument in a Python agent's own call is a bug, and one of an unsafe call may be a `dry_run`.
+        is_lenient = is_safe and not self._definition.has_own_code
+        return replace(tool, needs_approval=needed, safe_to_repeat=is_safe, drops_extra_arguments=is_lenient)
 
 
 def _load_recorded_tools(modules: Mapping[str, str]) -> dict[str, Tool]:

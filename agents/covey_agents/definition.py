@@ -100,6 +100,9 @@ class Definition(Strict):
     limits: Limits = Limits()
     cache: Cache | None = None
     stream: bool = Field(True, description="False if the model's text is changed before it becomes the answer.")
+    evidence_first: bool = Field(
+        False, description="Run the direct plan before the model, and check the model's answer against its findings."
+    )
     review: ReviewAsked = None
 
     deferrals: Texts = Field([], description="The specialists that it may hand a request to.")

@@ -20,11 +20,12 @@ _UNPARSED_CALL_MARKS = ("<tool_call>", "[TOOL_CALLS]", "<|python_tag|>", "<funct
 
 
 def run_loop(
-    ctx: RunContext, definition: Definition, messages: list[Message] | None = None
+    ctx: RunContext, definition: Definition, messages: list[Message] | None = None, *, stream: bool = True
 ) -> tuple[str, list[ToolUse]]:
     """The model's answer, and the tool calls that succeeded on the way. Anything else is a named `TaskFailure`.
 
-    `messages` takes the place of the task's history and question.
+    `messages` takes the place of the task's history and question. `stream=False` keeps the answer from being sent as
+    it is written.
     """
     model, limits, tools = ctx.model_name or "", definition.limits, ctx.tool_schemas()
     if messages is None:
@@ -35,7 +36,7 @@ def run_loop(
     uses: list[ToolUse] = []
     while True:
         fitted = prompt.fitted(model, size, tools, limits.output_tokens)
-        reply = ctx.model(ModelRequest(messages=fitted, tools=tools, is_answer=definition.stream))
+        reply = ctx.model(ModelRequest(messages=fitted, tools=tools, is_answer=stream and definition.stream))
         _check_whole(reply, definition)
         calls = reply.message.tool_calls
         if not calls:

@@ -76,6 +76,12 @@ class TaskFailure(CoveyError):
     code = "task_failed"
 
 
+class UnsupportedAnswer(TaskFailure):
+    """A model's answer does not keep to what its tools found. The message says how, and calls the answer "it"."""
+
+    code = "unsupported_answer"
+
+
 class ToolError(CoveyError):
     """A tool could not do what was asked. A model is shown the message and may try something else."""
 

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, get_type_hints, overload
 
-from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, create_model
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from covey_core.context import RunContext
 from covey_core.errors import ToolError
@@ -30,6 +31,8 @@ class Tool:
     description: str | None = None
     parameters: dict[str, Any] | None = None
     """A JSON Schema, for a function that checks its own arguments and takes them as one dict."""
+    drops_extra_arguments: bool = False
+    """Whether an argument that it does not take is left out, where that cannot change what the call means."""
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         """The plain function, for use outside a task. Inside one, `ctx.tool` adds the journal and the allowlist."""
@@ -54,8 +57,9 @@ class Tool:
         """The tool as an OpenAI function."""
         parameters = self.parameters
         if not parameters:
-            parameters = self._model.model_json_schema()
+            parameters = self._model.model_json_schema(schema_generator=_ShortSchema)
             parameters.pop("title", None)
+            parameters.pop("additionalProperties", None)
         description = self.description or inspect.getdoc(self.function) or self.name
         return {"type": "function", "function": dict(name=self.name, description=description, parameters=parameters)}
 
@@ -63,10 +67,25 @@ class Tool:
         """The arguments, converted to the function's types. Raises `ToolError` if they do not fit."""
         if self.parameters:
             return arguments
+        if self.drops_extra_arguments:
+            arguments = {name: value for name, value in arguments.items() if not self._is_harmless(name, arguments)}
         try:
             return dict(self._model.model_validate(arguments))
         except ValidationError as error:
-            raise _bad_arguments(self.name, error) from None
+            raise _bad_arguments(self.schema["function"], error) from None
+
+    def _is_harmless(self, name: str, arguments: dict[str, Any]) -> bool:
+        """Whether this is an extra argument that cannot have been meant as one of those that are missing.
+
+        Dropping the `family` of `list_species(family="Corvidae")` would list every bird.
+        """
+        fields, value = self._model.model_fields, arguments[name]
+        if name in fields:
+            return False
+        if value in (None, "", [], {}):
+            return True
+        missing = [field for each, field in fields.items() if each not in arguments]
+        return not any(_fits(value, field.annotation) for field in missing)
 
     def call(self, ctx: RunContext, arguments: dict[str, Any]) -> Any:
         """Run the function and wait for its result.
@@ -87,13 +106,36 @@ class Tool:
         return run_coroutine(result, self.timeout)
 
 
+class _ShortSchema(GenerateJsonSchema):
+    """Leaves out what tells a model nothing: titles, and that an optional argument may be null."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def default_schema(self, schema: Any) -> JsonSchemaValue:
+        inner = schema["schema"]
+        if schema.get("default", ...) is None:
+            return self.generate_inner(inner["schema"] if inner["type"] == "nullable" else inner)
+        return super().default_schema(schema)
+
+
+def _fits(value: Any, annotation: Any) -> bool:
+    try:
+        TypeAdapter(annotation).validate_python(value, strict=not isinstance(value, str))
+    except ValidationError:
+        return False
+    return True
+
+
 @dataclass(frozen=True)
 class ToolUse:
-    """A tool call that a model made and that succeeded, with its whole result."""
+    """A tool call that succeeded, with its whole result."""
 
     name: str
     arguments: dict[str, Any]
     result: Any
+    is_planned: bool = False
+    """True if the direct plan made the call before the model was asked. Its arguments are then not recorded."""
 
 
 async def _within(seconds: float, coroutine: Coroutine[Any, Any, Any]) -> Any:
@@ -145,17 +187,19 @@ def _from_langchain(theirs: Any) -> Tool:
     """Wrap a LangChain tool. It counts as unsafe to repeat unless its `metadata` says otherwise."""
     from langchain_core.utils.function_calling import convert_to_openai_tool
 
+    declared = convert_to_openai_tool(theirs)["function"]
+
     def invoke(arguments: dict[str, Any]) -> Any:
         try:
             return theirs.invoke(arguments)
         except ValidationError as error:
-            raise _bad_arguments(theirs.name, error) from None
+            raise _bad_arguments(declared, error) from None
 
     async def ainvoke(arguments: dict[str, Any]) -> Any:
         try:
             return await theirs.ainvoke(arguments)
         except ValidationError as error:
-            raise _bad_arguments(theirs.name, error) from None
+            raise _bad_arguments(declared, error) from None
 
     only_async = getattr(theirs, "coroutine", None) and not getattr(theirs, "func", None)
     metadata = theirs.metadata or {}
@@ -166,10 +210,23 @@ def _from_langchain(theirs: Any) -> Tool:
         timeout=metadata.get("timeout", Tool.timeout),
         needs_approval=metadata.get("needs_approval", False),
         description=theirs.description,
-        parameters=convert_to_openai_tool(theirs)["function"]["parameters"],
+        parameters=declared["parameters"],
     )
 
 
-def _bad_arguments(name: str, error: ValidationError) -> ToolError:
+def _bad_arguments(function: dict[str, Any], error: ValidationError) -> ToolError:
+    """Says what was wrong with a call of this OpenAI function, and what would work."""
     problems = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
-    return ToolError(f"Bad arguments for {name}: {problems}.", code="bad_arguments")
+    required = function["parameters"].get("required", ())
+    arguments = [
+        f"{name}: {_kind_of(schema)}" + ("" if name in required else " (optional)")
+        for name, schema in function["parameters"].get("properties", {}).items()
+    ]
+    usage = f"{function['name']}({', '.join(arguments)})"
+    return ToolError(f"Bad arguments for {function['name']}: {problems}. Call it as {usage}.", code="bad_arguments")
+
+
+def _kind_of(schema: dict[str, Any]) -> str:
+    if "enum" in schema:
+        return " or ".join(map(repr, schema["enum"]))
+    return " or ".join(map(_kind_of, schema.get("anyOf", ()))) or str(schema.get("type", "any"))

@@ -12,7 +12,8 @@ from covey_agents.specialists.research.tools import PAGES_AT_ONCE
 from covey_agents.specialists.research.web import services_in_use, why_no_search, wikipedia_rate
 from covey_agents.teams.parts import renumbered
 from covey_core.context import RunContext
-from covey_core.errors import ToolError
+from covey_core.errors import ToolError, UnsupportedAnswer
+from covey_core.messages import Message
 from covey_core.settings import get_settings
 from covey_core.tasks import Citation, Result
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from covey_agents.specialists.research.evidence import Evidence
 
 SOURCES = 3
+_READING_TOOLS = ("search_documents", "internet_search", "web_crawler")
 _LONGEST_FOLLOW_UP = 120
 
 
@@ -66,12 +68,49 @@ class ResearchAgent(Agent):
         data = _data(question, read, citations, problems)
         return Result(text="\n\n".join(paragraphs), data=data, citations=citations)
 
+    def brief(self, ctx: RunContext, direct: Result) -> Message:
+        """The quotes, numbered by source as `check_citations` counts them."""
+        sources = list(dict.fromkeys(citation.url for citation in direct.citations))
+        quotes = [f"[{sources.index(each.url) + 1}] {each.title}: {each.quote}" for each in direct.citations]
+        return Message(role="user", content="\n".join(quotes) or direct.text)
+
+    def verify(self, ctx: RunContext, text: str, direct: Result, uses: list[ToolUse]) -> Result:
+        """The text must cite what was read and nothing else, and say only what those sources say."""
+        from covey_agents.specialists.judge import prose
+        from covey_agents.specialists.judge.case import Case
+        from covey_agents.specialists.judge.checks.grounding import check_grounding
+        from covey_agents.specialists.research.citations import check_citations
+
+        results = [use.result for use in uses if use.name in _READING_TOOLS]
+        numbered = {url: n for n, url in enumerate(dict.fromkeys(each.url for each in direct.citations))}
+        read = sorted(_evidence(results), key=lambda each: numbered.get(each.url, len(numbered)))
+        topic = direct.data["query"]
+        text, citations, removed = check_citations(text, topic, read)
+        if removed:
+            raise UnsupportedAnswer("It cited something that was not read, or put words into a source's mouth.")
+        if not citations:
+            raise UnsupportedAnswer("It kept to no source that was read.")
+        cited = {citation.url for citation in citations}
+        sources = [f"{each.title}.\n{each.text}" for each in read if each.url in cited]
+        opinion = check_grounding(Case(question=ctx.request.text, answer=text, sources=sources))
+        if opinion.vote == "reject":
+            raise UnsupportedAnswer("It said what its sources do not support.")
+        has_new_words = prose.terms(text).keys() - prose.terms(ctx.request.text).keys()
+        if not has_new_words and not prose.numbers(text) - prose.numbers(ctx.request.text):
+            raise UnsupportedAnswer("It only said the question back.")
+        problems = _problems(results)
+        warnings = [problem for problem in problems if problem != why_no_search()]
+        if opinion.vote == "abstain":
+            warnings.append("The model's wording could not be matched to its sources. Check it against the quotes.")
+        data = _data(parse_question(topic), read, citations, problems) | {"query": topic, "removed_citations": []}
+        return Result(text=text, data=data, citations=citations, warnings=warnings)
+
     def compose(self, ctx: RunContext, text: str, uses: list[ToolUse]) -> Result:
         from covey_agents.specialists.research.citations import check_citations
 
         ctx.progress("Writing")
         question = parse_question(ctx.request.text)
-        results = [use.result for use in uses if use.name in ("search_documents", "internet_search", "web_crawler")]
+        results = [use.result for use in uses if use.name in _READING_TOOLS]
         read, problems = _evidence(results), _problems(results)
         text, citations, removed = check_citations(text, question.topic, read)
         warnings = [*removed, *problems]

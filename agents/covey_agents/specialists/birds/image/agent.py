@@ -3,6 +3,7 @@
 import re
 
 from covey_agents.agent import Agent, ToolUse
+from covey_agents.specialists.birds.checklist import get_checklist
 from covey_agents.specialists.birds.image.answer import Finding, as_result, describe, describe_classifier
 from covey_agents.specialists.birds.image.classifier import get_classifier
 from covey_agents.specialists.birds.image.local import names_in
@@ -10,8 +11,9 @@ from covey_agents.specialists.birds.image.network import NEEDS_VISION, has_visio
 from covey_agents.specialists.birds.image.settings import ImageSettings
 from covey_agents.specialists.birds.image.tools import classify_from_base64, classify_from_url, is_link
 from covey_core.context import RunContext
-from covey_core.errors import BadRequest, TaskFailure, ToolError
+from covey_core.errors import BadRequest, TaskFailure, ToolError, UnsupportedAnswer
 from covey_core.messages import Message
+from covey_core.storable import to_json
 from covey_core.tasks import Request, Result
 
 # Brackets belong to an address only in pairs, as in Wikimedia's "Robin_(male).jpg".
@@ -41,6 +43,30 @@ class ImageAgent(Agent):
             )
         findings = _classify_all(ctx, photos, {})
         return as_result(findings, f"{describe(findings)}\n\n{describe_classifier(findings)}")
+
+    def brief(self, ctx: RunContext, direct: Result) -> Message:
+        """Each photo's first candidate. Linked photos are attached too, so that a model that can see is shown them."""
+        firsts = [finding | {"candidates": finding.get("candidates", [])[:1]} for finding in direct.data["photos"]]
+        return Message(
+            role="user", content=describe(firsts), images=self._photos_in(ctx.request.question, any_link=False)
+        )
+
+    def verify(self, ctx: RunContext, text: str, direct: Result, uses: list[ToolUse]) -> Result:
+        """The text must name each photo's first candidate with its caution, and claim nothing else about a bird."""
+        from covey_agents.specialists.birds.claims import check_claims
+
+        findings = direct.data["photos"]
+        if not all("error" not in finding and _is_reported(finding, text) for finding in findings):
+            raise UnsupportedAnswer("It did not give each photo's first candidate, with the classifier's caution.")
+        records = [candidate for finding in findings for candidate in finding["candidates"]]
+        looked_up = [use.result for use in uses if use.name == "get_bird_info"]
+        records += [record for found in looked_up for record in found["species"]]
+        names = dict.fromkeys(
+            record["scientific_name"] for record in records if record.get("rank", "species") == "species"
+        )
+        birds = [get_checklist().members(name)[0] for name in names]
+        check_claims(text, ctx.request.text, birds, f"{direct.text}\n{to_json(looked_up)}")
+        return direct.model_copy(update={"text": f"{text}\n\n{describe_classifier(findings)}"})
 
     def converse(self, ctx: RunContext) -> Result:
         """Run the model loop. Linked photos are attached too, so that a model that can see is shown them."""

@@ -1,9 +1,7 @@
 """The image specialist's tools. A photo is passed by reference, so its bytes reach no prompt and no trace."""
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Annotated, Any
-
-from pydantic import Field
+from typing import TYPE_CHECKING, Any
 
 from covey_agents.specialists.birds.image.classifier import get_classifier
 from covey_agents.specialists.birds.image.local import local_species
@@ -26,16 +24,14 @@ _link_readers = ThreadPoolExecutor(8, thread_name_prefix="image-link")
 
 
 @tool(timeout=_TIMEOUT)
-def classify_from_url(ctx: RunContext, url: Annotated[str, Field(description="The photo's http(s) address.")]) -> Any:
-    """Identify the bird in a linked photo. Gives candidates with confidence, family and Red List category."""
+def classify_from_url(ctx: RunContext, url: str) -> Any:
+    """Identify the bird in a linked photo."""
     return _classify(ctx, url.strip())
 
 
 @tool(timeout=_TIMEOUT)
-def classify_from_base64(
-    ctx: RunContext, attachment: Annotated[str, Field(description="The photo's reference, att_..., not its bytes.")]
-) -> Any:
-    """Identify the bird in an uploaded photo. Gives candidates with confidence, family and Red List category."""
+def classify_from_base64(ctx: RunContext, attachment: str) -> Any:
+    """Identify the bird in an uploaded photo, given its reference att_..."""
     return _classify(ctx, attachment.strip())
 
 

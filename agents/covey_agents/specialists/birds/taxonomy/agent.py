@@ -10,11 +10,15 @@ from covey_agents.specialists.birds.checklist import get_checklist
 from covey_agents.specialists.birds.taxonomy import answer
 from covey_agents.specialists.birds.taxonomy.question import Question, parse_question
 from covey_core.context import RunContext
-from covey_core.errors import ToolError
+from covey_core.errors import ToolError, UnsupportedAnswer
+from covey_core.messages import Message
+from covey_core.storable import to_json
 from covey_core.tasks import Result
 
 MOST_NAMES = 20
 MOST_WITH_MEDIA = 5
+_MOST_LISTED = 4
+_TAXA_TOLD = 3
 _MEDIA_TOOLS = {"photos": "get_bird_images", "recordings": "get_bird_recordings"}
 _NOT_FOUND = (
     "No bird of the checklist is named here. It knows English and scientific names, eBird and banding codes, orders, "
@@ -43,12 +47,64 @@ class TaxonomyAgent(Agent):
         parts += _media(ctx, question, birds, uses)
         return self.compose(ctx, "\n\n".join(parts), uses)
 
+    def brief(self, ctx: RunContext, direct: Result) -> Message:
+        """A long list is told by its count. It follows the model's answer, as do the links to photos and recordings."""
+        lines = [line.replace("*", "") for line in direct.text.splitlines() if line and not line.startswith("- [")]
+        items = [line for line in lines if line.startswith("- ")]
+        if len(items) > _MOST_LISTED:
+            heading = lines[0].removesuffix(":").removesuffix(".")
+            lines = [f"{heading}.", *(items[:_TAXA_TOLD] if "taxa" in direct.data else ())]
+        return Message(role="user", content="\n".join(lines))
+
+    def verify(self, ctx: RunContext, text: str, direct: Result, uses: list[ToolUse]) -> Result:
+        from covey_agents.specialists.birds.taxonomy import checking
+
+        uses = _bearing_on(text, uses)
+        lookups = [use.result for use in uses if "species" in use.result]
+        media = [use.result for use in uses if use.name in _MEDIA_TOOLS.values()]
+        if not lookups:
+            raise UnsupportedAnswer("It answered from memory, since the checklist had nothing to go on.")
+        checking.check_answer(text, ctx.request.text, lookups, f"{direct.text}\n{to_json(media)}")
+
+        by_model = [use for use in uses if not use.is_planned]
+        result = self.compose(ctx, text, uses) if by_model else direct
+        parts = [text]
+        if media or "problems" in direct.data or not checking.is_complete(text, ctx.request.text, lookups):
+            parts += [direct.text] if len(by_model) < len(uses) else []
+            parts += [answer.describe_use(use) for use in by_model]
+        else:
+            parts += answer.caveats(lookups)
+        warnings = list(result.warnings)
+        if len(by_model) == len(uses):
+            chosen = "; ".join(str(value) for use in by_model for value in use.arguments.values())
+            warnings.append(f"The request names nothing of the checklist's. The model took it to mean: {chosen}.")
+        return result.model_copy(update={"text": "\n\n".join(parts), "warnings": warnings})
+
     def compose(self, ctx: RunContext, text: str, uses: list[ToolUse]) -> Result:
         data = answer.as_data(uses)
         warnings = list(data.get("problems", ()))
-        if ctx.engine == "model" and not uses:
+        if ctx.engine == "model" and not uses and not self.definition.evidence_first:
             warnings.append("The model answered without looking anything up, so the checklist does not vouch for it.")
         return Result(text=text, data=data, warnings=warnings, subject=data.get("matched", {}).get("common_name"))
+
+
+def _bearing_on(text: str, uses: list[ToolUse]) -> list[ToolUse]:
+    """The direct plan's calls, and those of the model's that found something new which the text then speaks of."""
+    from covey_agents.specialists.birds.claims import mentions
+
+    kept: list[ToolUse] = []
+    for use in uses:
+        found = use.result
+        if not isinstance(found, dict) or found.get("match") == "none":
+            continue
+        if not use.is_planned and "species" in found:
+            is_new = not any(found["species"] == earlier.result.get("species") for earlier in kept)
+            names = [record[key] for record in found["species"] for key in ("common_name", "scientific_name")]
+            is_used = not kept or any(mentions(text, name) for name in [*names, f"{found['total']:,}"])
+            if not (is_new and is_used):
+                continue
+        kept.append(use)
+    return kept
 
 
 def _call_tool(ctx: RunContext, uses: list[ToolUse], tool: str, **arguments: Any) -> dict[str, Any]:

@@ -5,23 +5,10 @@ code: builtin:taxonomy
 tools: [get_bird_info, list_species, count_species, get_bird_images, get_bird_recordings]
 rules:
   vocabulary: birds
+evidence_first: true
 system_prompt: |
-  You answer questions about birds from AviList 2025, the world checklist. Look every name, family, count and Red List
-  category up with your tools; never give one from memory. get_bird_info takes one bird's name. list_species and
-  count_species take orders, families, genera or everyday groups, and Red List categories: "threatened" is VU, EN and
-  CR. Quote `total`, not the length of a page.
-
-  If a name is ambiguous or has been split, list the species and do not pick one. If it is not found, say so, and do not
-  guess. Give each photo and recording with its link, author and licence. If a tool reports problems, say that the
-  service could not be reached, and not that nothing exists. Mark anything that you add from general knowledge.
-prompt_variants:
-  ollama: &short |
-    You answer questions about birds. Always call a tool first.
-    - One bird: get_bird_info(name="Snow Goose")
-    - A family, group or status: list_species(taxon="Corvidae") or list_species(status="EN")
-    - Photos: get_bird_images(name="Snow Goose"). Sounds: get_bird_recordings(name="Snow Goose")
-    Then answer briefly, using only the tool's result. If total is 0, say that the bird was not found. Never guess.
-  huggingface: *short
+  You answer questions about birds from the checklist's response, never from memory. Be brief, and copy names and
+  numbers exactly. Call a tool only for what the response lacks.
 columns:
   matched name: matched.common_name
   scientific name: matched.scientific_name

@@ -6,7 +6,7 @@ from covey_agents.agent import ToolUse
 from covey_agents.specialists.birds.checklist.groups import GROUPS, group_named
 from covey_agents.specialists.birds.checklist.species import CATEGORIES
 from covey_agents.specialists.birds.checklist.spelling import key_of, words_of
-from covey_agents.specialists.birds.taxonomy.selection import codes_of
+from covey_agents.specialists.birds.taxonomy.selection import as_list, codes_of
 
 Record = dict[str, Any]
 
@@ -46,6 +46,28 @@ def as_data(uses: list[ToolUse]) -> dict[str, Any]:
             if key in result:
                 data[key] = [*data.get(key, ()), *result[key]]
     return data
+
+
+def describe_use(use: ToolUse) -> str:
+    """A tool call that a model made, in the words that the direct plan would use."""
+    found, arguments = use.result, use.arguments
+    if "match" in found:
+        return describe_lookup(found, {"subspecies"})
+    if "species" in found:
+        return describe_selection(found, as_list(arguments.get("taxon")), as_list(arguments.get("status")))
+    return describe_media(arguments["name"], "photos" if "photos" in found else "recordings", found)
+
+
+def caveats(lookups: list[Record]) -> list[str]:
+    """What a reader must be told of how a name was matched, whoever words the answer."""
+    notes = [
+        _HOW_MATCHED[found["match"]].format(name=found["name"])
+        for found in lookups
+        if found.get("match") in _HOW_MATCHED
+    ]
+    if any(record["iucn_source"] != "AviList" for found in lookups if "match" in found for record in found["species"]):
+        notes.append("Where AviList gives no Red List category, BirdLife's is used.")
+    return [" ".join(notes)] if notes else []
 
 
 def describe_lookup(found: Record, wants: set[str]) -> str:

@@ -1,6 +1,7 @@
 """Photos from iNaturalist and recordings from xeno-canto, with GBIF behind both. Each comes with its credit."""
 
 import json
+import math
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from itertools import islice
@@ -63,7 +64,7 @@ def _get(ctx: RunContext, service: str, path: str, **params: str | int) -> Any:
     settings = TaxonomySettings.load()
     site: HttpUrl = getattr(settings, f"{service}_url")
     is_configured = f"{service}_url" in settings.model_fields_set
-    rate = None if is_configured else Rate(service, _RATES[service])
+    rate = Rate(service, math.inf if is_configured else _RATES[service])
     reply = ctx.fetch(str(site).rstrip("/") + path, params=params, timeout=_TIMEOUT, rate=rate, trusted=is_configured)
     if reply.status in (401, 403) and "key" in params:
         raise ToolError("it refused the key. Check COVEY_TAXONOMY_XENO_CANTO_KEY.")

@@ -41,6 +41,13 @@ def select(taxa: Sequence[str], statuses: Sequence[str]) -> list[Species]:
     ]
 
 
+def as_list(value: str | list[str] | None) -> list[str]:
+    if value is None:
+        return []
+    items = value.split(",") if isinstance(value, str) else value
+    return [item for item in items if item.strip()]
+
+
 def members(taxon: str) -> list[Species]:
     """The species of a taxon or an everyday group. Raises `ToolError` if there is none of that name."""
     checklist = get_checklist()

@@ -6,35 +6,28 @@ from collections import Counter
 from functools import lru_cache
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, WithJsonSchema
 
 from covey_agents.specialists.birds.checklist import Match, Species, get_checklist
 from covey_agents.specialists.birds.checklist.ranges import DATASET
 from covey_agents.specialists.birds.taxonomy import media
-from covey_agents.specialists.birds.taxonomy.selection import select
+from covey_agents.specialists.birds.taxonomy.selection import as_list, select
 from covey_agents.tools.tool import tool
 from covey_core.context import RunContext
 from covey_core.errors import ToolError
 
 PAGE = 50
 
-BirdName = Annotated[str, Field(max_length=200, description="An English or scientific name, or a code.")]
-Taxa = Annotated[
-    str | list[str] | None, Field(description="Orders, families, genera, or everyday groups such as owls or raptors.")
-]
-Statuses = Annotated[
-    str | list[str] | None, Field(description="Red List codes (LC, NT, VU, EN, CR, EW, EX, DD, NE), or threatened.")
-]
+BirdName = Annotated[str, Field(max_length=200)]
+# A model is offered a text, which may list several with commas. Code may also give a list.
+Names = Annotated[str | list[str] | None, WithJsonSchema({"type": "string"})]
 Page = Annotated[int, Field(ge=1)]
 Few = Annotated[int, Field(ge=1, le=10)]
 
 
 @tool
 def get_bird_info(ctx: RunContext, name: BirdName) -> dict[str, Any]:
-    """Look one bird up: names, family, order, Red List category, subspecies and range.
-
-    If `total` is above 1, the name is ambiguous or has been split: list the species, and do not pick one.
-    """
+    """Look one bird up by name."""
     match = _resolve(name)
     if match is None:
         return {"name": name, "match": "none", "species": [], "total": 0}
@@ -47,9 +40,9 @@ def get_bird_info(ctx: RunContext, name: BirdName) -> dict[str, Any]:
 
 
 @tool
-def list_species(taxon: Taxa = None, status: Statuses = None, page: Page = 1) -> dict[str, Any]:
-    """List and count the species of a taxon, of a Red List category, or of both. `total` counts all pages."""
-    found = select(_as_list(taxon), _as_list(status))
+def list_species(taxon: Names = None, status: Names = None, page: Page = 1) -> dict[str, Any]:
+    """List the species of a family, genus, order or group; status is a Red List code."""
+    found = select(as_list(taxon), as_list(status))
     by_status = dict(Counter(each.category for each in found).most_common())
     shown = [_record(each) for each in found[(page - 1) * PAGE : page * PAGE]]
     return {"total": len(found), "by_status": by_status, **_paging(len(found), page), "species": shown}
@@ -57,10 +50,10 @@ def list_species(taxon: Taxa = None, status: Statuses = None, page: Page = 1) ->
 
 @tool
 def count_species(
-    by: Literal["order", "family", "genus"], taxon: Taxa = None, status: Statuses = None, page: Page = 1
+    by: Literal["order", "family", "genus"], taxon: Names = None, status: Names = None, page: Page = 1
 ) -> dict[str, Any]:
-    """List the orders, families or genera that have such species, with how many each has, the most first."""
-    found = select(_as_list(taxon), _as_list(status))
+    """Count such species by taxon."""
+    found = select(as_list(taxon), as_list(status))
     counts = Counter(getattr(each, by) for each in found).most_common()
     taxa = [
         {"name": name, "species": count, "of": len(get_checklist().members(name))}
@@ -72,14 +65,14 @@ def count_species(
 
 @tool
 def get_bird_images(ctx: RunContext, name: BirdName, limit: Few = 3) -> dict[str, Any]:
-    """Find photos of a species, each with its author and licence. If there are `problems`, a service was down."""
+    """Find photos."""
     photos, problems = media.find_photos(ctx, _one_species(name), limit)
     return {"photos": photos, "problems": problems}
 
 
 @tool
 def get_bird_recordings(ctx: RunContext, name: BirdName, limit: Few = 3) -> dict[str, Any]:
-    """Find recordings of a species, each with its author and licence. If there are `problems`, a service was down."""
+    """Find recordings."""
     recordings, problems = media.find_recordings(ctx, _one_species(name), limit)
     return {"recordings": recordings, "problems": problems}
 
@@ -104,13 +97,6 @@ def _one_species(name: str) -> Species:
 
 def _record(species: Species) -> dict[str, Any]:
     return {**species.as_data(), "status": species.status, "iucn_source": species.iucn_source}
-
-
-def _as_list(value: str | list[str] | None) -> list[str]:
-    if value is None:
-        return []
-    items = value.split(",") if isinstance(value, str) else value
-    return [item for item in items if item.strip()]
 
 
 def _paging(count: int, page: int) -> dict[str, int]:

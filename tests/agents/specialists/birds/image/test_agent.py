@@ -171,13 +171,20 @@ def classifying_then(answer):
 
 
 def test_a_model_passes_a_reference_and_the_data_stay_the_classifiers(ask, scripted):
-    scripted.script(classifying_then("Most likely a Northern Cardinal, or perhaps a Dodo."))
+    scripted.script(classifying_then("Most likely a Northern Cardinal."))
     result = ask("red")
     assert result.engine == "model"
-    assert result.text.startswith("Most likely a Northern Cardinal, or perhaps a Dodo.\n\nClassified by")
+    assert result.text.startswith("Most likely a Northern Cardinal.\n\nClassified by")
     assert [each["label"] for each in result.data["candidates"][:2]] == ["Northern Cardinal", "Scarlet Tanager"]
     assert "Cardinalis cardinalis" in scripted.requests[1]["messages"][-1]["content"]
     assert base64.b64encode(photo("red")).decode() not in f"{scripted.requests}{ask.events}"
+
+
+def test_a_model_that_names_a_bird_of_its_own_gives_way(ask, scripted):
+    scripted.script("Most likely a Northern Cardinal, or perhaps a Dodo.")
+    result = ask("red")
+    assert result.engine == "direct"
+    assert "Dodo" not in result.text
 
 
 def test_a_model_that_drops_the_caution_is_followed_by_it(ask, scripted, default_is_missing):

@@ -117,7 +117,8 @@ def test_a_follow_up_takes_its_subject_from_the_thread_and_only_the_owners(ask):
     }
 
 
-def test_a_models_data_come_from_its_tools_and_not_its_prose(ask, scripted):
+def test_without_evidence_first_a_models_data_come_from_its_tools_and_not_its_prose(ask, scripted, write_agent):
+    write_agent("taxonomy", code="builtin:taxonomy", tools=["get_bird_info"])
     scripted.script(call("get_bird_info", name="Kea"), "The kea is a duck.", "It is a duck.")
     assert ask("What is a kea?").data["species"][0]["family"] == "Strigopidae"
     unchecked = ask("What is a kea?")

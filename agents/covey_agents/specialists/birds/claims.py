@@ -1,0 +1,135 @@
+"""Holding a model's words about birds to the records that its tools gave. Each check raises `UnsupportedAnswer`."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from covey_agents.specialists.birds.checklist import Species, get_checklist
+from covey_agents.specialists.birds.checklist.groups import GROUPS, group_named
+from covey_agents.specialists.birds.checklist.species import CATEGORIES
+from covey_agents.specialists.birds.checklist.spelling import key_of, words_of
+from covey_agents.specialists.birds.fact_check import check_bird_facts
+from covey_agents.specialists.birds.taxonomy.selection import STATUSES
+from covey_agents.specialists.judge import prose
+from covey_agents.specialists.judge.case import Case
+from covey_core.errors import UnsupportedAnswer
+
+_TAXON = re.compile(r"\b[a-z]{2,}(?:idae|iformes)\b|(?<=\bgenus )(?:is )?\W?((?-i:[A-Z][a-z]+))", re.IGNORECASE)
+_BINOMIAL = re.compile(
+    r"(?:[*_(]|\b(?:scientific|[Ll]atin) name\b[^.]{0,60}?\bis\W+)([A-Z][a-z]+ [a-z]{3,})\b(?=[*_).,\"”]|$)"
+)
+_CATEGORY_WORDS = [words for words in STATUSES if words not in ("not threatened", "not endangered")]
+_STATUS_WORDS = "|".join(words.replace(" ", r"[\s-]+") for words in _CATEGORY_WORDS)
+_STATUS = re.compile(rf"\b(?:(?i:{_STATUS_WORDS})|{'|'.join(CATEGORIES)})\b")
+_CLAUSE_END = re.compile(r"[;:]|, (?=it\b|they\b)|\b(?:and|but|while|whereas|although|though|so|because|as it)\b")
+_KIND = re.compile(
+    r"\b(?:is|are) (?:not )?(?:an? )?(?:(?:species|kind|type|member)s? of (?:the )?)?([\w-]+)\b(?! [A-Z])"
+    r"|\b([\w-]+) family\b"
+)
+_LINK = re.compile(r"https?://[^\s<>)\]]+")
+_DENIAL = re.compile(
+    r"\b(?:not|cannot|unable|n't)\b.{0,30}\b(?:find|found|place|determine|identif|provide|answer|contain|mention|specif)"
+    r"|\bno (?:information|data|record)",
+    re.IGNORECASE,
+)
+
+
+def check_claims(text: str, question: str, birds: Sequence[Species], evidence: str) -> None:
+    """Check the names, taxa, categories, numbers and links in `text`.
+
+    `birds` are the species that the tools gave, and `evidence` is all that they said, as text.
+    """
+    shown = f"{evidence}\n{question}"
+    if _DENIAL.search(text) and not _DENIAL.search(evidence):
+        raise UnsupportedAnswer("It said that the findings do not answer the question, and they do.")
+    _check_names(text, question, birds, shown)
+    for clause, subjects in _clauses(text, birds):
+        _check_categories(clause, subjects, shown)
+        _check_taxa(clause, subjects)
+    known_numbers = prose.numbers(shown)
+    for sentence in prose.sentences(_LINK.sub("", text)):
+        if unknown := prose.numbers(sentence) - known_numbers - {len(birds)}:
+            raise UnsupportedAnswer(f"It gave the number {min(unknown):,}, which no tool gave.")
+    for link in _LINK.findall(text):
+        if link.rstrip(".,") not in shown:
+            raise UnsupportedAnswer("It gave a link that no tool gave.")
+    opinion = check_bird_facts(Case(question=question, answer=text))
+    if opinion.vote == "reject":
+        raise UnsupportedAnswer(f"It contradicted the checklist: {opinion.feedback.partition(' is wrong: ')[2]}")
+
+
+def mentions(text: str, words: str) -> bool:
+    """Whether the text has these words, whatever their case, accents and hyphens."""
+    return f" {' '.join(words_of(words))} " in f" {' '.join(words_of(text))} "
+
+
+def names_bird(text: str, bird: Species) -> bool:
+    return key_of(bird.common_name) in key_of(text) or mentions(text, bird.scientific_name)
+
+
+def is_in_group(bird: Species, group: str) -> bool:
+    return not {bird.genus, bird.family, bird.order, bird.scientific_name}.isdisjoint(GROUPS[group])
+
+
+def _check_names(text: str, question: str, birds: Collection[Species], shown: str) -> None:
+    checklist = get_checklist()
+    asked = {bird for match in checklist.find_in(question) if len(match.species) == 1 for bird in match.species}
+    for match in checklist.find_in(text):
+        is_one_bird = match.kind in ("english", "scientific", "synonym") and not group_named(words_of(match.text))
+        if is_one_bird and not {*birds, *asked} & set(match.species) and not mentions(shown, match.text):
+            raise UnsupportedAnswer(f"It named the {match.species[0].common_name}, which the tools did not give.")
+    taxa = [said[1] or said[0] for said in _TAXON.finditer(text)]
+    for name in [*taxa, *_BINOMIAL.findall(text)]:
+        if not mentions(shown, name):
+            raise UnsupportedAnswer(f"It gave the name {name}, which the tools did not give.")
+
+
+def _clauses(text: str, birds: Sequence[Species]) -> list[tuple[str, list[Species]]]:
+    """Each clause, with the birds that it is about: those that it names, or else those of the clause before."""
+    subjects = list(birds) if len(birds) == 1 else []
+    clauses = []
+    for sentence in prose.sentences(text):
+        named: list[Species] = []
+        for clause in _CLAUSE_END.split(re.sub(r"^\W*(?:yes|no)\b[,.!]", "", sentence, flags=re.IGNORECASE)):
+            found = [
+                bird for match in get_checklist().find_in(clause) if len(match.species) == 1 for bird in match.species
+            ]
+            named = [*named, *(bird for bird in dict.fromkeys(found) if bird in birds and bird not in named)]
+            subjects = named or subjects
+            clauses.append((clause, subjects))
+            # In "the Kea and the Kaka are parrots" the first clause only adds a subject.
+            if _STATUS.search(clause) or _TAXON.search(clause) or re.search(r"\b(?:is|are|has|have)\b", clause):
+                named = []
+        if len(birds) > 1 and len(subjects) != 1:
+            subjects = []
+    return clauses
+
+
+def _check_categories(clause: str, subjects: Sequence[Species], shown: str) -> None:
+    clause = re.sub(r"(?i)\bred list of threatened species", "", clause)
+    for said in _STATUS.finditer(clause):
+        words = re.sub(r"[\s-]+", " ", said[0].lower())
+        codes = set(STATUSES.get(words, [said[0]]))
+        is_denied = prose.is_negated(clause[: said.start()])
+        if not subjects and not mentions(shown, words) and not codes & set(_STATUS.findall(shown)):
+            raise UnsupportedAnswer(f"It gave the category {said[0]}, which the tools did not give.")
+        for bird in subjects:
+            # In ordinary speech a Critically Endangered bird is "endangered".
+            holds = bool({bird.category, bird.iucn} & codes) or (words == "endangered" and bird.category == "CR")
+            if holds == is_denied:
+                raise UnsupportedAnswer(f"It contradicted the checklist: the {bird.common_name} is {bird.status}.")
+
+
+def _check_taxa(clause: str, subjects: Sequence[Species]) -> None:
+    """A family, an order, a genus or an everyday group that the clause puts its birds in, or keeps them out of."""
+    for bird in subjects if len(subjects) == 1 or "respectively" not in clause else ():
+        claims = [
+            (said.start(), (said[1] or said[0]).title() in (bird.family, bird.order, bird.genus))
+            for said in _TAXON.finditer(clause)
+        ]
+        for said in _KIND.finditer(clause):
+            word = said[1] or said[2]
+            if (group := group_named(words_of(word))) and not mentions(bird.common_name, word):
+                claims.append((said.end(), is_in_group(bird, group)))
+        if any(holds == prose.is_negated(clause[:at]) for at, holds in claims):
+            truth = f"the {bird.common_name} is in the family {bird.family}, of the order {bird.order}"
+            raise UnsupportedAnswer(f"It contradicted the checklist: {truth}.")

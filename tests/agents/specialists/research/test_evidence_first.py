@@ -1,0 +1,60 @@
+"""On the model engine, a model's words stand only if they keep to what was read."""
+
+import pytest
+
+from covey.testing import call
+from covey_store.knowledge.documents import save_document
+
+QUESTION = "How many pairs of herons nest at Alder Fen?"
+
+
+@pytest.fixture
+def ask(bench, scripted):
+    save_document(bench.store, "local", "fen.txt", "In 2019 the wardens counted 14 pairs of herons at Alder Fen.")
+    save_document(bench.store, "local", "mill.txt", "The tide mill was built by Anna Brook.")
+
+    def asking(text, *replies):
+        scripted.script(*replies)
+        return bench.run("research", text)[0].result
+
+    return asking
+
+
+@pytest.mark.parametrize("answer", ["There are 14 pairs of herons at Alder Fen [1].", "The wardens counted 14 pairs."])
+def test_an_answer_from_the_quotes_is_the_models_own_and_is_cited(ask, scripted, answer):
+    result = ask(QUESTION, answer)
+    assert (result.engine, result.warnings) == ("model", [])
+    assert "14 pairs" in result.citations[0].quote
+    assert result.data["found"]
+    assert scripted.count == 1
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "There are 41 pairs of herons at Alder Fen [1].",
+        "There are 14 pairs of herons at Alder Fen [7].",
+        "There are 14 pairs [https://example.org/herons].",
+        "Professor Wilkins counted 14 pairs of herons at Alder Fen [1].",
+        "Pairs of herons nest at Alder Fen [1].",
+        "I do not know.",
+    ],
+)
+def test_any_other_gives_way_to_the_quotes(ask, answer):
+    result = ask(QUESTION, answer)
+    assert result.engine == "direct"
+    assert result.text.startswith("In 2019 the wardens counted 14 pairs")
+    assert "the model's was not used" in result.warnings[0]
+
+
+def test_with_nothing_found_an_answer_from_memory_is_not_given(ask):
+    result = ask("What is the capital of Peru?", "Lima.")
+    assert not result.data["found"]
+    assert result.text.startswith("I found nothing")
+
+
+def test_the_model_may_search_again_in_other_words(ask):
+    searching = call("search_documents", query="tide mill built")
+    result = ask("Whose work is our old grinding place?", searching, "The tide mill was built by Anna Brook.")
+    assert result.engine == "model"
+    assert "Anna Brook" in result.citations[0].quote
