@@ -2,7 +2,6 @@
 
 import hmac
 import ipaddress
-import re
 from functools import lru_cache
 from typing import Annotated
 
@@ -12,13 +11,13 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from covey_core.errors import CoveyError, Forbidden
 from covey_router.caller import Caller
+from covey_router.http.console.routes import FILE_PATHS
 from covey_router.http.errors import error_response
 from covey_router.service import Service
 from covey_store.admin import keys
 
 PUBLIC_PATHS = frozenset({"/", "/healthz", "/readyz", "/docs", "/openapi.json"})
 """These need no key, and nor do the console's files. Every other path does, whether or not a route serves it."""
-_CONSOLE_FILE = re.compile(r"/console/[^/]+")
 
 
 class Unauthorized(CoveyError):
@@ -44,7 +43,7 @@ class AuthMiddleware:
 
 def _is_public(path: str) -> bool:
     path = path.rstrip("/") or "/"  # The framework redirects a trailing slash to the route without it.
-    return path in PUBLIC_PATHS or _CONSOLE_FILE.fullmatch(path) is not None
+    return path in PUBLIC_PATHS or path in FILE_PATHS
 
 
 async def identify(service: Service, headers: Headers) -> Caller:

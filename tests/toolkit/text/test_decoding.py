@@ -5,7 +5,7 @@ from covey_toolkit.text.extraction import extract
 
 SAVED = [
     ("cp1252", "Rüppell’s Vulture"),
-    ("cp1252", "café"),
+    *[("cp1252", words) for words in ("café", "Sète", "Genève", "Tromsø", "£5")],
     ("cp1252", "¿Qué pájaro es el ñandú?"),
     ("cp1252", "It’s a “robin” – isn’t it?"),
     ("cp1250", "Łódź"),

@@ -11,6 +11,8 @@ _ENCODINGS = (
     *("iso8859-2", "koi8-r", "mac-roman"),
 )
 """What spreadsheets and editors save. Among all that chardet knows, a short file often fits a DOS code page best."""
+_PRIORS = {"cp1252": 1.5}
+"""A word or two fit several code pages about equally. Most files that are not Unicode are Western."""
 _SAMPLE_BYTES = 200_000
 _BLOCK_BYTES = 2**16
 
@@ -27,10 +29,13 @@ def detect_encoding(file: BinaryIO) -> str:
     """Python's name for the encoding of a file of any size. Raises `UnicodeError` if the file is not text."""
     import chardet
 
-    detected = chardet.detect(_sample(file), max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS)
-    if detected["encoding"] is None:
+    found = chardet.detect_all(
+        _sample(file), ignore_threshold=True, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS
+    )
+    scores = {codecs.lookup(each["encoding"]).name: each["confidence"] for each in found if each["encoding"]}
+    if not scores:
         raise UnicodeError("it is not text")
-    return codecs.lookup(detected["encoding"]).name
+    return max(scores, key=lambda name: scores[name] * _PRIORS.get(name, 1))
 
 
 def _sample(file: BinaryIO) -> bytes:

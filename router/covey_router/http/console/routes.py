@@ -10,6 +10,7 @@ from covey_core.errors import NotFound
 router = APIRouter(include_in_schema=False)
 
 _FILES = {path.name: path for path in Path(__file__).with_name("static").iterdir()}
+FILE_PATHS = frozenset(f"/console/{name}" for name in _FILES)
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _HEADERS = {
     # Trusted Types makes the browser refuse innerHTML and its like, so no text can ever become markup.
