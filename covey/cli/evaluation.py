@@ -1,7 +1,9 @@
-"""`covey eval`: measuring the router and the judges against labelled data."""
+"""`covey eval`: measuring agents, the router and the judges against labelled data."""
 
+import time
+from contextlib import closing
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -10,12 +12,75 @@ from covey.cli import remote
 from covey.cli.ask import EngineChoice
 from covey_core.errors import BadRequest
 
+if TYPE_CHECKING:
+    from covey.client import Client
+    from covey.evaluation.cases import Case
+    from covey.evaluation.report import Report
+    from covey.evaluation.running import RunOptions
+
+_PROGRESS_SECONDS = 10
+
 
 def register(app: typer.Typer) -> None:
     evaluate = typer.Typer(help="Measure a part of Covey against labelled data.", no_args_is_help=True)
+    evaluate.command()(agent)
     evaluate.command()(routing)
     evaluate.command()(judge)
     app.add_typer(evaluate, name="eval")
+
+
+def agent(
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="JSONL, JSON, YAML, CSV, TSV or XLSX.")],
+    specialist: Annotated[str | None, typer.Option(help="For the rows that name none; else they are routed.")] = None,
+    engine: Annotated[EngineChoice | None, typer.Option(help="`direct` uses no language model.")] = None,
+    model: Annotated[list[str] | None, typer.Option(help="As provider:name. Give two to compare them.")] = None,
+    agents_dir: Annotated[
+        list[Path] | None, typer.Option(exists=True, help="A folder of agents. Give two to compare them.")
+    ] = None,
+    threshold: Annotated[
+        str | None, typer.Option("--threshold", "--fail-under", help="Exit with 1 under this share: 0.9 or 90%.")
+    ] = None,
+    column: Annotated[str | None, typer.Option(help="The column that holds the requests.")] = None,
+    sheet: Annotated[str | None, typer.Option(help="A workbook's sheet, by name or number.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="A text file's encoding, if it is misread.")] = None,
+    concurrency: Annotated[int, typer.Option(min=1, help="How many requests are under way at once.")] = 4,
+    timeout: Annotated[float, typer.Option(min=0, help="Seconds that one request may take.")] = 600,
+    as_json: output.Json = False,
+) -> None:
+    """Run a file of requests and expected answers, and report the share right, tokens, cost and time."""
+    from covey.evaluation import report
+    from covey.evaluation.cases import read_cases
+    from covey.evaluation.fleets import check_choices, connect_for
+    from covey.evaluation.running import RunOptions
+    from covey_toolkit.tabular import ReadOptions
+
+    least = None if threshold is None else _share(threshold)
+    models = model or []
+    _check_models(models, engine)
+    cases, notes = read_cases(file, ReadOptions(column=column, sheet=sheet, encoding=encoding))
+    for note in notes:
+        output.tell(f"Note: {note}")
+    folders: list[Path | None] = [*agents_dir] if agents_dir else [None]
+    reports = []
+    for folder in folders:
+        with connect_for(folder, models) as client:
+            check_choices(client, specialist, models)
+            for chosen in models or [""]:
+                name = " on ".join(str(part) for part in (folder, chosen) if part) or file.name
+                options = RunOptions(specialist, engine.value if engine else None, chosen or None, concurrency, timeout)
+                reports.append(_run(client, cases, options, name))
+    under = [each for each in reports if least is not None and each.accuracy < least]
+    verdict = {"threshold": least, "under_threshold": bool(under)}
+    if not as_json:
+        report.show(reports)
+    elif len(reports) == 1:
+        output.print_json({**dict(reports[0]), **verdict})
+    else:
+        output.print_json({"runs": reports, **(report.changes(*reports) if len(reports) == 2 else {}), **verdict})
+    for each in under:
+        output.tell(f"{each.name}: {each.right:,} of {each.total:,} right is under the threshold of {threshold}.")
+    if under:
+        raise typer.Exit(1)
 
 
 def routing(
@@ -79,3 +144,39 @@ def judge(
         return
     output.tell(f"{len(answered):,} of {len(cases):,} cases were judged, on {ran['model'] or 'the direct engine'}.")
     output.print_records([{"judge": k, **v} for k, v in scores.items()], ["judge", *scores["panel"]], False)
+
+
+def _share(text: str) -> float:
+    """A share from 0 to 1, written as 0.9 or 90%."""
+    advice = f"--threshold is a share such as 0.9 or 90%, and not {text}."
+    try:
+        share = float(text.replace("%", "e-2"))
+    except ValueError:
+        raise BadRequest(advice) from None
+    if not 0 <= share <= 1:
+        raise BadRequest(advice)
+    return share
+
+
+def _check_models(models: list[str], engine: EngineChoice | None) -> None:
+    if models and engine == "direct":
+        raise BadRequest("--engine direct uses no model. Leave out one of --model and --engine.")
+    for model in models:
+        if not all(model.partition(":")):
+            raise BadRequest(f"Write --model as provider:name, such as openai:{model.strip(':')}.")
+
+
+def _run(client: "Client", cases: list["Case"], options: "RunOptions", name: str) -> "Report":
+    """Run the cases once, with a line of progress now and then."""
+    from covey.evaluation.report import summarise
+    from covey.evaluation.running import run_cases
+
+    started = last_told = time.monotonic()
+    outcomes = []
+    with closing(run_cases(client, cases, options)) as run:
+        for outcome in run:
+            outcomes.append(outcome)
+            if time.monotonic() - last_told > _PROGRESS_SECONDS:
+                last_told = time.monotonic()
+                output.tell(f"{name}: {len(outcomes):,} of {len(cases):,} done")
+    return summarise(name, outcomes, time.monotonic() - started)

@@ -1,6 +1,7 @@
 """Commands on stored tasks: `trace`, `tasks`, `cancel` and `retry`."""
 
 from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -39,15 +40,19 @@ def tasks(
     state: Annotated[str | None, typer.Option(help="Only those in this state.")] = None,
     specialist: Annotated[str | None, typer.Option(help="Only this specialist's.")] = None,
     search: Annotated[str | None, typer.Option(help="Only those whose request starts with text holding this.")] = None,
-    limit: Annotated[int, typer.Option(min=1)] = 20,
+    limit: Annotated[int | None, typer.Option(min=1, help="By default 20, or all for an export.")] = None,
     as_json: output.Json = False,
+    export: Annotated[Path | None, typer.Option(help="Write them to this file, for `covey eval agent`.")] = None,
 ) -> None:
     """List your tasks, newest first."""
     from covey.connection import connect
 
     filters = {name: value for name, value in {"state": state, "specialist": specialist, "q": search}.items() if value}
+    if export:
+        _export(filters, export, limit, as_json)
+        return
     with connect(workers=False) as client:
-        found = list(islice(client.tasks(**filters), limit))
+        found = list(islice(client.tasks(**filters), limit or 20))
     if as_json:
         output.print_json(found)
     else:
@@ -73,6 +78,18 @@ def retry(task_id: TaskId, as_json: output.Json = False, force: Force = False) -
     with connect() as client:
         task = watch(client, client.retry(task_id, force=force))
     present(task, as_json)
+
+
+def _export(filters: dict[str, str], path: Path, limit: int | None, as_json: bool) -> None:
+    from covey.connection import connect
+    from covey.evaluation.export import check_target, export_tasks
+
+    check_target(path)
+    with connect(workers=False) as client:
+        notes = export_tasks(client, client.tasks(**filters), path, limit)
+    if as_json:
+        output.print_json({"file": str(path), "notes": notes})
+    output.tell("\n".join(notes))
 
 
 def _trace_tree(client: "Client", task: "Task") -> "Tree":
