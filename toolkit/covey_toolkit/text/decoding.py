@@ -11,7 +11,7 @@ _ENCODINGS = (
     *("iso8859-2", "koi8-r", "mac-roman"),
 )
 """What spreadsheets and editors save. Among all that chardet knows, a short file often fits a DOS code page best."""
-_PRIORS = {"cp1252": 1.5}
+_PRIORS = {"cp1252": 1.6}
 """A word or two fit several code pages about equally. Most files that are not Unicode are Western."""
 _SAMPLE_BYTES = 200_000
 _BLOCK_BYTES = 2**16
