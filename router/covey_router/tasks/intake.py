@@ -72,8 +72,8 @@ async def admit(service: Service, caller: Caller, submission: TaskSubmission) ->
     if not options.specialist and not service.snapshot.trained.done():
         # Waiting here holds no thread. The shield keeps a client's hang-up from cancelling the shared future.
         await asyncio.shield(asyncio.wrap_future(service.snapshot.trained))
-    is_light = len(submission.request.text) <= _SHORT_TEXT and not any(
-        message.images for message in submission.request.messages
+    is_light = all(
+        len(message.content) <= _SHORT_TEXT and not message.images for message in submission.request.messages
     )
     if options.specialist and not options.webhook and is_light:
         [outcome] = admit_many(service, caller, [submission])  # Nothing in it is slow enough to be worth a thread.
@@ -125,8 +125,7 @@ def check_webhook(settings: Settings, url: str) -> None:
 def _check(service: Service, snapshot: RoutingSnapshot, caller: Caller, submission: TaskSubmission) -> _Checked:
     request, options = submission.request, submission.options
     has_question = any(message.role == "user" for message in request.messages)
-    has_content = bool(request.text.strip() or request.images or request.context)
-    if not (has_question and has_content):
+    if not has_question or not (request.text.strip() or request.images or request.context):
         raise BadRequest("The request is empty. Give it `input` text or a photo.", code="empty_input")
     size = sum(len(message.content.encode()) for message in request.messages)
     size += len(to_json(request.context).encode()) if request.context else 0
