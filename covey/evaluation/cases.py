@@ -1,26 +1,17 @@
 """Reads a file of requests and expected answers."""
 
-import json
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast, get_args
 
-import yaml
-
 from covey.evaluation.expectations import Expectation
+from covey.evaluation.files import open_rows
 from covey.evaluation.keys import ADVICE, is_expectation, read_expectations
-from covey_agents.loading.yaml_limits import load_yaml
 from covey_core.tasks import Engine
-from covey_toolkit.tabular import BadFile, BatchLimits, ReadOptions, Row, Rows, read_rows
-from covey_toolkit.tabular.json_values import Value
+from covey_toolkit.tabular import BadFile, BatchLimits, ReadOptions, Row
 from covey_toolkit.tabular.layout import Layout, ReaderOptions, as_text, fold, listed
-from covey_toolkit.tabular.objects import read_objects
 from covey_toolkit.tabular.sheets import defuse
-from covey_toolkit.text.decoding import decode
 
-YAML_SUFFIXES = (".yaml", ".yml")
 _PROBLEMS_SHOWN = 10
 
 
@@ -44,7 +35,7 @@ def read_cases(path: Path, options: ReadOptions | None = None) -> tuple[list[Cas
     limits = BatchLimits.load()
     cases, problems = [], []
     unused: dict[str, None] = {}
-    with _open(path, reader) as rows:
+    with open_rows(path, reader) as rows:
         for count, row in enumerate(rows, 1):
             limits.check_count(count, row.line)
             try:
@@ -60,33 +51,6 @@ def read_cases(path: Path, options: ReadOptions | None = None) -> tuple[list[Cas
     if not cases:
         raise BadFile(f"{path.name} has no requests.")
     return cases, rows.notes + ([f"Not used, and so not checked: {listed(list(unused))}."] if unused else [])
-
-
-def _open(path: Path, options: ReaderOptions) -> AbstractContextManager[Rows]:
-    if path.suffix.lower() in YAML_SUFFIXES:
-        return nullcontext(read_objects(_yaml_values(path), options))
-    return read_rows(path, options)
-
-
-def _yaml_values(path: Path) -> Iterator[Value]:
-    """The items of a YAML list, which may stand under one key such as `cases`."""
-    try:
-        text = decode(path.read_bytes())
-        document = load_yaml(text)
-        node = yaml.compose(text, yaml.SafeLoader)
-    except (yaml.YAMLError, UnicodeError) as error:
-        raise BadFile(f"{path.name} is not valid YAML: {error}") from None
-    if isinstance(document, dict) and len(document) == 1:
-        (document,) = document.values()
-        node = node.value[-1][1]
-    if not isinstance(document, list):
-        raise BadFile(f"{path.name} must be a list of cases, alone or under one key such as `cases`.")
-    for item, item_node in zip(document, node.value, strict=True):
-        line = item_node.start_mark.line + 1
-        try:
-            yield Value(line, json.loads(json.dumps(item, default=str)))  # Dates become text.
-        except TypeError:
-            raise BadFile(f"Line {line}: a key is not text. Put quotes around it.", line=line) from None
 
 
 def _read_case(row: Row, options: ReaderOptions, folder: Path, is_sheet: bool) -> tuple[Case, list[str]]:

@@ -10,7 +10,7 @@ from typing import Any, cast
 import yaml
 
 from covey.client import Client
-from covey.evaluation.cases import YAML_SUFFIXES
+from covey.evaluation.files import YAML_SUFFIXES
 from covey.evaluation.running import METADATA_KEY
 from covey_core.errors import BadRequest, NotFound
 from covey_core.tasks import Request, Task

@@ -94,11 +94,20 @@ def _read_item(key: str, item: Any) -> list[Expectation]:
     cells = {str(name): value for name, value in item.items()}
     if "type" in cells:
         kind = as_text(cells.pop("type"))
-        cells[kind] = cells.pop("value", True)
-    found = read_expectations(cells)
+        if _meaning(kind) != "path":
+            cells[kind] = cells.pop("value", True)
+    data = cells.pop("data") if isinstance(cells.get("data"), dict) else {}
+    found = read_expectations(cells) + _leaves(data, "data")
     if not found:
         raise ValueError(f"'{key}' holds an empty expectation. {ADVICE}")
     return found
+
+
+def _leaves(value: Any, path: str) -> list[Expectation]:
+    """An expectation for each value of a nested object, so that the result may have other keys too."""
+    if not isinstance(value, dict):
+        return [Expectation("equals", value, path)]
+    return [each for key, inner in value.items() for each in _leaves(inner, f"{path}.{key}")]
 
 
 def _of_text(key: str, kind: Kind, value: Any, path: str | None) -> Expectation:
