@@ -13,12 +13,13 @@ import yaml
 from covey.evaluation.keys import is_expectation
 from covey_agents.loading.yaml_limits import load_yaml
 from covey_toolkit.tabular import BadFile, Rows, read_rows
-from covey_toolkit.tabular.json_values import DECODER, Value, json_values
+from covey_toolkit.tabular.json_values import DECODER, GAP, Value, json_values
 from covey_toolkit.tabular.layout import ASKING, ReaderOptions, matching
 from covey_toolkit.tabular.objects import read_objects
 from covey_toolkit.text.decoding import decode
 
 YAML_SUFFIXES = (".yaml", ".yml")
+_OBJECT = re.compile(GAP.pattern + r"(?=\{)")
 
 
 def open_rows(path: Path, options: ReaderOptions) -> AbstractContextManager[Rows]:
@@ -66,17 +67,16 @@ def _located(items: list[Any], node: yaml.Node) -> Iterator[Value]:
 
 def _values_under_key(text: str) -> Iterator[Value] | None:
     """The cases of a JSON object that holds a list of them, or None for JSON of another shape."""
-    if not text.lstrip().startswith("{"):
+    start = _OBJECT.match(text)
+    if not start:
         return None
     try:
-        document = DECODER.decode(text)
+        document, end = DECODER.raw_decode(text, start.end())
     except json.JSONDecodeError as error:
-        if error.msg == "Extra data":  # One object after another.
-            return None
         raise BadFile(f"Line {error.lineno}: It is not valid JSON: {error.msg}.", line=error.lineno) from None
     except (ValueError, RecursionError):
         return None
-    key = _key_of_cases(document)
+    key = _key_of_cases(document) if GAP.fullmatch(text, end) else None
     opening = re.search(rf'"{re.escape(key)}"\s*:\s*(?=\[)', text) if key else None
     if not opening:
         return None

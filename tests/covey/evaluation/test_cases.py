@@ -22,6 +22,7 @@ def read(name, text):
         ("a.json", '[\n{"request": "Kea?", "expected": "Nestor"}]', 2),
         ("a.json", '{"cases": [\n{"prompt": "Kea?", "expected_output": "Nestor"}]}', 2),
         ("a.json", '{"name": "Birds", "tests": [\n{"prompt": "Kea?", "ideal": "Nestor"}]}', 2),
+        ("a.json", '```json\n{"cases": [{"input": "Kea?", "expect": "Nestor"}]}\n```', 2),
         ("a.yaml", "# Birds\n- question: Kea?\n  answer: Nestor\n", 2),
         ("a.yml", "cases:\n  - input: Kea?\n    expect: {contains: Nestor}\n", 2),
         ("a.yaml", "name: Birds\ncases:\n  - input: Kea?\n    expect: [Nestor]\n", 3),
