@@ -1,4 +1,4 @@
-"""What a queued task waits for: a worker, its turn in the queue, or a slot that batches may use."""
+"""What an unstarted task waits for: its thread, a worker, its turn in the queue, or a slot that batches may use."""
 
 from datetime import UTC, datetime
 
@@ -6,12 +6,16 @@ from sqlalchemy import Connection
 
 from covey_core.tasks import State, Task, Wait
 from covey_router.service import Service
-from covey_store.tasks import backlogs, queries
+from covey_store.tasks import backlogs, queries, thread_order
 from covey_store.tasks.lifecycle import NewTask
+from covey_store.tasks.thread_order import Thread
 
 
-async def explain_queued(service: Service, tasks: list[Task]) -> None:
-    """Set `waiting_for` on each of the tasks that is queued."""
+async def explain_waits(service: Service, owner: str, tasks: list[Task]) -> None:
+    """Bring `waiting_for` up to date on each of the owner's tasks that is queued, or waits for its thread."""
+    for task in tasks:
+        if task.thread_id and task.waiting_for and task.waiting_for.reason == thread_order.REASON:
+            task.waiting_for = await service.store.aread(thread_order.wait_of, Thread(owner, task.thread_id), task.id)
     queued = [task for task in tasks if task.state == "queued"]
     if not queued:
         return
@@ -42,6 +46,8 @@ def just_queued(new: NewTask, survey: backlogs.Survey) -> Task:
         thread_id=new.thread_id,
         created_at=datetime.now(UTC),
     )
+    if new.waiting_for:
+        return task.model_copy(update={"state": State.WAITING, "waiting_for": new.waiting_for})
     backlog = backlogs.backlog_of(new)
     if new.held:
         place = survey.place(backlog, rank=survey.sizes.get(backlog, 0) + 1)

@@ -26,8 +26,9 @@ from covey_router.tasks import following, intake, positions
 from covey_router.tasks.following import follow as follow
 from covey_router.tasks.intake import Admitted, TaskSubmission
 from covey_store.knowledge import attachments
-from covey_store.tasks import backlogs, budgets, lifecycle, queries
+from covey_store.tasks import backlogs, budgets, lifecycle, queries, thread_order
 from covey_store.tasks.lifecycle import NewTask
+from covey_store.tasks.thread_order import Thread
 
 LONGEST_KEY = 255
 _NO_DEADLINE = 10**9
@@ -67,7 +68,7 @@ async def route(service: Service, caller: Caller, submission: TaskSubmission) ->
 async def get(service: Service, owner: str, task_id: str) -> Task:
     """The task as it is now. A queued one says what it waits for."""
     task = await service.store.aread(queries.get_task, owner, task_id)
-    await positions.explain_queued(service, [task])
+    await positions.explain_waits(service, owner, [task])
     return task
 
 
@@ -88,7 +89,7 @@ async def list_tasks(
 ) -> TaskPage:
     """A page of the owner's tasks, newest first. `equal` gives the value that a column must have, such as `state`."""
     page = await service.store.aread(queries.list_tasks, owner, limit=limit, before=cursor, text=text, **equal)
-    await positions.explain_queued(service, page.tasks)
+    await positions.explain_waits(service, owner, page.tasks)
     return page
 
 
@@ -147,9 +148,7 @@ def store(connection: Connection, admitted: Sequence[Admitted]) -> list[NewTask]
         if each.budget:
             budget_id, budget = each.budget
             budgets.create(connection, budget, budget_id)
-    tasks = [each.task for each in admitted]
-    lifecycle.submit(connection, tasks)
-    return tasks
+    return lifecycle.submit(connection, [each.task for each in admitted])
 
 
 async def check_rate(service: Service, caller: Caller) -> None:
@@ -184,6 +183,14 @@ def _check_depth(service: Service, survey: backlogs.Survey, owner: str, queue: s
         )
 
 
+async def _check_thread_depth(service: Service, thread: Thread) -> None:
+    """Refuse a message to a full thread. Those that wait there are in no queue's backlog yet."""
+    most = service.settings.max_queued
+    if await service.store.aread(thread_order.count_unended, thread) > most:
+        message = f"{most:,} messages wait in this thread, which is COVEY_MAX_QUEUED. Try again shortly."
+        raise Overloaded(message, code="queue_full")
+
+
 async def _queue_once(
     service: Service, caller: Caller, submission: TaskSubmission, task_id: str, key: str | None
 ) -> Task:
@@ -211,6 +218,8 @@ async def _queue(service: Service, caller: Caller, submission: TaskSubmission, *
     admitted = await intake.admit(service, caller, submission)
     survey = await service.recent(backlogs.survey)
     _check_depth(service, survey, caller.owner, admitted.task.queue)
+    if thread := admitted.task.thread:
+        await _check_thread_depth(service, thread)
     admitted = replace(admitted, task=replace(admitted.task, **identity))
     share = _share_of(service, survey, admitted.task)
     stored = await service.store.awrite_batched(_store_within_shares, (admitted, share))

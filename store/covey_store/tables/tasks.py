@@ -10,6 +10,7 @@ _UNANSWERED = sa.text("result IS NULL")
 # A query uses a partial index only if it repeats the index's condition, with no parameters.
 QUEUED_OUTSIDE_BATCHES = sa.text("state || '' = 'queued' AND batch_id IS NULL AND ancestor_batch_id IS NULL")
 """With `|| ''`, no planner is tempted to find one owner's tasks by walking all the queued ones in `tasks_by_state`."""
+UNENDED_IN_THREADS = sa.text("thread_id IS NOT NULL AND finished_at IS NULL")
 THROTTLED = {
     dialect: sa.text(f"priority = 'batch' AND {reason} IN ('budget', 'cool_down', 'rate_limit', 'retry')")
     for dialect, reason in [
@@ -95,6 +96,12 @@ tasks = Table(
     partial_index("tasks_by_due_time", "due_at"),
     partial_index("tasks_by_parent", "parent_id", "parent_step", unique=True),
     partial_index("tasks_by_thread", "thread_id", "owner", "id"),
+    sa.Index(
+        "tasks_unended_by_thread",
+        *("thread_id", "owner", "created_at", "id"),
+        sqlite_where=UNENDED_IN_THREADS,
+        postgresql_where=UNENDED_IN_THREADS,
+    ),
     partial_index("tasks_by_batch_line", "batch_id", "line", unique=True),
     partial_index("tasks_by_batch_state", "batch_id", "state", "queue", "published_at", "line"),
     partial_index("tasks_by_ancestor_batch", "ancestor_batch_id", "state", "queue", "published_at", "id"),

@@ -4,6 +4,8 @@
        ^         |-> waiting -.
        `---------'------------'    handed back, handed off, rescued or woken
 
+A task starts as waiting, not queued, if an earlier one of its thread has not ended.
+
 Each change is one guarded statement, and its event is written in the same commit. A worker's changes are guarded by
 its `Fence`: once the task is cancelled or rescued they match no row and return False.
 
@@ -29,7 +31,8 @@ from covey_store.metrics import add_usage
 from covey_store.outbox import Outbox, Step
 from covey_store.tables.columns import Json, now
 from covey_store.tables.tasks import events, task_inputs, tasks
-from covey_store.tasks import effects
+from covey_store.tasks import effects, thread_order
+from covey_store.tasks.thread_order import Thread
 
 MAX_CRASHES = 3
 SUMMARY_LENGTH = 200
@@ -71,10 +74,17 @@ class NewTask:
     """Whether it waits unpublished for the feeder, as a batch's row always does."""
     ancestor_batch_id: str | None = None
     """The batch of the row that it descends from. It waits for the feeder as that row did."""
+    waiting_for: Wait | None = None
+    """Set by `submit` on one that must wait for an earlier task of its thread."""
+
+    @property
+    def thread(self) -> Thread | None:
+        """The thread in which it takes a turn."""
+        return Thread(self.owner, self.thread_id) if self.thread_id and not self.error else None
 
     @property
     def is_published(self) -> bool:
-        return not (self.error or self.batch_id or self.ancestor_batch_id or self.held)
+        return not (self.error or self.batch_id or self.ancestor_batch_id or self.held or self.waiting_for)
 
     @property
     def specialist(self) -> str:
@@ -134,6 +144,7 @@ _ENDED = {"finished_at": now(), "lease_until": None, "due_at": None, "waiting_fo
 _FOR_DISPATCH = (t.id, t.publishes, t.queue, t.priority, t.specialist, t.seq, t.published_at)
 _FOR_ENDING = (
     *(t.id, t.seq, t.attempt, t.state, t.error, t.parent_id, t.has_children, t.owner, t.webhook, t.specialist),
+    t.thread_id,
     (t.finished_at - sa.func.coalesce(t.started_at, t.finished_at)).label("seconds"),
 )
 
@@ -156,11 +167,12 @@ _INPUTS = ("summary", "route", "metadata", "fingerprint", "request")
 _INSERT_INPUT = inserting(task_inputs, ["task_id", *_INPUTS])
 
 
-def submit(connection: Connection, new_tasks: Sequence[NewTask]) -> None:
-    """Store tasks with their routes. A second use of an idempotency key raises `IntegrityError`."""
+def submit(connection: Connection, new_tasks: Sequence[NewTask]) -> list[NewTask]:
+    """Store tasks with their routes, and return them as stored. A reused idempotency key raises `IntegrityError`."""
     if not new_tasks:
-        return
+        return []
     outbox = Outbox.of(connection)
+    new_tasks = _line_up(connection, new_tasks)
     _INSERT(connection, [_task_row(new) for new in new_tasks])
     _INSERT_INPUT(connection, [_input_row(new) for new in new_tasks])
     for new in new_tasks:
@@ -169,6 +181,28 @@ def submit(connection: Connection, new_tasks: Sequence[NewTask]) -> None:
             outbox.add_event(new.id, 2, EventType.FINISHED, Finished(state="failed", error=new.error))
         elif new.is_published:
             outbox.notifications.dispatches.append(Dispatch(new.id, 1, new.queue, new.priority, new.specialist))
+        elif new.waiting_for:
+            changes = {"state": "waiting", "waiting_for": new.waiting_for, **_NEXT_EVENT}
+            connection.execute(tasks.update().where(t.id == new.id).values(changes))
+            outbox.add_event(new.id, 2, EventType.WAITING, _waiting(new.waiting_for))
+    return new_tasks
+
+
+def _line_up(connection: Connection, new_tasks: Sequence[NewTask]) -> list[NewTask]:
+    """The tasks, with `waiting_for` set on each that has an unended one before it in its thread."""
+    threads = {thread for new in new_tasks if (thread := new.thread)}
+    # Submit against an ending, or another submit: each locks the thread before it looks, so the second sees the first.
+    thread_order.lock(connection, threads)
+    ahead = {thread: thread_order.count_unended(connection, thread) for thread in threads}
+    lined_up = []
+    for new in new_tasks:
+        wait = None
+        if thread := new.thread:
+            if ahead[thread]:
+                wait = thread_order.wait_behind(connection, thread).model_copy(update={"position": ahead[thread]})
+            ahead[thread] += 1
+        lined_up.append(replace(new, waiting_for=wait) if wait else new)
+    return lined_up
 
 
 def _routed(route: Route, queue: str) -> Routed:
@@ -254,6 +288,19 @@ def wake(connection: Connection, task_id: str) -> None:
     # comes later and finds `wake_pending`. The next claim clears the flag.
     connection.execute(tasks.update().where(t.id == task_id, _UNENDED).values(wake_pending=True))
     _requeue(connection, tasks.update().where(t.id == task_id, t.state == "waiting").values(_WOKEN))
+
+
+def advance_threads(connection: Connection, threads: Collection[Thread]) -> None:
+    """Queue the next task of each of these threads in which none is under way any more."""
+    thread_order.lock(connection, threads)
+    for thread in threads:
+        if task_id := thread_order.next_to_start(connection, thread):
+            stop_awaiting_turn(connection, [task_id])
+
+
+def stop_awaiting_turn(connection: Connection, task_ids: Collection[str]) -> None:
+    """Queue those of the tasks that wait for earlier ones of their thread."""
+    _requeue(connection, tasks.update().where(t.id.in_(task_ids), thread_order.AWAITS_TURN).values(_WOKEN))
 
 
 # Running
@@ -461,10 +508,14 @@ def _make_room_for(connection: Connection, recordings: Sequence[Recording]) -> d
     return {(task_id, attempt): seq - additions[task_id, attempt]["events"] for task_id, attempt, seq in rows}
 
 
-def park(connection: Connection, fence: Fence, wait: Wait, seconds: float | None = None) -> bool:
-    """Make a running task wait, with no worker, until `wake` is called or `seconds` have passed."""
+def park(connection: Connection, fence: Fence, wait: Wait, seconds: float | None = None, slept: float = 0) -> bool:
+    """Make a running task wait, with no worker, until `wake` is called or `seconds` have passed.
+
+    `slept` is how long this run has waited in its slot, which is no running time.
+    """
+    off_worker = _OFF_WORKER | {"running_seconds": t.running_seconds + (now() - t.claimed_at) - slept}
     changes = {"state": "waiting", "waiting_for": wait, "due_at": None if seconds is None else now() + seconds}
-    statement = tasks.update().where(fence_is_current(fence)).values(changes | _OFF_WORKER | _NEXT_EVENT)
+    statement = tasks.update().where(fence_is_current(fence)).values(changes | off_worker | _NEXT_EVENT)
     row = connection.execute(statement.returning(t.seq, t.wake_pending)).first()
     if row is None:
         return False
@@ -542,8 +593,11 @@ def cancel(connection: Connection, task_ids: Collection[str]) -> bool:
 
     A worker that is running one learns of it at its next step.
     """
-    parents = sa.select(t.parent_id).where(t.id.in_(task_ids), t.parent_id.is_not(None))
-    _lock(connection, connection.scalars(parents).all())
+    named = sa.select(t.parent_id, t.owner, t.thread_id, thread_order.AWAITS_TURN.label("awaits_turn"))
+    rows = connection.execute(named.where(t.id.in_(task_ids))).all()
+    _lock(connection, [row.parent_id for row in rows if row.parent_id])
+    # Cancel against the ending before it in its thread: that locks the thread and then this task, so this does too.
+    thread_order.lock(connection, [Thread(row.owner, row.thread_id) for row in rows if row.awaits_turn])
     return _cancel_where(connection, t.id.in_(task_ids))
 
 
@@ -652,7 +706,7 @@ def _cancel_where(connection: Connection, chosen: sa.ColumnElement[bool]) -> boo
 
 
 def _after_ending(connection: Connection, ended: Sequence[_Row]) -> None:
-    """What follows any ending: cancel the children, write the event, queue the webhook and wake the parent."""
+    """What follows any ending: cancel the children, write the event, queue the webhook, wake whoever waits."""
     outbox = Outbox.of(connection)
     for row in ended:
         if row.has_children:
@@ -667,6 +721,7 @@ def _after_ending(connection: Connection, ended: Sequence[_Row]) -> None:
             webhooks.enqueue(connection, row.owner, row.webhook, f"task.{row.state}", row.id)
         if row.parent_id:
             wake(connection, row.parent_id)
+    advance_threads(connection, {Thread(row.owner, row.thread_id) for row in ended if row.thread_id})
 
 
 def _disclose_unknown_outcomes(connection: Connection, task_id: str, error: Error | None) -> Error | None:

@@ -1,11 +1,17 @@
 """Conversations: the tasks of one owner that share a `thread_id`."""
 
+from typing import TypeVarTuple
+
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from covey_core.messages import Message
 from covey_core.tasks import Request, Result
 from covey_store.tables.tasks import task_inputs, tasks
+from covey_store.tasks import lifecycle
+from covey_store.tasks.thread_order import Thread
+
+Columns = TypeVarTuple("Columns")
 
 t = tasks.c
 
@@ -14,10 +20,8 @@ MAX_TURNS = 50
 
 def history(connection: Connection, owner: str, thread_id: str, as_of: float) -> list[Message]:
     """The latest turns that had succeeded by `as_of`, oldest first."""
-    query = (
-        sa.select(task_inputs.c.request, t.result).join_from(tasks, task_inputs).where(*_turns(owner, thread_id, as_of))
-    )
-    turns = connection.execute(query.order_by(t.id.desc()).limit(MAX_TURNS)).all()
+    query = sa.select(task_inputs.c.request, t.result).join_from(tasks, task_inputs)
+    turns = connection.execute(_latest_turns(query, owner, thread_id, as_of)).all()
     return [
         message
         for request, result in reversed(turns)
@@ -35,17 +39,22 @@ def last_specialist(connection: Connection, owner: str, thread_id: str) -> str |
 
 def answers(connection: Connection, owner: str, thread_id: str, as_of: float) -> list[tuple[str, Result]]:
     """Who answered each of the latest turns, and what, newest first."""
-    query = sa.select(t.specialist, t.result).where(*_turns(owner, thread_id, as_of))
-    rows = connection.execute(query.order_by(t.id.desc()).limit(MAX_TURNS))
+    rows = connection.execute(_latest_turns(sa.select(t.specialist, t.result), owner, thread_id, as_of))
     return [(specialist, Result.model_validate(result)) for specialist, result in rows]
 
 
 def forget(connection: Connection, owner: str, thread_id: str) -> int:
     """Take the tasks out of the conversation without deleting them, and return how many there were."""
-    return connection.execute(
-        tasks.update().where(t.thread_id == thread_id, t.owner == owner).values(thread_id=None)
-    ).rowcount
+    forgetting = tasks.update().where(t.thread_id == thread_id, t.owner == owner).values(thread_id=None)
+    forgotten = connection.execute(forgetting.returning(t.id, t.state)).all()
+    lifecycle.stop_awaiting_turn(connection, [task.id for task in forgotten if task.state == "waiting"])
+    lifecycle.advance_threads(connection, [Thread(owner, thread_id)])  # One may have come in behind them meanwhile.
+    return len(forgotten)
 
 
-def _turns(owner: str, thread_id: str, as_of: float) -> list[sa.ColumnElement[bool]]:
-    return [t.thread_id == thread_id, t.owner == owner, t.state == "succeeded", t.finished_at <= as_of]
+def _latest_turns(query: sa.Select[*Columns], owner: str, thread_id: str, as_of: float) -> sa.Select[*Columns]:
+    """Narrow a query to the latest turns, newest first by the order in which they were stored."""
+    turns = sa.select(t.id).where(t.thread_id == thread_id, t.owner == owner)
+    turns = turns.where(t.state == "succeeded", t.finished_at <= as_of)
+    latest = turns.order_by(t.id.desc()).limit(MAX_TURNS).correlate(None)
+    return query.where(t.id.in_(latest)).order_by(t.created_at.desc(), t.id.desc())

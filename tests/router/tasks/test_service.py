@@ -106,6 +106,22 @@ def test_an_owner_with_a_full_backlog_is_refused_but_can_repeat_a_request(make_s
     assert submit(strict, idempotency_key="k").id == first.id
 
 
+def test_a_message_says_which_one_it_waits_for_and_a_full_thread_is_refused(make_service):
+    service = make_service(COVEY_MAX_QUEUED=2)
+
+    def send():
+        return asyncio.run(tasks.submit(service, ANN, submission(thread_id="t")))
+
+    first, second, third = send(), send(), send()
+    assert (third.state, third.waiting_for.reason, third.waiting_for.position) == ("waiting", "thread", 2)
+    assert first.id in third.waiting_for.message
+    with pytest.raises(Overloaded, match="this thread"):
+        send()
+    asyncio.run(tasks.cancel(service, "ann", first.id))
+    wait = asyncio.run(tasks.get(service, "ann", third.id)).waiting_for
+    assert (second.id in wait.message, wait.position) == (True, 1)
+
+
 @pytest.mark.parametrize(
     "call",
     [

@@ -245,3 +245,27 @@ def test_two_reservations_cannot_both_take_the_last_of_a_budget(store, race):
 
     rooms = race(reserving("one"), reserving("two"))
     assert [room.answer for room in rooms] == ["granted", "busy"]
+
+
+def submitting(task):
+    return lambda connection: lifecycle.submit(connection, [task])
+
+
+def test_of_two_messages_sent_to_a_thread_at_once_the_second_waits(store, race):
+    first, second = new_task(thread_id="t"), new_task(thread_id="t")
+    race(submitting(first), submitting(second))
+    assert [look(store, task.id).state for task in (first, second)] == ["queued", "waiting"]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_message_sent_as_the_one_before_it_ends_is_not_left_waiting(store, race, order):
+    fence, message = claim(store, submit(store, thread_id="t")), new_task(thread_id="t")
+    race(*[finishing(fence), submitting(message)][::order])
+    assert look(store, message.id).state == "queued"
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_message_cancelled_as_its_turn_comes_passes_the_turn_on(store, race, order):
+    first, second, third = (submit(store, thread_id="t") for _ in range(3))
+    race(*[finishing(claim(store, first)), lambda connection: lifecycle.cancel(connection, [second])][::order])
+    assert [look(store, task_id).state for task_id in (second, third)] == ["cancelled", "queued"]
