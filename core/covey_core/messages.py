@@ -6,6 +6,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 from pydantic.json_schema import SkipJsonSchema
 
+Finish = Literal["stop", "tool_calls", "length", "filtered"]
+
 
 class ToolCall(BaseModel):
     id: str
@@ -38,6 +40,9 @@ class ModelRequest(BaseModel):
     temperature: float | None = None
     reasoning_effort: str | None = None
     max_output_tokens: int | None = None
+    """The most that the model may write in this call, its reasoning included."""
+    stop: list[str] | None = Field(default=None, exclude_if=lambda stop: not stop)
+    """The reply's text ends before the first of these, on every protocol."""
     output_schema: dict[str, Any] | None = None
     """A JSON Schema for the reply's text. A provider that can constrain its output to one is asked to."""
     accepts: SkipJsonSchema[Callable[[str], bool] | None] = Field(default=None, exclude=True)
@@ -49,7 +54,7 @@ class ModelRequest(BaseModel):
 class ModelReply(BaseModel):
     message: Message
     model: str
-    finish: Literal["stop", "tool_calls", "length", "filtered"] = "stop"
+    finish: Finish = "stop"
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = None

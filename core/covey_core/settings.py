@@ -92,6 +92,7 @@ class Endpoint(BaseModel):
     key_variable: str | None = None
     context_size: int | None = Field(None, gt=0)
     output_cap_field: Literal["max_completion_tokens", "max_tokens"] = "max_tokens"
+    api: Literal["chat", "responses"] | None = Field(None, description="Chat Completions or Responses.")
 
 
 class ModelProfile(BaseModel):

@@ -14,6 +14,7 @@ from covey_agents.tools import mcp_config
 from covey_agents.tools.mcp_config import MCP_PREFIX
 from covey_agents.tools.workspace import WORKSPACE_TOOLS
 from covey_core.errors import SetupError
+from covey_core.providers import LANGCHAIN_PROVIDERS
 from covey_core.settings import PROVIDERS, Settings
 from covey_core.tasks import Review
 from covey_toolkit.text.spelling import suggestion
@@ -155,6 +156,12 @@ class Checker:
     def _usable_models(self, models: Iterable[str], source: str, key: str) -> list[str]:
         """The models whose provider is known. The others are reported."""
         known = [*PROVIDERS, *self.settings.endpoints]
+        # Other programs' files name some of LangChain's providers, and load even without the package.
+        known += [
+            name
+            for name, provider in LANGCHAIN_PROVIDERS.items()
+            if name not in dialects.FOREIGN_PROVIDERS or provider.is_installed
+        ]
         kept = []
         for model in models:
             provider, _, name = model.partition(":")
@@ -162,6 +169,8 @@ class Checker:
                 kept.append(model)
             elif name and provider in dialects.FOREIGN_PROVIDERS:
                 fix = f"An [endpoints.{provider}] table in covey.toml adds it."
+                if provider in LANGCHAIN_PROVIDERS:
+                    fix += f" So does pip install {LANGCHAIN_PROVIDERS[provider].package}."
                 self.warn(source, key, f"Covey has no provider {provider}, so the default is used. {fix}")
             else:
                 fix = suggestion(provider, known) or f" The providers are: {', '.join(known)}."

@@ -1,24 +1,15 @@
-"""One LangChain chat model for each target, made on first use and shared by all threads."""
+"""Chooses the transport for each target. It is made on first use, and shared by all threads."""
 
-from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import dataclass, field
 from threading import Lock
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 from urllib.parse import urlsplit
 
-from covey_agents.models.failures import time_left
+from covey_agents.models.failures import setup_problem
 from covey_agents.models.providers import Target
+from covey_agents.models.transport import Transport
 from covey_core.errors import ModelError
 from covey_core.settings import Section
-
-if TYPE_CHECKING:
-    from collections.abc import Generator
-
-    from langchain_core.language_models import BaseChatModel
-    from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
-
-    from covey_agents.models.fast import FastPath
 
 
 class ModelClientSettings(Section):
@@ -30,39 +21,15 @@ class ModelClientSettings(Section):
 
 @dataclass
 class Client:
-    chat: "BaseChatModel"
-    fast: "FastPath | None"
-    refused: set[str] = field(default_factory=set)
-    """Parameters that the model has refused, and is no longer sent."""
+    """A model's transport, and what is known of the model."""
 
-    def exchange(
-        self,
-        messages: "list[BaseMessage]",
-        tools: list[dict[str, Any]],
-        options: dict[str, Any],
-        stream: bool,
-        deadline: float,
-    ) -> "Iterator[str | AIMessage]":
-        """Make one request. Yields the text as it is written, if streaming, and last the whole message."""
-        if self.fast:
-            yield from self.fast.exchange(messages, tools, options, stream, deadline)
-            return
-        bound = self.chat.bind_tools(tools) if tools else self.chat
-        if not stream:
-            yield bound.invoke(messages, timeout=time_left(deadline), **options)
-            return
-        chunks = []
-        source = bound.stream(messages, timeout=time_left(deadline), **options)
-        with closing(cast("Generator[AIMessageChunk]", source)) as arriving:
-            for chunk in arriving:
-                time_left(deadline)
-                chunks.append(chunk)
-                if chunk.text:
-                    yield str(chunk.text)
-        whole = chunks[0] + chunks[1:]
-        if not any(whole.response_metadata.get(key) for key in ("finish_reason", "stop_reason", "status")):
-            raise ConnectionError("the answer broke off")
-        yield whole
+    transport: Transport
+    profile: dict[str, Any]
+    """What LangChain lists about the model."""
+    refused: set[str] = field(default_factory=set)
+    """Parameters that the model does not take, and is not sent."""
+    starts_in_thought: bool = False
+    """Whether its last reply closed thoughts that it had not opened, as it does if its chat template opens them."""
 
 
 _clients: dict[Target, Client] = {}
@@ -74,27 +41,41 @@ def client_for(target: Target) -> Client:
         # Without the lock, every slot of a worker that has just started would build one.
         with _building:
             if target not in _clients:
-                _clients[target] = _build(target)
+                _clients[target] = _build_or_explain(target)
     return _clients[target]
+
+
+def _build_or_explain(target: Target) -> Client:
+    try:
+        return _build(target)
+    except ModelError:
+        raise
+    except Exception as error:
+        hint = (
+            setup_problem(error, target)
+            if target.is_langchains
+            else "Check its URL, and the proxy and certificate variables."
+        )
+        message = f"No client for {target.model} could be made ({type(error).__name__}). {hint}"
+        raise ModelError(message, code="model_rejected") from error
 
 
 def _build(target: Target) -> Client:
     _check(target)
-    from langchain.chat_models import init_chat_model
+    from langsmith.utils import tracing_is_enabled
 
-    from covey_agents.models.fast import open_fast_path
+    from covey_agents.models.chat_completions import ChatCompletions
+    from covey_agents.models.chat_models import ChatModels
+    from covey_agents.models.connections import proxy_for
 
-    # Given no key, LangChain would send OPENAI_API_KEY to whichever server this is.
-    options: dict[str, Any] = {"base_url": target.url, "api_key": target.key or "none", "max_retries": 0}
-    if target.api == "messages":
-        try:
-            return Client(init_chat_model(target.name, model_provider="anthropic", **options), None)
-        except ImportError:
-            message = f"{target.model} needs the anthropic extra: pip install '.[anthropic]' in Covey's folder."
-            raise ModelError(message, code="model_not_installed") from None
-    chat = init_chat_model(target.name, model_provider="openai", use_responses_api=target.api == "responses", **options)
-    fast = target.api == "chat" and ModelClientSettings.load().fast
-    return Client(chat, open_fast_path(chat, target) if fast else None)
+    stock = ChatModels(target)
+    if target.api != "chat" or target.is_langchains:
+        return Client(stock, stock.profile, stock.unknown_parameters())
+    proxy = proxy_for(target)
+    if tracing_is_enabled() or (proxy or "").startswith("socks") or not ModelClientSettings.load().fast:
+        return Client(stock, stock.profile)
+    headers = stock.openai_headers() if target.provider == "openai" else {}
+    return Client(ChatCompletions(target, proxy, headers), stock.profile)
 
 
 def _check(target: Target) -> None:
@@ -104,6 +85,8 @@ def _check(target: Target) -> None:
     if target.key and not (target.key.isascii() and target.key.isprintable()):
         message = f"{target.key_variable} holds a line break or another character that no key has. Copy it again."
         raise ModelError(message, code="bad_api_key")
+    if target.is_langchains:
+        return
     try:
         parts = urlsplit(target.url)
         usable = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0

@@ -15,18 +15,39 @@ if TYPE_CHECKING:
 
 _UNCONFIGURED = ModelProfile()
 _OLLAMA_CONTEXT = 4096
+_REASONING_CAP = 25_000
+_PRICE_LISTS = {
+    "azure_openai": "azure",
+    "azure_ai": "azure",
+    "bedrock": "aws",
+    "bedrock_converse": "aws",
+    "anthropic_bedrock": "aws",
+    "google_genai": "google",
+    "google_vertexai": "google",
+    "mistralai": "mistral",
+    "xai": "x-ai",
+}
+"""The names that genai-prices has for LangChain's providers, where they differ."""
 _BELOW_ANY_TIER = 16_000
 """Some models charge more for long prompts; none starts this early."""
 
 
-def price(model: str, input_tokens: int, output_tokens: int, cached_tokens: int = 0) -> float | None:
-    """US dollars, or None if unknown. `cached_tokens` is the part of the input that came from the provider's cache."""
+def price(
+    model: str, input_tokens: int, output_tokens: int, cached_tokens: int = 0, cache_write_tokens: int = 0
+) -> float | None:
+    """US dollars, or None if unknown.
+
+    `cached_tokens` and `cache_write_tokens` are the parts of the input that the provider's cache gave and took.
+    """
     configured = _configured(model)
     total = 0.0
     if configured.input_price is None or configured.output_price is None:
         listed_input = input_tokens if configured.input_price is None else 0
         listed_output = output_tokens if configured.output_price is None else 0
-        listed = _listed_price(model, listed_input, listed_output, min(cached_tokens, listed_input))
+        cached = min(cached_tokens, listed_input)
+        listed = _listed_price(
+            model, listed_input, listed_output, cached, min(cache_write_tokens, listed_input - cached)
+        )
         if listed is None:
             return None
         total = listed
@@ -35,11 +56,8 @@ def price(model: str, input_tokens: int, output_tokens: int, cached_tokens: int 
 
 def context_size(model: str) -> int | None:
     """How many tokens the model can read, or None if unknown."""
-    if size := _configured(model).context_size:
+    if size := configured_context_size(model):
         return size
-    endpoint = get_settings().endpoints.get(model.partition(":")[0])
-    if endpoint and endpoint.context_size:
-        return endpoint.context_size
     try:
         target = find_target(model)
     except ModelError:
@@ -52,6 +70,24 @@ def context_size(model: str) -> int | None:
         return int(size)
     listing = _listing(target)
     return listing.model.context_window if listing else None
+
+
+def configured_context_size(model: str) -> int | None:
+    """The context size that covey.toml gives for the model, or for its endpoint."""
+    endpoint = get_settings().endpoints.get(model.partition(":")[0])
+    return _configured(model).context_size or (endpoint.context_size if endpoint else None)
+
+
+def reasoning_cap(model: str, effort: str | None) -> int | None:
+    """An output cap with room for reasoning, which counts against it. None if the model is not known to reason."""
+    try:
+        target = find_target(model)
+    except ModelError:
+        return None
+    profile = _profile(target)
+    if effort == "none" or not (effort or profile.get("reasoning_output")):
+        return None
+    return min(_REASONING_CAP, profile.get("max_output_tokens") or _REASONING_CAP)
 
 
 def is_local(model: str) -> bool:
@@ -77,7 +113,7 @@ def _configured(model: str) -> ModelProfile:
 
 def _profile(target: Target) -> dict[str, Any]:
     try:
-        return dict(client_for(target).chat.profile or {})
+        return client_for(target).profile
     except ModelError:
         return {}
 
@@ -87,7 +123,9 @@ def _runs_in_own_ollama(target: Target) -> bool:
     return target.provider == "ollama" and not hosted
 
 
-def _listed_price(model: str, input_tokens: int, output_tokens: int, cached_tokens: int) -> float | None:
+def _listed_price(
+    model: str, input_tokens: int, output_tokens: int, cached_tokens: int, cache_writes: int
+) -> float | None:
     try:
         target = find_target(model)
     except ModelError:
@@ -96,8 +134,8 @@ def _listed_price(model: str, input_tokens: int, output_tokens: int, cached_toke
         return 0.0
     if _listing(target) is None:
         return None
-    if input_tokens > _BELOW_ANY_TIER:
-        return _calculate(target, input_tokens, output_tokens, cached_tokens)
+    if input_tokens > _BELOW_ANY_TIER or cache_writes:
+        return _calculate(target, input_tokens, output_tokens, cached_tokens, cache_writes)
     each_call, fresh, cached, written = _rates(target, int(time.time() // 60))
     return each_call + (input_tokens - cached_tokens) * fresh + cached_tokens * cached + output_tokens * written
 
@@ -111,12 +149,19 @@ def _rates(target: Target, minute: int) -> tuple[float, float, float, float]:
     return each_call, fresh, cached, written
 
 
-def _calculate(target: Target, input_tokens: int, output_tokens: int, cached_tokens: int) -> float:
+def _calculate(
+    target: Target, input_tokens: int, output_tokens: int, cached_tokens: int, cache_writes: int = 0
+) -> float:
     from genai_prices import Usage
 
     listing = _listing(target)
     assert listing is not None
-    usage = Usage(input_tokens=input_tokens, output_tokens=output_tokens, cache_read_tokens=cached_tokens)
+    usage = Usage(
+        input_tokens=input_tokens,
+        output_tokens=output_tokens,
+        cache_read_tokens=cached_tokens,
+        cache_write_tokens=cache_writes,
+    )
     return float(listing.model.calc_price(usage, listing.provider).total_price)
 
 
@@ -130,6 +175,10 @@ def _listing(target: Target) -> "PriceCalculation | None":
         name, _, server = target.name.partition(":")
         with suppress(LookupError):
             return calc_price(Usage(), name, provider_id=f"huggingface_{server}") if server else None
+        return None
+    if target.is_langchains:
+        with suppress(LookupError):
+            return calc_price(Usage(), target.name, provider_id=_PRICE_LISTS.get(target.provider, target.provider))
         return None
     with suppress(LookupError):
         return calc_price(Usage(), target.name, provider_api_url=target.url)

@@ -2,12 +2,14 @@
 
 import math
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from time import monotonic
 from typing import Any
+
+from pydantic import ValidationError
 
 from covey_agents.models.providers import Target
 from covey_core.errors import ModelError
@@ -16,25 +18,25 @@ _QUOTA = re.compile(
     r"insufficient_quota|billing_(error|hard_limit|not_active)|credit.balance|spend_limit|usage_limit_exceeded"
     r"|specified (workspace )?api usage limits"
 )
-_OVERFLOW = re.compile(
+OVERFLOW = re.compile(
     r"context.(length|window|size)|exceed_context|maximum model length|max_model_len|(prompt|input) is too long"
     r"|too many (input )?tokens|input tokens? (count )?.{0,20}exceed|max_new_tokens. must be <=|request_too_large"
 )
 _NO_MODEL = re.compile(r"model_not_(found|supported)|model\b.{0,120}(not found|does not exist)|(invalid|unknown) model")
 _BAD_KEY = re.compile(r"invalid_api_key|authentication_error|api key not valid|(incorrect|invalid) api key")
 _NO_TOOLS = re.compile(r"support tools|enable-auto-tool-choice|--jinja")
-_OBJECTION = re.compile(
-    r"support|unrecogni|unknown|unexpected|not (allowed|permitted)|extra_forbidden|deprecated|invalid.value|may only"
-    r"|must be|should be|range"
-)
-_PARAMETER_WORDS = {
-    "temperature": ("temperature",),
-    "reasoning_effort": ("effort", "thinking", "think value"),
-    "response_format": ("response_format", "json_schema", "output_config"),
-    "stream_options": ("stream_options", "include_usage"),
+_FILTERED = re.compile(r"'code': '(content_filter|content_policy_violation|invalid_prompt|\w+_policy)'")
+_STATUS_OF_KIND = {
+    "ContextOverflowError": 413,
+    "ModelAuthenticationError": 401,
+    "ModelPermissionDeniedError": 403,
+    "ModelNotFoundError": 404,
+    "ModelRateLimitError": 429,
+    "ModelInvalidRequestError": 400,
+    "ModelAPIError": 500,
 }
-_CAP_FIELD_REFUSED = re.compile(r"unsupported.parameter|unrecogni|unknown|unexpected|extra_forbidden|not permitted")
-_KEY_LIKE = re.compile(r"\b(sk-|hf_|gsk_)[\w*.-]{6,}")
+"""LangChain's own errors, by name, since importing them is slow."""
+_KEY_LIKE = re.compile(r"\b(sk-|hf_|gsk_|xai-|AIza)[\w*.-]{6,}")
 _DURATION_PART = re.compile(r"([\d.]+)(ms|s|m|h)")
 _SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
@@ -48,11 +50,18 @@ class Refusal(Exception):
         fields = error if isinstance(error, dict) else {"message": error}
         self.headers = headers or {}
         self.said = str(fields.get("message") or fields.get("detail") or error or "")
+        metadata = fields.get("metadata")
+        if isinstance(metadata, dict) and metadata.get("raw"):  # OpenRouter's own message says only that it failed.
+            self.said += f": {metadata['raw']}"
+        self.failed_call = (
+            str(fields.get("failed_generation") or self.said) if fields.get("code") == "tool_use_failed" else None
+        )
+        """What the model wrote, if Groq refused it as a malformed tool call."""
         self.param = fields.get("param")
         self.words = str(error).lower()
         self.in_a_success = status == 200 and isinstance(body, dict) and bool(body.get("error") or body.get("message"))
         # Gateways, and streams that have begun, report errors under 200, some with the real status as the code.
-        inner = fields.get("code")
+        inner = fields.get("status_code") or fields.get("code")
         self.status = inner if status == 200 and isinstance(inner, int) and inner >= 400 else status
 
 
@@ -62,32 +71,30 @@ def refusal_in(error: Exception) -> Refusal | None:
         if isinstance(cause, Refusal):
             return cause
         response = getattr(cause, "response", None)
-        if response is not None and hasattr(cause, "status_code"):
-            return Refusal(response.status_code, getattr(cause, "body", None), response.headers)
-        if body := getattr(cause, "body", None):
+        body = getattr(cause, "body", None)
+        if isinstance(response, dict) and "ResponseMetadata" in response:  # AWS
+            return Refusal(response["ResponseMetadata"].get("HTTPStatusCode", 500), str(cause))
+        status = getattr(response, "status_code", None)
+        if response is not None and status and (status != 200 or hasattr(cause, "status_code")):
+            body = body or str(cause)
+            return Refusal(
+                status, body if status != 200 or isinstance(body, dict) else {"error": body}, response.headers
+            )
+        if body:
             return Refusal(200, {"error": body})
+        status = getattr(cause, "status_code", None) or getattr(cause, "code", None)
+        if isinstance(status, int) and 400 <= status < 600:
+            return Refusal(status, str(cause))
+    for kind in type(error).__mro__:
+        if kind.__name__ in _STATUS_OF_KIND:
+            return Refusal(_STATUS_OF_KIND[kind.__name__], str(error))
     return None
 
 
-def refused_parameter(error: Exception, sent: Collection[str]) -> str | None:
-    """Which of the parameters that were sent the model objects to, if that is what the error says."""
-    refusal = refusal_in(error)
-    if refusal is None:
-        # LangChain itself objects to some, for the models that it knows.
-        words = str(error).lower() if isinstance(error, ValueError | TypeError) else ""
-    else:
-        words = refusal.words if refusal.status in (400, 422) else ""
-    if _OVERFLOW.search(words):
-        return None
-    if refusal and words and refusal.param in sent and refusal.param in _PARAMETER_WORDS:
-        return str(refusal.param)
-    for name in sent:
-        if name in _PARAMETER_WORDS:
-            if any(word in words for word in _PARAMETER_WORDS[name]) and _OBJECTION.search(words):
-                return name
-        elif name in words and _CAP_FIELD_REFUSED.search(words):
-            return name
-    return None
+def setup_problem(error: Exception, target: Target) -> str:
+    """What a provider's package says is wrong with its settings. Pydantic's own text would repeat their values."""
+    said = "; ".join(each["msg"] for each in error.errors()) if isinstance(error, ValidationError) else str(error)
+    return _quote(said, target)
 
 
 def classify(error: Exception, target: Target, timeout: float) -> ModelError:
@@ -99,10 +106,10 @@ def classify(error: Exception, target: Target, timeout: float) -> ModelError:
     if "SSLCertVerificationError" in kinds:
         fix = "If its authority is a private one, name that authority's certificate in SSL_CERT_FILE."
         return ModelError(f"The certificate of {target.address} is not trusted: {detail} {fix}", code="model_rejected")
-    if isinstance(causes[-1], TimeoutError) or "ReadTimeout" in kinds or "APITimeoutError" in kinds:
+    if isinstance(causes[-1], TimeoutError) or re.search("ReadTimeout|APITimeoutError|ModelTimeoutError", kinds):
         message = f"{target.model} at {target.address} did not answer in time ({timeout:.3g} s were allowed)."
         return ModelError(message, code="model_unavailable", transient=True)
-    if re.search(r"OSError|HTTPError|APIConnectionError", kinds):
+    if re.search(r"OSError|HTTPError|ConnectionError|IncompleteStreamError", kinds):
         fix = "Start it with `ollama serve`, or set OLLAMA_HOST." if target.provider == "ollama" else "Is it running?"
         message = f"The connection to {target.model} at {target.address} failed: {detail} {fix}"
         return ModelError(message, code="model_unavailable", transient=True)
@@ -119,16 +126,22 @@ def _of_refusal(refusal: Refusal, target: Target) -> ModelError:
     if status == 402 or _QUOTA.search(words):
         return final("quota_exhausted", f"The account behind {model} is out of credit. Add some, or raise its limit.")
     if status == 401 or (status < 429 and _BAD_KEY.search(words)):
-        fix = f"Check {target.key_variable}." if target.key_variable else "Give its endpoint a key_variable."
+        unnamed = "Check its provider's variables." if target.is_langchains else "Give its endpoint a key_variable."
+        fix = f"Check {target.key_variable}." if target.key_variable else unnamed
         return final("bad_api_key", f"{model} did not accept the key. {fix}")
     if status == 429 and "request too large" in words:
         return final("model_rejected", f"This one request is over the account's tokens a minute for {model}.")
     if status == 429 or (status == 200 and "rate_limit" in words):
         wait = _retry_after(refusal)
         return ModelError(f"{model} is rate limited. {said}", code="rate_limited", transient=True, retry_after=wait)
-    if status == 413 or _OVERFLOW.search(words):
+    if status == 413 or OVERFLOW.search(words):
         fix = f'Shorten it, or set context_size under [models."{model}"] in covey.toml so that Covey trims it to fit.'
         return final("context_overflow", f"The conversation is too long for {model}. {fix}")
+    if _FILTERED.search(words):
+        return final("content_filtered", f"The provider of {model} withheld the answer.")
+    if target.api == "chat" and "v1/responses" in words:
+        fix = 'Name it through an [endpoints.NAME] table in covey.toml that has api = "responses".'
+        return final("model_rejected", f"{model} needs the Responses API. {fix}")
     if _NO_TOOLS.search(words):
         fix = "Choose a model that can, or start vLLM with --enable-auto-tool-choice, or llama.cpp with --jinja."
         return final("model_rejected", f"{model} cannot call tools. {fix}")
@@ -138,7 +151,9 @@ def _of_refusal(refusal: Refusal, target: Target) -> ModelError:
         return final("model_not_found", f"{target.address} has no model {target.name}. {fix}")
     if status == 403:
         return final("bad_api_key", f"The key may not use {model}. Check {target.key_variable or 'the endpoint'}.")
-    if status >= 500 or status in (408, 409) or (status == 200 and refusal.in_a_success):
+    if status == 200 and re.search(r"\binvalid_(request|image)", words):
+        return final("model_rejected", f"{model} refused the request.")
+    if status >= 500 or status in (408, 409) or refusal.in_a_success or refusal.failed_call:
         wait = _retry_after(refusal)
         return ModelError(f"{model} is failing. {said}", code="model_unavailable", transient=True, retry_after=wait)
     if status < 400:
@@ -154,8 +169,8 @@ def _retry_after(refusal: Refusal) -> float | None:
                 return max(0, seconds)
     with suppress(ValueError, TypeError):
         return max(0, (parsedate_to_datetime(headers.get("retry-after", "")) - datetime.now(UTC)).total_seconds())
-    # OpenAI may say it only in the message, or in the reset time of whichever limit is used up.
-    told = re.findall(r"try again in ([\d.hms]+)", refusal.words) or [
+    # Gemini says it only in the body. So may OpenAI, or in the reset time of whichever limit is used up.
+    told = re.findall(r"(?:try again in |retry in |retry_?delay\W+)([\d.hms]+)", refusal.words) or [
         headers.get(f"x-ratelimit-reset-{limit}", "")
         for limit in ("requests", "tokens")
         if headers.get(f"x-ratelimit-remaining-{limit}") == "0"
@@ -173,7 +188,8 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 def _quote(said: str, target: Target) -> str:
     """A server's own words, short and without the key, which some servers repeat."""
-    said = said.replace(target.url, target.address)
+    if target.url:
+        said = said.replace(target.url, target.address)
     if target.key and len(target.key) >= 8:
         said = said.replace(target.key, "[key]")
     said = " ".join(_KEY_LIKE.sub("[key]", said).split())[:400].encode(errors="replace").decode()

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
-from covey_agents.models import call_model, estimate_tokens, price
+from covey_agents.definition import Limits
+from covey_agents.models import call_model, estimate_tokens, price, reasoning_cap
 from covey_core import events
 from covey_core.broker.publisher import Notifications
 from covey_core.errors import ModelError, TaskFailure
@@ -27,6 +28,7 @@ MAX_COOL_DOWNS = 200
 """A 429 uses up no try. This only keeps a task from waiting for ever on a provider that says nothing else."""
 
 _LONGEST_WAIT_IN_SLOT = 2.0
+_DEFAULT_CAP = Limits().output_tokens
 _NO_LIMITS = ModelProfile()
 _WAIT_MESSAGES = {
     "cool_down": "{model} asked for a pause.",
@@ -96,7 +98,7 @@ class ModelCall:
         run, limiter = self.run, self.run.worker.limiter
         budget_ids = run.task.budget_ids or ()
         is_fallback = model != self.request.model
-        request = self.request.model_copy(update={"model": model}) if is_fallback else self.request
+        request = self._request_for(model)
         profile = run.worker.settings.models.get(model, _NO_LIMITS)
         expected_tokens = estimate_tokens(request) if profile.tokens_per_minute or budget_ids else 0
         call_id = secrets.token_hex(8)
@@ -122,6 +124,16 @@ class ModelCall:
         if reply.finish == "length" and capped.max_output_tokens != request.max_output_tokens:
             raise TaskFailure("The budget ran out before the answer was finished.", code="budget_exceeded")
         return reply
+
+    def _request_for(self, model: str) -> ModelRequest:
+        """The request for one model. A reasoning model gets a larger output cap, unless somebody has chosen one."""
+        request = self.request
+        if model != request.model:
+            request = request.model_copy(update={"model": model})
+        if request.max_output_tokens != _DEFAULT_CAP or "output_tokens" in self.run.definition.stated_limits:
+            return request
+        cap = reasoning_cap(model, request.reasoning_effort)
+        return request.model_copy(update={"max_output_tokens": cap}) if cap else request
 
     def _send(self, model: str, request: ModelRequest, call_id: str) -> tuple[ModelReply, Usage]:
         run = self.run

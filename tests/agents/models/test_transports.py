@@ -2,6 +2,7 @@ import pytest
 
 from covey.testing import call, say, together
 from covey_agents.models import call_model, clients
+from covey_agents.models.chat_completions import ChatCompletions
 from covey_agents.models.providers import find_target
 from covey_agents.tools.catalog import builtin_tools
 from covey_core.messages import Message, ModelRequest, ToolCall
@@ -15,7 +16,7 @@ CONVERSATION = [
 
 
 @pytest.mark.parametrize("streamed", [False, True])
-def test_the_fast_path_and_the_stock_one_send_and_read_the_same(scripted, configure, streamed):
+def test_both_transports_send_and_read_the_same(scripted, configure, streamed):
     request = ModelRequest(
         messages=CONVERSATION, tools=[builtin_tools()["think"].schema], temperature=0, max_output_tokens=9
     )
@@ -24,7 +25,7 @@ def test_the_fast_path_and_the_stock_one_send_and_read_the_same(scripted, config
     for fast in (True, False):
         configure(COVEY_MODEL_CLIENT_FAST=fast)
         clients._clients.clear()
-        assert (clients.client_for(find_target("openai:scripted")).fast is not None) == fast
+        assert isinstance(clients.client_for(find_target("openai:scripted")).transport, ChatCompletions) == fast
         pieces = []
         reply = call_model(
             "openai:scripted", request, timeout=30, photo=bytes, on_text=pieces.append if streamed else None
