@@ -70,8 +70,10 @@ def _dispatch(call: ToolCall, ctx: RunContext) -> tuple[str, ToolUse | None]:
 
 def _check_whole(reply: ModelReply, definition: Definition) -> None:
     if reply.finish == "length":
+        is_blank = not reply.text and not reply.message.tool_calls
+        advice = "They all went on reasoning. Lower reasoning_effort" if is_blank else "Ask for a shorter one"
         raise TaskFailure(
-            f"The answer of {reply.model} was cut off after {reply.output_tokens:,} tokens. Ask for a shorter one, or "
+            f"The answer of {reply.model} was cut off after {reply.output_tokens:,} tokens. {advice}, or "
             f"raise limits.output_tokens ({definition.limits.output_tokens:,}) in the {definition.name} agent's file.",
             code="truncated_answer",
         )
