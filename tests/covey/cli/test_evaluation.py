@@ -15,6 +15,7 @@ def write(path, *rows):
     return path
 
 
+@pytest.mark.full
 def test_a_file_is_scored_and_fails_under_its_threshold(fleet, tmp_path):
     fleet.model.script("Paris.")
     kea = {"input": "What family is the kea in?", "specialist": "taxonomy", "engine": "direct"}
