@@ -4,7 +4,7 @@ from covey_agents.definition import Definition
 from covey_core.settings import Settings, read_variables
 from covey_core.tasks import Engine
 
-_MODEL_FOR_KEY = {"OPENAI_API_KEY": "openai:gpt-5-mini", "ANTHROPIC_API_KEY": "anthropic:claude-haiku-4-5"}
+_MODEL_FOR_KEY = {"OPENAI_API_KEY": "openai:gpt-6-luna", "ANTHROPIC_API_KEY": "anthropic:claude-haiku-4-5"}
 _SIGNS_OF_SET_UP = {
     "openai": ("OPENAI_API_KEY", "OPENAI_BASE_URL"),
     "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"),
@@ -34,7 +34,7 @@ def no_model_advice(settings: Settings) -> str:
     if settings.model:
         return "Leave `engine` unset, or set it to `model`."
     return unused_key_advice(settings) or (
-        "Set COVEY_MODEL, such as ollama:llama3.2, or openai:gpt-5-mini with OPENAI_API_KEY."
+        "Set COVEY_MODEL, such as ollama:llama3.2, or openai:gpt-6-luna with OPENAI_API_KEY."
     )
 
 

@@ -12,7 +12,7 @@ SECRETS = ["COVEY_API_KEY", "COVEY_POSTGRES_PASSWORD", "COVEY_REDIS_PASSWORD", "
 AGENTS_DIR = "./my-agents"
 HINTS = """
 # Without a model the specialists run their fixed plans. To use one:
-# COVEY_MODEL=openai:gpt-4o-mini
+# COVEY_MODEL=openai:gpt-6-luna
 # OPENAI_API_KEY=
 
 # To send the commands that you run in this folder to the fleet of docker-compose.yml:
