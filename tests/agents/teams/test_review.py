@@ -21,9 +21,8 @@ def author_and_panel(*drafts):
         if "one judge on a panel" not in system:
             return next(drafts)
         rejects = "bad" in material or ("poor" in material and "true" in system.split("Reply with")[0].lower())
-        return json.dumps(
-            {"vote": "reject" if rejects else "approve", "score": 0.1 if rejects else 0.9, "feedback": "Add a date."}
-        )
+        vote = {"vote": "reject", "score": 0.1} if rejects else {"vote": "approve", "score": 0.9}
+        return json.dumps(vote | {"feedback": "Add a date.", "sentences": ["bad", "poor"]})
 
     return reply
 

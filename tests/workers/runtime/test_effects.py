@@ -264,7 +264,7 @@ def test_a_model_that_is_handed_a_task_does_not_pay_for_it_again(bench, deploy, 
 
 def test_a_rejected_draft_is_not_revised_by_paying_again(bench, deploy, scripted):
     deploy(a="ctx.tool('pay')")
-    scripted.script(lambda _: '{"vote": "reject", "score": 0, "feedback": "No."}')
+    scripted.script(lambda _: '{"vote": "reject", "score": 0, "feedback": "No.", "sentences": ["Done."]}')
     task, _ = bench.run("a", "Go.", review={"judges": ["accuracy"]})
     assert ledger() == ["paid"]
     assert "It was not revised, since that could run pay again." in task.result.warnings

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from covey_agents.agent import Agent
+from covey_agents.specialists.judge import untyped_calls
 from covey_agents.specialists.judge.asking import ask_opinion, ask_preference
 from covey_agents.specialists.judge.cancellation import cancellable
 from covey_agents.specialists.judge.case import Case
@@ -11,6 +12,7 @@ from covey_agents.specialists.judge.checks.registry import CHECKS
 from covey_agents.specialists.judge.consensus import Decision, Votes
 from covey_agents.specialists.judge.opinion import Opinion
 from covey_agents.specialists.judge.panel import Judge, JudgeSettings, Panel, choose_panel, load_judges
+from covey_agents.structured import OPTION
 from covey_core.context import RunContext
 from covey_core.errors import BadRequest, CoveyError, SetupError, TaskFailure
 from covey_core.tasks import Request, Result
@@ -61,11 +63,27 @@ class PanelAgent(Agent):
             if case.answers and judge.check:
                 return _preference(*(_check(ctx, judge, case.about(answer)) for answer in case.answers))
             return _check(ctx, judge, case)
+        if not self.definition.options.get(OPTION):
+            return self._untyped_opinion(ctx, judge, case)
         if case.answers:
-            return ask_preference(ctx, self.definition.system_prompt, judge, case)
+            return self._compare(ctx, judge, case)
+        checked = _check(ctx, judge, case)
+        return checked if checked.exact else ask_opinion(ctx, self.definition.system_prompt, judge, case, checked)
+
+    def _compare(self, ctx: RunContext, judge: Judge, case: Case) -> Opinion:
+        """The model chooses, unless the check knows that one answer is wrong and passes the other."""
+        checked = [_check(ctx, judge, case.about(answer)) for answer in case.answers]
+        preference = _preference(*checked)
+        if preference.vote != "abstain" and any(each.exact and each.vote == "reject" for each in checked):
+            return preference.as_exact()
+        return ask_preference(ctx, self.definition.system_prompt, judge, case)
+
+    def _untyped_opinion(self, ctx: RunContext, judge: Judge, case: Case) -> Opinion:
+        if case.answers:
+            return untyped_calls.ask_preference(ctx, self.definition.system_prompt, judge, case)
         advice = _check(ctx, judge, case) if judge.check_advises_model else None
         finding = advice.feedback if advice and advice.vote == "reject" else None
-        return ask_opinion(ctx, self.definition.system_prompt, judge, case, finding)
+        return untyped_calls.ask_opinion(ctx, self.definition.system_prompt, judge, case, finding)
 
 
 def _check(ctx: RunContext, judge: Judge, case: Case) -> Opinion:
@@ -112,9 +130,11 @@ def _result(case: Case, votes: Votes, decision: Decision) -> Result:
         else:
             vote = f" ({each.vote}, {each.score:.2f})"
         lines.append(f"- {name}{vote}: {each.feedback}")
+    warnings = [f"The {name} judge abstained. {each.feedback}" for name, each in opinions if each.failed]
+    warnings += [f"{name}: {each.set_aside}" for name, each in opinions if each.set_aside]
     return Result(
         text="\n".join([f"{headline}. {decision.reason}", "", *lines]),
         engine=votes.engine,
         data=data,
-        warnings=[f"The {name} judge abstained. {each.feedback}" for name, each in opinions if each.failed],
+        warnings=warnings,
     )

@@ -18,6 +18,8 @@ class Opinion(BaseModel):
     """Whether it abstains because its model failed or answered nonsense."""
     exact: bool = False
     """Whether a check gave the vote, on a matter that it can know. No model overturns it."""
+    set_aside: str | None = None
+    """An objection of its model's that does not count, and why."""
 
     @classmethod
     def approve(cls, feedback: str, score: float = 1) -> Self:

@@ -10,8 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from covey_agents.definition import Name
 from covey_agents.loading.yaml_limits import load_yaml
 from covey_agents.specialists.judge.case import Case
-from covey_agents.specialists.judge.checks.registry import CHECKS
 from covey_agents.specialists.judge.checks.code import has_code
+from covey_agents.specialists.judge.checks.registry import CHECKS
 from covey_core.errors import BadRequest, SetupError
 from covey_core.settings import CommaList, Section
 from covey_toolkit.text.decoding import decode
@@ -41,6 +41,7 @@ class Judge(BaseModel):
     check_advises_model: bool = False
     only_for: Literal["code", "fields", "others"] | None = None
     needs_sources: bool = False
+    trusts_sources: bool = False
     verifies: bool = False
     veto: bool = False
 

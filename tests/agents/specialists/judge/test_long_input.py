@@ -6,8 +6,8 @@ from covey_agents.specialists.birds import fact_check
 from covey_agents.specialists.judge.cancellation import cancellable, checkpoint
 from covey_agents.specialists.judge.case import Case
 from covey_agents.specialists.judge.checks import conflicts
-from covey_agents.specialists.judge.checks.registry import CHECKS
 from covey_agents.specialists.judge.checks.code import has_code
+from covey_agents.specialists.judge.checks.registry import CHECKS
 from covey_agents.specialists.judge.typed import read_typed
 from covey_store.tasks import lifecycle
 

@@ -87,12 +87,21 @@ def check_grounding(case: Case) -> Opinion:
     if not claims:
         return Opinion.abstain("The answer states nothing that can be looked for in the sources.")
     if sum(len(claim.terms) for claim in claims) <= SHORT_ANSWER_TERMS:
-        return _check_short(claims, _Sources(case.sources), Sentence(case.question))
-    return _check_long(claims, _Sources([*case.sources, case.question]))
+        opinion = _check_short(claims, _Sources(case.sources), Sentence(case.question))
+    else:
+        opinion = _check_long(claims, _Sources([*case.sources, case.question]))
+    return opinion.as_exact(_is_copied(case)) if opinion.vote == "approve" else opinion
+
+
+def _is_copied(case: Case) -> bool:
+    """Whether each sentence of the answer is a whole sentence of a source."""
+    stated = {each.casefold().rstrip(".") for source in case.sources for each in prose.sentences(source)}
+    return all(each.casefold().rstrip(".") in stated for each in prose.sentences(case.answer))
 
 
 def _check_long(claims: list[Sentence], sources: _Sources) -> Opinion:
     faults, compared_all = _contradictions(claims, sources, near_copies_only=True)
+    is_contradicted = bool(faults)
     new = {claim.text: sources.lacks(claim) for claim in claims}
     general = _general(list(dict.fromkeys(word for each in new.values() for word in each.values())))
     new = {text: {k: word for k, word in each.items() if word not in (general or ())} for text, each in new.items()}
@@ -102,7 +111,7 @@ def _check_long(claims: list[Sentence], sources: _Sources) -> Opinion:
         least = min(2, max(map(len, new.values())))
         faults = {text: _absent([*each.values()]) for text, each in new.items() if len(each) >= least} | faults
     if faults:
-        return _rejection(faults, claims)
+        return _rejection(faults, claims).as_exact(is_contradicted)
     if not compared_all:
         return Opinion.abstain(f"It cannot tell: {_UNCOMPARED}.")
     return Opinion.approve("Its numbers and nearly all its words are in the sources.", 1 - count / limit / 2.5)
@@ -110,6 +119,7 @@ def _check_long(claims: list[Sentence], sources: _Sources) -> Opinion:
 
 def _check_short(claims: list[Sentence], sources: _Sources, question: Sentence) -> Opinion:
     faults, compared_all = _contradictions(claims, sources, near_copies_only=False)
+    is_contradicted = bool(faults)
     doubts = [] if compared_all else [_UNCOMPARED]
     for claim in (claim for claim in claims if claim.text not in faults):
         # What the question supplies is the topic, unless the answer only says it back.
@@ -133,7 +143,7 @@ def _check_short(claims: list[Sentence], sources: _Sources, question: Sentence) 
                 compared_all = False
                 doubts.append(_UNCOMPARED)
     if faults:
-        return _rejection(faults, claims)
+        return _rejection(faults, claims).as_exact(is_contradicted)
     if doubts:
         return Opinion.abstain(f"It cannot tell: {'; '.join(doubts)}.")
     return Opinion.approve("The sources say the same, in the same or like words.")

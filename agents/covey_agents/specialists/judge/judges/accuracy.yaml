@@ -3,5 +3,6 @@ rubric: |
   give the correction. Style and omissions are for other judges. Abstain if you do not know the facts.
 check: bird_facts
 check_advises_model: true
+trusts_sources: true
 verifies: true
 veto: true
