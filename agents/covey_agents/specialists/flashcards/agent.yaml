@@ -4,6 +4,8 @@ role: card_maker
 queue: general
 code: builtin:flashcards
 tools: [list_species, get_bird_info]
+options:
+  typed_calls: true
 system_prompt: |
   You are an expert in {subject}, and you write flashcards. Each card asks one thing, which has one right answer. The
   front does not give the answer away, and the back is as short as it can be. State only what you are sure of. If

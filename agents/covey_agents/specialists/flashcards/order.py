@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from covey_agents.specialists.flashcards.cards import Card
+from covey_agents.structured import OPTION
 from covey_core.errors import BadRequest
 from covey_core.tasks import Request
 from covey_toolkit.text.spelling import suggestion
@@ -48,7 +49,7 @@ class Order(BaseModel):
     def of(cls, request: Request, defaults: dict[str, Any]) -> Self:
         given = {key: value for key, value in request.context.items() if value is not None}
         from_text = {} if "cards" in given else _read_text(request.text)
-        wanted = defaults | from_text | given
+        wanted = {key: value for key, value in defaults.items() if key != OPTION} | from_text | given
         level = wanted.get("difficulty")
         if isinstance(level, str):
             wanted["difficulty"] = _LEVELS.get(level.lower(), level.lower())

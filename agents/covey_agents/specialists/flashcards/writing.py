@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import ValidationError
-
 from covey_agents.definition import Definition
-from covey_agents.models.replies import json_objects
 from covey_agents.prompt import system_prompt
+from covey_agents.specialists.flashcards import untyped_calls
 from covey_agents.specialists.flashcards.cards import Card
 from covey_agents.specialists.flashcards.order import Order
+from covey_agents.specialists.flashcards.replies import reply_form
+from covey_agents.structured import MISMATCH, OPTION, structured
 from covey_core.context import RunContext
 from covey_core.errors import TaskFailure
-from covey_core.messages import Message, ModelRequest
+from covey_core.messages import Message
 from covey_core.storable import to_json
 
 AT_ONCE = 20
@@ -40,14 +40,16 @@ class Writer:
         for start in range(0, order.count, AT_ONCE):
             count = min(AT_ONCE, order.count - start)
             material = {"topic": order.topic, "sources": order.sources, "already_asked": [each.front for each in cards]}
-            cards += self._ask(ctx, f"Write {count} new {order.difficulty} flashcards on this topic.", material)[:count]
+            instruction = f"Write {count} new {order.difficulty} flashcards on this topic."
+            cards += self._ask(ctx, instruction, material, count)[:count]
         return cards
 
     def rework(self, ctx: RunContext, stage: str, cards: list[Card]) -> list[Card]:
         reworked = []
         for start in range(0, len(cards), AT_ONCE):
             chunk = cards[start : start + AT_ONCE]
-            found = self._ask(ctx, f"{_STAGES[stage]} Return all {len(chunk)}.", {"cards": list(map(_plain, chunk))})
+            material = {"cards": list(map(_plain, chunk))}
+            found = self._ask(ctx, f"{_STAGES[stage]} Return all {len(chunk)}.", material, len(chunk))
             if len(found) != len(chunk):
                 raise TaskFailure(f"The model returned {len(found)} of {len(chunk)} cards.", code="malformed_cards")
             reworked += found
@@ -61,11 +63,14 @@ class Writer:
     def enrich(self, ctx: RunContext, card: Card) -> Card:
         """Add the extras that were ordered. The front and back stay as the panel approved them."""
         wanted = "; ".join(f'"{extra}", a list of {_EXTRAS[extra]}' for extra in self.order.extras)
-        found = self._ask(ctx, f"Return this card with these keys added: {wanted}.", {"card": _plain(card)})[0]
+        instruction = f"Return this card with these keys added: {wanted}."
+        found = self._ask(ctx, instruction, {"card": _plain(card)}, extras=tuple(self.order.extras))[0]
         return card.model_copy(update={extra: getattr(found, extra) for extra in self.order.extras})
 
-    def _ask(self, ctx: RunContext, instruction: str, material: dict[str, Any]) -> list[Card]:
-        """Ask the model for cards. It is asked once more if its reply has none."""
+    def _ask(
+        self, ctx: RunContext, instruction: str, material: dict[str, Any], count: int = 1, extras: tuple[str, ...] = ()
+    ) -> list[Card]:
+        """Ask the model for `count` cards, each with the `extras`. It gives at least one."""
         values = {"subject": self.order.subject or self.order.topic[:100] or "this subject"}
         messages = [
             Message(
@@ -73,29 +78,16 @@ class Writer:
             ),
             Message(role="user", content=f"{instruction}\n\n{to_json({k: v for k, v in material.items() if v})}"),
         ]
-        for _ in range(2):
-            reply = ctx.model(ModelRequest(messages=messages))
-            if cards := _cards_in(reply.text):
-                return cards
-            messages = [
-                *messages,
-                Message(role="assistant", content=reply.text or "."),
-                Message(role="user", content=_FORM),
-            ]
-        raise TaskFailure(f"{reply.model} gave no cards as JSON, twice. Choose another model.", code="malformed_cards")
+        if not self.definition.options.get(OPTION):
+            return untyped_calls.ask_for_cards(ctx, messages, _FORM)
+        try:
+            reply = structured(ctx, messages, reply_form(count, extras))
+        except TaskFailure as failure:
+            if failure.code != MISMATCH:
+                raise
+            raise TaskFailure(f"{failure.message} Choose another model.", code="malformed_cards") from None
+        return [Card(**each.model_dump()) for each in reply.cards]
 
 
 def _plain(card: Card) -> dict[str, Any]:
     return card.model_dump(include={"front", "back", "tags"})
-
-
-def _cards_in(text: str) -> list[Card]:
-    """Each card is read alone, so a reply that was cut off still gives its whole ones."""
-    cards = []
-    for found in json_objects(text, ["front", "back", "tags", *_EXTRAS]):
-        try:
-            card = Card.model_validate(found)
-        except ValidationError:
-            continue
-        cards.append(Card(**card.model_dump(include={"front", "back", "tags", *_EXTRAS})))  # No model gives a verdict.
-    return cards

@@ -14,9 +14,8 @@ def studio(body):
     """Writes one sound card and one wrong one, mends and enriches when asked, and as a judge rejects "Sydney"."""
     system, asked = body["messages"][0]["content"], body["messages"][-1]["content"]
     if "one judge on a panel" in system:
-        return json.dumps(
-            {"vote": "reject" if "Sydney" in asked else "approve", "score": 0.5, "feedback": "Check the city."}
-        )
+        vote = "reject" if "Sydney" in asked else "approve"
+        return json.dumps({"vote": vote, "score": 0.5, "feedback": "Check the city.", "sentences": ["Sydney"]})
     card = {"front": "Capital of Australia?", "back": "Canberra", "verdict": "approved"}
     if asked.startswith("Write"):
         return "Here:\n```json\n" + json.dumps(
@@ -47,6 +46,23 @@ def test_each_stage_can_be_switched_off(run_task, scripted):
     data = run_task("flashcards", "2 cards on capitals", context={"judge": False})[0].result.data
     assert [each["verdict"] for each in data["cards"]] == [None, None]
     assert scripted.count == before + 1
+
+
+def test_cards_are_asked_for_by_their_schema_and_a_missing_field_is_named(run_task, scripted):
+    scripted.script(lambda _: '{"cards": [{"front": "Capital of Peru?"}]}')
+    error = run_task("flashcards", "2 cards on capitals")[0].error
+    assert (error.code, scripted.count) == ("malformed_cards", 3)
+    assert "cards.0.back" in error.message
+    constraint = scripted.requests[0]["response_format"]["json_schema"]
+    assert (constraint["strict"], constraint["schema"]["properties"]["cards"]["maxItems"]) == (True, 2)
+
+
+def test_without_typed_calls_cards_are_asked_for_as_before(run_task, scripted, write_agent):
+    write_agent("flashcards", code="builtin:flashcards")
+    scripted.script("No.", '{"front": "Capital of Peru?", "back": "Lima"}')
+    cards = run_task("flashcards", "1 card on capitals", context={"judge": False})[0].result.data["cards"]
+    assert [each["back"] for each in cards] == ["Lima"]
+    assert not any("response_format" in each for each in scripted.requests)
 
 
 def test_without_a_model_cards_come_from_the_checklist(run_task):
