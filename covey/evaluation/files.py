@@ -44,7 +44,7 @@ def _text(path: Path, options: ReaderOptions) -> str:
 def _yaml_values(path: Path, text: str) -> Iterator[Value]:
     try:
         document = load_yaml(text)
-        node = yaml.compose(text, yaml.SafeLoader)
+        node: Any = yaml.compose(text, yaml.SafeLoader)
         document = json.loads(json.dumps(document, default=str))  # Dates become text.
     except (yaml.YAMLError, ValueError) as error:
         raise BadFile(f"{path.name} is not valid YAML: {error}") from None
