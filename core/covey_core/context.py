@@ -32,7 +32,7 @@ class Fetched:
 
 @dataclass(frozen=True)
 class Rate:
-    """How often the whole fleet may call an outside service."""
+    """How often the whole fleet may call an outside service. `math.inf` sets no limit but the service's own 429s."""
 
     service: str
     per_minute: float
@@ -171,12 +171,15 @@ class RunContext(Protocol):
         """GET through the outbound guard; raises `ToolError`. Not journalled, so call it inside a step or a tool.
 
         `trusted` is for an address that the operator configured, which may be internal; its redirects are not trusted.
+        With a `rate` it waits as `pace` does, outside `timeout`, and parks for a 429. If the 429s go on, it returns
+        the last one, or in a batch raises `TaskFailure`.
         """
 
     def pace(self, rate: Rate, patience: float) -> float:
         """Wait for the fleet's turn at a service that is not called through `fetch`, and return the seconds waited.
 
-        Raises `ToolError` at once if the turn is more than `patience` seconds away.
+        The task parks if the turn is more than `patience` seconds away (20 at least, outside a batch), and the step
+        or tool that called this then starts again. So give each call a step of its own.
         """
 
     def remaining(self) -> float:

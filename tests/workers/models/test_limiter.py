@@ -1,10 +1,13 @@
 """The fleet's rate limits, permits and cool-downs, with Redis there and away."""
 
+import time
+from contextlib import ExitStack
+from itertools import cycle, islice
+
 import fakeredis
 import pytest
 
 from covey_core.context import Rate
-from covey_core.errors import ToolError
 from covey_core.settings import ModelProfile
 from covey_workers.models.limiter import Limiter, MustWait
 from tests.servers import wait_until
@@ -127,13 +130,54 @@ def test_without_redis_a_cool_down_still_holds_in_its_own_worker(new_limiter, se
     assert refusal(limiter, ModelProfile()).reason == "cool_down"
 
 
-def test_a_service_may_be_called_in_a_short_burst_and_is_then_refused(new_limiter):
+def test_a_service_may_be_called_in_a_short_burst_and_then_each_caller_is_given_a_time(new_limiter):
     limiter, rate = new_limiter(), Rate("maps", per_minute=7.5)
-    assert [limiter.service_turn(rate, 1) for _ in range(2)] == [0, 0]
-    with pytest.raises(ToolError, match="used up its rate for maps"):
-        limiter.service_turn(rate, 1)
+    assert [limiter.service_turn(rate, 1, caller) for caller in "ab"] == [0, 0]
+    waits = []
+    for caller in "cdc":
+        with pytest.raises(MustWait) as raised:
+            limiter.service_turn(rate, 1, caller)
+        waits.append(raised.value.seconds)
+    assert waits == pytest.approx([4, 14, 4], abs=1)
 
 
 def test_without_redis_each_call_to_a_service_waits_one_turn(new_limiter, server):
     server.connected = False
-    assert new_limiter().service_turn(Rate("maps", per_minute=75), 5) == 1
+    assert new_limiter().service_turn(Rate("maps", per_minute=75), 5, "a") == 1
+
+
+def calls_at_once(new_limiter, models, priority="batch", profile=None):
+    """How many of eight calls, each from another worker, get their turn together."""
+    with ExitStack() as stack:
+        for count, model in enumerate(islice(cycle(models), 8)):
+            try:
+                stack.enter_context(new_limiter().turn(model, profile or ModelProfile(), priority, 0, time.sleep))
+            except MustWait:
+                return count
+    return 8
+
+
+def test_the_models_of_one_ollama_share_a_few_calls_unless_told_otherwise(new_limiter):
+    assert calls_at_once(new_limiter, ["ollama:a", "ollama:b"]) == 2
+    assert calls_at_once(new_limiter, ["ollama:a", "ollama:b"], "interactive") == 3
+    assert calls_at_once(new_limiter, ["ollama:a"], "interactive", ModelProfile(concurrent_calls=6)) == 6
+
+
+@pytest.mark.parametrize(
+    ("model", "url", "expected"),
+    [
+        ("lm-studio:a", "http://127.0.0.1:9000/v1", 2),
+        ("local:a", "http://127.0.0.1:9000/v1", 2),
+        ("lab:a", "http://localhost:11434/v1", 2),
+        ("lab:a", "http://127.0.0.1:9000/v1", 8),
+        ("openai:a", "http://127.0.0.1:9000/v1", 8),
+        ("ollama:a-cloud", "http://127.0.0.1:9000/v1", 8),
+    ],
+)
+def test_a_local_server_is_known_by_its_name_or_port_not_by_loopback(
+    new_limiter, configure, tmp_path, model, url, expected
+):
+    tables = [f'[endpoints.{name}]\nurl = "{url}"\n' for name in ("lm-studio", "local", "lab")]
+    (tmp_path / "covey.toml").write_text("".join(tables))
+    configure(OPENAI_BASE_URL=url)
+    assert calls_at_once(new_limiter, [model]) == expected

@@ -10,20 +10,20 @@ import secrets
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from redis import Redis, RedisError
 
 from covey_core.context import Rate
-from covey_core.errors import ToolError
 from covey_core.settings import ModelProfile
 from covey_core.tasks import Priority
+from covey_workers.models import local_servers
 
 _HEADROOM = 0.95
 """The share of a limit that is used. Calls reach a provider less evenly than they are sent."""
 _TOKEN_BURST = 2.0
 _SERVICE_BURST = 15.0
-_BOOKS_AHEAD: dict[Priority, float] = {"batch": 1.5, "interactive": 20.0}
+BOOKS_AHEAD: dict[Priority, float] = {"batch": 1.5, "interactive": 20.0}
 """Interactive calls may book further ahead, so they win every turn that they want, and a batch gets the rest."""
 _LONGEST_WAIT_IN_SLOT = 2.0
 _COOL_DOWN_CHECK_SECONDS = 0.05
@@ -52,7 +52,7 @@ class _Pace:
 
 
 class Limiter:
-    """One process's access to the limits. A permit is the right to one of a model's `concurrent_calls`."""
+    """One process's access to the limits. A permit is the right to one of a model's or a server's concurrent calls."""
 
     def __init__(self, redis: Redis, lease_seconds: float) -> None:
         self._redis = redis
@@ -91,11 +91,14 @@ class Limiter:
         try:
             try:
                 self._wait_out_cool_down(model, sleep)
+                share = 1 - profile.interactive_share if priority == "batch" else 1
                 if profile.concurrent_calls:
-                    permit = self._take_permit(model, profile, priority, sleep)
+                    permit = self._take_permit(model, profile.concurrent_calls * share, sleep)
+                elif server := local_servers.local_server(model):
+                    permit = self._take_permit(server, local_servers.CONCURRENT_CALLS * share, sleep)
                 paces = _paces(model, profile, tokens)
                 if paces:
-                    wait = self._book(paces, _BOOKS_AHEAD[priority])
+                    wait = self._book(paces, BOOKS_AHEAD[priority])
                     sleep(wait)
                 pause = self.cooling(model)
                 if pause:  # It began while this call waited. All such calls would otherwise leave together after it.
@@ -116,17 +119,23 @@ class Limiter:
             with suppress(RedisError):
                 self._redis.zincrby(pace.key, pace.seconds, "next")
 
-    def service_turn(self, rate: Rate, longest_wait: float) -> float:
-        """Book a call to an outside service, and return the wait until it. Raises `ToolError` if that is too long."""
+    def service_turn(self, rate: Rate, longest_wait: float, caller: str) -> float:
+        """Book a call to an outside service, and return the wait until it. Raises `MustWait` if that is too long.
+
+        A `caller` that comes back early, woken by another of its task's waits, keeps the time that it was given.
+        """
         seconds = (60 + _SERVICE_BURST) / rate.per_minute
         pace = _Pace(f"covey:service:{rate.service}", seconds, _SERVICE_BURST)
+        appointment = f"{pace.key}:{caller}"
         try:
-            return self._book([pace], longest_wait, will_return=False)
+            milliseconds_left = self._redis.pttl(appointment)
+            return self._book([pace], longest_wait, return_in=max(0, milliseconds_left) / 1000)
         except MustWait as wait:
-            message = f"The fleet has used up its rate for {rate.service}; try again in {wait.seconds:.0f} s."
-            raise ToolError(message, code="rate_limited") from None
+            with suppress(RedisError):
+                self._redis.set(appointment, 1, px=max(1, int(wait.seconds * 1000)))
+            raise
         except RedisError:
-            return min(seconds, longest_wait)
+            return max(0, min(seconds, longest_wait))
 
     def renew_permits(self) -> None:
         """Extend this process's permits by one lease. Those of a dead worker so come free when its tasks do."""
@@ -151,32 +160,36 @@ class Limiter:
                 raise MustWait("cool_down", pause)
             sleep(pause + random.uniform(0, 0.2))
 
-    def _take_permit(
-        self, model: str, profile: ModelProfile, priority: Priority, sleep: Callable[[float], None]
-    ) -> str:
-        """Add a permit to the model's set, and keep it if the set is then within the limit. Tries for a short time."""
-        key, permit = f"covey:calls:{model}", secrets.token_hex(8)
-        share = 1 - profile.interactive_share if priority == "batch" else 1
-        most = max(1, math.floor((profile.concurrent_calls or 1) * share))
+    def _take_permit(self, name: str, limit: float, sleep: Callable[[float], None]) -> str:
+        """Take one of the permits of a model or a server. Tries for a short time."""
+        key, permit = f"covey:calls:{name}", secrets.token_hex(8)
+        most = max(1, math.floor(limit))
         give_up = time.monotonic() + _LONGEST_WAIT_IN_SLOT
         while time.monotonic() < give_up:
-            now = self._now()
-            with self._redis.pipeline() as pipe:
-                pipe.zremrangebyscore(key, 0, now)
-                pipe.zadd(key, {permit: now + self._lease_seconds})
-                pipe.zcard(key)
-                taken = pipe.execute()[-1]
-            if taken <= most:
+            if self._add_permit(key, permit, most):
                 self._permits[permit] = key
                 return permit
-            self._redis.zrem(key, permit)
             sleep(random.uniform(0.02, 0.2))
         raise MustWait("rate_limit", random.uniform(0.5, 4))
 
-    def _book(self, paces: list[_Pace], longest_wait: float, *, will_return: bool = True) -> float:
+    def _add_permit(self, key: str, permit: str, most: int) -> bool:
+        """Add a permit to a set, and keep it if the set is then within the limit."""
+        now = self._now()
+        if self._redis.zcount(key, now, "+inf") >= most:  # Or the tries of many waiting calls would keep it full.
+            return False
+        with self._redis.pipeline() as pipe:
+            pipe.zremrangebyscore(key, 0, now)
+            pipe.zadd(key, {permit: now + self._lease_seconds})
+            pipe.zcard(key)
+            taken: int = pipe.execute()[-1]
+        if taken > most:
+            self._redis.zrem(key, permit)
+        return taken <= most
+
+    def _book(self, paces: list[_Pace], longest_wait: float, *, return_in: float = 0) -> float:
         """Take the next turn on each timetable, and return the wait until the latest of them.
 
-        If that is too long, the turns are given back and this raises `MustWait`.
+        If that is too long, the turns are given back and this raises `MustWait`: for `return_in` seconds, if given.
         """
         wait = self._advance(paces, "next", 0)
         if wait <= longest_wait:
@@ -185,10 +198,9 @@ class Limiter:
             for pace in paces:
                 pipe.zincrby(pace.key, -pace.seconds, "next")
             pipe.execute()
-        if will_return:
-            # Those turned away come back spread out at the same pace, not all at once to be turned away again.
-            wait = self._advance(paces, "return", wait - longest_wait)
-        raise MustWait("rate_limit", wait)
+        # Those turned away come back spread out at the same pace, not all at once to be turned away again.
+        evenly = [replace(pace, burst=0) for pace in paces]
+        raise MustWait("rate_limit", return_in or self._advance(evenly, "return", wait - longest_wait))
 
     def _advance(self, paces: list[_Pace], member: str, not_before: float) -> float:
         """Move one time of each timetable on by a turn, and return the seconds until the latest of those turns."""

@@ -25,7 +25,7 @@ from covey_core.threads import TimedOut, run_detached, start_detached
 from covey_store.knowledge import attachments, memories
 from covey_store.tasks import effects, queries, threads
 from covey_workers.models.calls import ModelCall
-from covey_workers.runtime import children, inputs
+from covey_workers.runtime import children, inputs, services
 from covey_workers.runtime.journal import Entry
 from covey_workers.runtime.lease import Abandoned, Diverged, Failed, HandedOff, Parked
 from covey_workers.runtime.limits import CallLimits
@@ -220,16 +220,17 @@ class TaskContext:
         self._journal.scope.check()
         will_be_refused = self._run.worker.settings.offline and not trusted
         if rate and not will_be_refused:
-            timeout -= self.pace(rate, timeout / 2)
+            self.pace(rate, timeout / 2)
         timeout = min(timeout, self.remaining())
-        return get_guard().request(
+        reply = get_guard().request(
             "GET", url, params=params, headers=headers, timeout=timeout, max_bytes=max_bytes, trusted=trusted
         )
+        if rate:
+            services.wait_if_refused(self._run, rate, reply)
+        return reply
 
     def pace(self, rate: Rate, patience: float) -> float:
-        pause = self._run.worker.limiter.service_turn(rate, patience)
-        time.sleep(pause)
-        return pause
+        return services.take_turn(self._run, rate, patience)
 
     def remaining(self) -> float:
         self._journal.scope.check()

@@ -79,7 +79,7 @@ def record(run: Run, ending: Result | Interrupt) -> str:
             stored = lease.write_batched(lifecycle.finish, Ending(fence, error, steps))
         case Parked(wait, seconds):
             name = "waiting"
-            stored = lease.write(lifecycle.park, fence, wait, seconds)
+            stored = lease.write(lifecycle.park, fence, wait, seconds, lease.slept)
         case HandedBack():
             name = "handed back"
             stored = lease.write(lifecycle.hand_back, fence)

@@ -81,6 +81,10 @@ class Lease:
         self._timeout = timeout
         self._deadline = time.monotonic() + timeout - used
         self._confirmed_at = time.monotonic()
+        self.slept = 0.0
+        """For how many seconds any of the run's threads has been in `sleep`."""
+        self._asleep_until = 0.0
+        self._sleep_lock = threading.Lock()
         self._interrupt: Interrupt | None = None
         self._mailbox: queue.SimpleQueue[Outcome[Any]] = queue.SimpleQueue()
 
@@ -138,7 +142,12 @@ class Lease:
 
     def sleep(self, seconds: float) -> None:
         """Wait in the slot. As in a parked wait, the time does not count towards the deadline."""
-        self._deadline += seconds
+        with self._sleep_lock:  # Branches that sleep side by side count that time once.
+            now = time.monotonic()
+            added = max(0, now + seconds - max(now, self._asleep_until))
+            self._asleep_until = max(self._asleep_until, now + seconds)
+            self.slept += added
+            self._deadline += added
         time.sleep(seconds)
         self.check()
 

@@ -38,6 +38,8 @@ class Scope:
     """The interrupt that was raised here. It is raised again on every further use, so no agent can swallow it."""
     tool_results: list[tuple[str, Any]] = field(default_factory=list)
     """Of the calls made in this scope itself, and in the branches that it has joined."""
+    has_had_turn: bool = False
+    """Whether a call to a service with a rate was made here, which a replay would make again."""
     _steps: int = 0
     _notes: Counter[str] = field(default_factory=Counter)
 

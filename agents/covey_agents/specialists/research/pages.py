@@ -34,6 +34,10 @@ def read_pages(ctx: RunContext, urls: list[str], question: str) -> Read:
 
     def read(number: int, url: str, branch: RunContext) -> list[dict[str, Any]] | str:
         branch.progress(f"Reading {number} of {len(chosen)}", url=url.partition("?")[0])
+        # A step, so that the page is not read again if the task parks for another.
+        return branch.step("read", partial(passages_or_problem, url, branch), input=[url, question])
+
+    def passages_or_problem(url: str, branch: RunContext) -> list[dict[str, Any]] | str:
         try:
             page = _open(branch, url, settings)
         except (ToolError, BadRequest) as error:
@@ -52,11 +56,12 @@ def _open(ctx: RunContext, url: str, settings: ResearchSettings) -> Extracted:
     # The first page of a process would otherwise pay for importing the extractor, which is not the page's fault.
     import trafilatura  # noqa: F401
 
-    deadline = time.monotonic() + settings.read_seconds + _EXTRACTION_SECONDS
     # An article of the operator's own wiki may be on an internal address, as its search is.
     is_article = url.startswith(str(settings.wikipedia_url).rstrip("/") + "/wiki/") and ".." not in page_key(url)
-    rate = Rate("wikipedia-articles", 200) if is_article else None
-    reply = ctx.fetch(url, timeout=settings.read_seconds, max_bytes=_MAX_BYTES, rate=rate, trusted=is_article)
+    if is_article:
+        ctx.pace(Rate("wikipedia-articles", 200), settings.read_seconds / 2)
+    deadline = time.monotonic() + settings.read_seconds + _EXTRACTION_SECONDS
+    reply = ctx.fetch(url, timeout=settings.read_seconds, max_bytes=_MAX_BYTES, trusted=is_article)
     if reply.status != 200:
         raise ToolError(f"it answered HTTP {reply.status}.")
     name = urlsplit(reply.url).path.rpartition("/")[2] or "The page"

@@ -2,6 +2,7 @@
 
 import html
 import json
+import math
 import re
 from collections.abc import Callable
 from functools import partial
@@ -9,12 +10,12 @@ from itertools import chain, zip_longest
 from typing import Any, TypedDict
 from urllib.parse import quote
 
+from covey_agents.specialists.research.ddgs_engines import search_engines
 from covey_agents.specialists.research.links import page_key
 from covey_agents.specialists.research.settings import WIKIPEDIA, ResearchSettings
 from covey_core.context import Rate, RunContext
-from covey_core.errors import ToolError
+from covey_core.errors import TaskFailure, ToolError
 from covey_core.settings import get_settings
-from covey_core.threads import TimedOut, run_detached
 
 _RESULTS = 8
 _SNIPPET_CHARS = 300
@@ -52,21 +53,36 @@ def why_no_search() -> str:
 
 
 def search_web(ctx: RunContext, query: str) -> Found:
-    """Ask all the services at once, and take their results in turns."""
+    """Ask all the services at once, and take their results in turns.
+
+    With no results, it fails if a service that a batch waited for never let it search.
+    """
     settings = ResearchSettings.load()
     services = services_in_use(settings)
     if not services:
         return Found(results=[], problems=[why_no_search()])
-    answers = ctx.parallel([partial(_ask, service, query, settings) for service in services])
+    outcomes = ctx.parallel([partial(_ask, service, query, settings) for service in services])
+    refusals = [each.message for each in outcomes if isinstance(each, TaskFailure)]
+    answers = [each for each in outcomes if not isinstance(each, TaskFailure)]
     hits: dict[str, Hit] = {}
     for hit in chain.from_iterable(zip_longest(*(answer["results"] for answer in answers))):
         if hit and hit["url"].startswith(("http://", "https://")):
             hits.setdefault(page_key(hit["url"]), hit)
-    problems = [problem for answer in answers for problem in answer["problems"]]
+    if refusals and not hits:
+        raise TaskFailure(" ".join(refusals), code="rate_limited")
+    problems = [problem for answer in answers for problem in answer["problems"]] + refusals
     return Found(results=list(hits.values())[:_RESULTS], problems=problems)
 
 
-def _ask(service: str, query: str, settings: ResearchSettings, ctx: RunContext) -> Found:
+def _ask(service: str, query: str, settings: ResearchSettings, ctx: RunContext) -> Found | TaskFailure:
+    """One service's answer, as a step, so that it is kept while the task is parked for another service."""
+    try:
+        return ctx.step(f"search {service}", partial(_answer_of, service, query, settings, ctx), input=query)
+    except TaskFailure as refusal:
+        return refusal
+
+
+def _answer_of(service: str, query: str, settings: ResearchSettings, ctx: RunContext) -> Found:
     name, search = _SERVICES[service]
     try:
         return Found(results=search(ctx, query, settings), problems=[])
@@ -103,7 +119,7 @@ def _wikipedia(ctx: RunContext, query: str, settings: ResearchSettings) -> list[
         f"{site}/w/api.php",
         params={"action": "query", "list": "search", "srsearch": words or query, "srlimit": 5, "format": "json"},
         timeout=settings.search_seconds,
-        rate=wikipedia_rate(settings),
+        rate=wikipedia_rate(settings) or Rate("wiki", math.inf),
         trusted=True,
     )
     answer = _json(reply.status, reply.body)
@@ -123,21 +139,8 @@ def wikipedia_rate(settings: ResearchSettings) -> Rate | None:
 
 
 def _ddgs(ctx: RunContext, query: str, settings: ResearchSettings) -> list[Hit]:
-    import ddgs
-    from ddgs.exceptions import DDGSException
-
-    seconds = settings.search_seconds - ctx.pace(_DDGS_RATE, settings.search_seconds / 2)
-
-    def search() -> list[dict[str, Any]]:
-        return ddgs.DDGS(timeout=max(int(seconds) - 1, 1)).text(query, max_results=_RESULTS)
-
-    try:
-        found = run_detached(search, seconds)
-    except TimedOut:
-        raise ToolError("its search took too long.", code="timeout") from None
-    except DDGSException:
-        # It raises the same error when it is blocked as when it finds nothing.
-        raise ToolError("it gave no results, which can mean that it is blocked or cannot reach its engines.") from None
+    ctx.pace(_DDGS_RATE, settings.search_seconds / 2)
+    found = search_engines(query, _RESULTS, settings.search_seconds)
     return [_hit(each.get("title"), each["href"], each.get("body")) for each in found]
 
 

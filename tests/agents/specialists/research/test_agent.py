@@ -5,7 +5,6 @@ import threading
 import pytest
 
 from covey.testing import call, say
-from covey_core.context import Rate
 from covey_store.knowledge.documents import save_document
 from tests.site import article, pdf
 
@@ -148,16 +147,13 @@ def test_ddgs_is_used_online_only_and_its_silence_is_a_problem(web, ask, configu
             return reply
 
     monkeypatch.setattr("ddgs.DDGS", StandIn)
+    monkeypatch.setattr("covey_agents.specialists.research.ddgs_engines._engines", lambda: ["one"])
     configure(COVEY_RESEARCH_SERVICES="ddgs")
     assert "offline" in ask(QUESTION).text
     assert len(replies) == 2
     configure(COVEY_OFFLINE="0")
     assert [each.url for each in ask(QUESTION).citations] == web.pages[:1]
     assert "blocked" in ask(QUESTION).text
-    monkeypatch.setattr("covey_agents.specialists.research.web._DDGS_RATE", Rate("ddgs", 0.1))
-    replies += [[], []]
-    assert "used up its rate for ddgs" in [ask(QUESTION).text for _ in range(2)][-1]
-    assert replies
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,10 @@
 
 import json
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from itertools import islice
-from typing import Any, TypedDict
+from typing import Any, TypedDict, TypeVar
 
 from pydantic import HttpUrl
 
@@ -14,7 +14,9 @@ from covey_agents.specialists.birds.checklist.spelling import key_of
 from covey_agents.specialists.birds.checklist.tables import EBIRD_EDITIONS, read_entries
 from covey_agents.specialists.birds.taxonomy.settings import TaxonomySettings
 from covey_core.context import Rate, RunContext
-from covey_core.errors import ToolError
+from covey_core.errors import TaskFailure, ToolError
+
+T = TypeVar("T")
 
 _RATES = {"inaturalist": 60, "gbif": 300, "xeno_canto": 60}
 _TIMEOUT = 6
@@ -29,7 +31,7 @@ class Medium(TypedDict):
     source: str
 
 
-Source = Callable[[RunContext, Species], Iterator[Medium]]
+Source = Callable[[RunContext, Species], Iterable[Medium]]
 
 
 def find_photos(ctx: RunContext, species: Species, limit: int) -> tuple[list[Medium], list[str]]:
@@ -46,21 +48,39 @@ def find_recordings(ctx: RunContext, species: Species, limit: int) -> tuple[list
 def _first_found(
     ctx: RunContext, species: Species, limit: int, sources: dict[str, Source]
 ) -> tuple[list[Medium], list[str]]:
-    """The media of the first source that has any, and what went wrong with the sources before it."""
+    """The media of the first source that has any, and what went wrong with the sources before it.
+
+    With none, it fails if a source that a batch waited for never let it ask.
+    """
     problems: list[str] = []
+    refusals: list[str] = []
     for name, source in sources.items():
         try:
             usable = (each for each in source(ctx, species) if each["url"].startswith(("http://", "https://")))
             if found := list(islice(usable, limit)):
-                return found, problems
+                return found, problems + refusals
         except ToolError as error:
             problems.append(f"{name} could not be asked: {error.message}")
-        except (ValueError, LookupError, TypeError, AttributeError):
-            problems.append(f"{name} could not be asked: its answer was not in the expected form.")
+        except TaskFailure as refusal:
+            refusals.append(refusal.message)
+    if refusals:
+        raise TaskFailure(" ".join(refusals), code="rate_limited")
     return [], problems
 
 
-def _get(ctx: RunContext, service: str, path: str, **params: str | int) -> Any:
+def _ask(ctx: RunContext, service: str, path: str, read: Callable[[Any], T], /, **params: str | int) -> T:
+    """What `read` takes from one answer. It is a step, so that it is kept while the task is parked for the next."""
+
+    def get_and_read() -> T:
+        try:
+            return read(_get(ctx, service, path, params))
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise ToolError("its answer was not in the expected form.") from None
+
+    return ctx.step(f"ask {service}", get_and_read, input=path)
+
+
+def _get(ctx: RunContext, service: str, path: str, params: dict[str, str | int]) -> Any:
     settings = TaxonomySettings.load()
     site: HttpUrl = getattr(settings, f"{service}_url")
     is_configured = f"{service}_url" in settings.model_fields_set
@@ -91,47 +111,62 @@ def _medium(species: Species, source: str, url: str, page: str, author: str | No
     )
 
 
-def _inaturalist(ctx: RunContext, species: Species) -> Iterator[Medium]:
-    for name in _names(species):
-        found = _get(ctx, "inaturalist", "/v1/taxa", q=name, rank="species")["results"]
-        taxon = next((each for each in found if each["name"] == name), None)
-        if taxon is None:
-            continue
-        details = _get(ctx, "inaturalist", f"/v1/taxa/{int(taxon['id'])}")["results"][0]
-        for entry in details["taxon_photos"]:
+def _inaturalist(ctx: RunContext, species: Species) -> list[Medium]:
+    def taxon_id(name: str, answer: Any) -> int | None:
+        return next((int(each["id"]) for each in answer["results"] if each["name"] == name), None)
+
+    def photos(answer: Any) -> list[Medium]:
+        found = []
+        for entry in answer["results"][0]["taxon_photos"]:
             photo = entry["photo"]
             licence = photo.get("license_code")
             if licence:  # Without one, all rights are reserved.
                 page = f"https://www.inaturalist.org/photos/{photo['id']}"
                 author = photo.get("attribution_name") or photo.get("attribution")
-                yield _medium(species, "iNaturalist", photo["medium_url"], page, author, licence.upper())
-        return
+                found.append(_medium(species, "iNaturalist", photo["medium_url"], page, author, licence.upper()))
+        return found
 
-
-def _gbif(kind: str, ctx: RunContext, species: Species) -> Iterator[Medium]:
     for name in _names(species):
-        match = _get(ctx, "gbif", "/v1/species/match", name=name, kingdom="Animalia", strict="true")
+        taxon = _ask(ctx, "inaturalist", "/v1/taxa", partial(taxon_id, name), q=name, rank="species")
+        if taxon is not None:
+            return _ask(ctx, "inaturalist", f"/v1/taxa/{taxon}", photos)
+    return []
+
+
+def _gbif(kind: str, ctx: RunContext, species: Species) -> list[Medium]:
+    def taxon_key(match: Any) -> int | None:
         # No match is HTTP 200 with a confidence of 100, and HIGHERRANK would give the whole genus.
-        if match["matchType"] != "EXACT":
-            continue
-        found = _get(ctx, "gbif", "/v1/occurrence/search", taxonKey=match["usageKey"], mediaType=kind, limit=20)
-        for record in found["results"]:
+        return match["usageKey"] if match["matchType"] == "EXACT" else None
+
+    def files(answer: Any) -> list[Medium]:
+        found = []
+        for record in answer["results"]:
             # A file's licence may be stricter than its record's, so one without its own is left out.
             media = (each for each in record.get("media", ()) if each.get("type") == kind)
             file = next((each for each in media if each.get("license") and each.get("identifier")), None)
             if file:
                 author = file.get("creator") or file.get("rightsHolder") or record.get("recordedBy")
                 page = f"https://www.gbif.org/occurrence/{record['key']}"
-                yield _medium(species, "GBIF", file["identifier"], page, author, file["license"])
-        return
+                found.append(_medium(species, "GBIF", file["identifier"], page, author, file["license"]))
+        return found
+
+    for name in _names(species):
+        taxon = _ask(ctx, "gbif", "/v1/species/match", taxon_key, name=name, kingdom="Animalia", strict="true")
+        if taxon is not None:
+            return _ask(ctx, "gbif", "/v1/occurrence/search", files, taxonKey=taxon, mediaType=kind, limit=20)
+    return []
 
 
 def _xeno_canto(ctx: RunContext, species: Species) -> Iterator[Medium]:
+    def recordings(answer: Any) -> list[Medium]:
+        return [
+            _medium(species, "xeno-canto", each["file"], each["url"], each.get("rec"), each["lic"])
+            for each in sorted(answer["recordings"], key=lambda each: each.get("q") or "Z")
+            if each.get("file") and each.get("lic")  # Recordings of hunted species are withheld.
+        ]
+
     key = TaxonomySettings.load().xeno_canto_key
     assert key is not None
     for name in _names(species):
         asked: dict[str, str | int] = {"query": f'sp:"{name}"', "per_page": 50, "key": key.get_secret_value()}
-        recordings = _get(ctx, "xeno_canto", "/api/3/recordings", **asked)["recordings"]
-        for each in sorted(recordings, key=lambda each: each.get("q") or "Z"):
-            if each.get("file") and each.get("lic"):  # Recordings of hunted species are withheld.
-                yield _medium(species, "xeno-canto", each["file"], each["url"], each.get("rec"), each["lic"])
+        yield from _ask(ctx, "xeno_canto", "/api/3/recordings", recordings, **asked)
