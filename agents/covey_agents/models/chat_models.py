@@ -69,6 +69,8 @@ class ChatModels:
             else:
                 answer = bound.invoke(messages, **options)
         except ValueError as error:
+            if "No generation" in str(error):
+                raise ConnectionError("the answer broke off") from None
             if self._target.api == "responses" and (refusal := _failed_response(error, has_begun=bool(chunks))):
                 raise refusal from None
             raise

@@ -153,7 +153,7 @@ def _of_refusal(refusal: Refusal, target: Target) -> ModelError:
         return final("bad_api_key", f"The key may not use {model}. Check {target.key_variable or 'the endpoint'}.")
     if status == 200 and re.search(r"\binvalid_(request|image)", words):
         return final("model_rejected", f"{model} refused the request.")
-    if status >= 500 or status in (408, 409) or refusal.in_a_success or refusal.failed_call:
+    if status >= 500 or status in (408, 409) or (status == 200 and refusal.in_a_success) or refusal.failed_call:
         wait = _retry_after(refusal)
         return ModelError(f"{model} is failing. {said}", code="model_unavailable", transient=True, retry_after=wait)
     if status < 400:

@@ -3,10 +3,12 @@
 import re
 
 from covey_agents.models.conversation import whole_characters
-from covey_agents.models.text_calls import JSON_LINE, MARKS
+from covey_agents.models.text_calls import MARKS
 from covey_agents.models.thoughts import TAGS
 from covey_core.messages import ModelReply, ModelRequest
 
+_JSON_LINE = re.compile(r"^[ \t]*(?:```\w*\s*)?(?:\[\s*)?\{", re.MULTILINE)
+"""The start of a line that starts a JSON object, or a list of them."""
 _BEFORE_JSON = re.compile(r"^[ \t]*(?:`{1,3}\w*\s*\[?|\[)\s*\Z", re.MULTILINE)
 
 
@@ -16,7 +18,7 @@ class AnswerStream:
     def __init__(self, request: ModelRequest, *, starts_in_thought: bool) -> None:
         names = [tool["function"]["name"] for tool in request.tools if "function" in tool]
         self._has_tools = bool(request.tools)
-        marks = [*TAGS, "</think>", *filter(None, request.stop or ()), *(MARKS if request.tools else ())]
+        marks = [*TAGS, "</think>", *filter(None, request.stop or ()), *((*MARKS, '{"name"') if request.tools else ())]
         self._mark = re.compile("|".join(map(re.escape, marks)))
         self._beginnings = {mark[:length] for mark in marks for length in range(1, len(mark))}
         self._longest = max(map(len, marks))
@@ -66,7 +68,7 @@ class AnswerStream:
         # The last character shown says whether the held text starts a line.
         before = "" if not self._shown or self._shown[-1].endswith("\n") else "."
         found = [mark.start()] if (mark := self._mark.search(held)) else []
-        if self._has_tools and (line := JSON_LINE.search(before + held)):
+        if self._has_tools and (line := _JSON_LINE.search(before + held)):
             found.append(line.start() - len(before))
         if found:
             self._is_paused = True

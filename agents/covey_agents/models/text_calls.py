@@ -12,8 +12,6 @@ MARKS = (
     *("<tool_call>", "<tool_calls>", "<tools>", "<function_call>", "<function_calls>", "<function="),
     *("[TOOL_CALLS]", "<|python_tag|>", "<|tool_call|>", "<|tool_call_start|>"),
 )
-JSON_LINE = re.compile(r"^[ \t]*(?:```\w*\s*)?(?:\[\s*)?\{", re.MULTILINE)
-"""The start of a line that starts a JSON object, or a list of them."""
 
 _MARK = re.compile("|".join(map(re.escape, MARKS)))
 _AFTER_A_MARK = re.compile(r"\s*(?:[{\[<]|```|[\w.-]+(?:[>({\[]|\s*\n\s*[<{])|\Z)")
@@ -22,6 +20,10 @@ _WRAPPING = re.compile(
 )
 _NAME_FIRST = re.compile(r"<function=([\w.-]+)>\s*|([\w.-]+)(?:\[ARGS])?(?=\{)")
 _NAME = re.compile(r"""(?:["'](?:name|tool|function)["']\s*:\s*["']|<function=)([\w.-]+)""")
+_CALL_OPENING = re.compile(
+    r"""\{\s*(?:["']type["']\s*:\s*["']\w+["']\s*,\s*)?"""
+    r"""(?:["']function["']\s*:\s*\{\s*)?["'](?:name|tool)["']\s*:\s*["']([\w.-]+)"""
+)
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
 _ARGUMENT_KEY = re.compile(rf"""["'](?:{"|".join(_ARGUMENT_KEYS)})["']\s*:""")
 _DECODER = json.JSONDecoder(strict=False)
@@ -66,12 +68,12 @@ def _marked_start(text: str) -> int | None:
 
 def _unmarked_start(text: str, tools: _Tools) -> int | None:
     """Where JSON starts that gives arguments to one of the tools, and that starts or ends the text."""
-    for line in JSON_LINE.finditer(text):
-        rest = text[line.start() :]
-        is_at_an_end = not text[: line.start()].strip() or rest.rstrip("` \n").endswith(("}", "]"))
-        name = _NAME.search(rest)
-        if is_at_an_end and name and name[1] in tools and _ARGUMENT_KEY.search(rest):
-            return line.start()
+    for opening in _CALL_OPENING.finditer(text):
+        before = text[: opening.start()].rstrip("[` \n").removesuffix("```json").rstrip()
+        rest = text[opening.start() :]
+        is_at_an_end = not before or rest.rstrip().removesuffix("```").rstrip().endswith(("}", "]"))
+        if is_at_an_end and opening[1] in tools and _ARGUMENT_KEY.search(rest):
+            return len(before)
     return None
 
 
