@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from covey.client import AsyncClient, Client
     from covey_agents.agent import Agent
+    from covey_agents.structured import structured
     from covey_agents.tools.tool import tool
     from covey_core.api.batches import Batch
     from covey_core.context import RunContext
@@ -33,6 +34,7 @@ __all__ = [
     "Task",
     "TaskFailure",
     "ToolError",
+    "structured",
     "tool",
 ]
 
@@ -40,6 +42,7 @@ __all__ = [
 _HOMES = {
     "covey.client": ("AsyncClient", "Client"),
     "covey_agents.agent": ("Agent",),
+    "covey_agents.structured": ("structured",),
     "covey_agents.tools.tool": ("tool",),
     "covey_core.api.batches": ("Batch",),
     "covey_core.context": ("RunContext",),

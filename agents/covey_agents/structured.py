@@ -17,6 +17,8 @@ M = TypeVar("M", bound=BaseModel)
 MISMATCH = "schema_mismatch"
 """The code of the failure for a reply that does not fit its schema."""
 REPAIRS = 2
+OPTION = "typed_calls"
+"""The key of a built-in's `options` that makes its calls typed. A roster of release 0.1.0 lacks it."""
 
 _MOST_FAULTS = 3
 _LONGEST_FAULT = 200
@@ -28,13 +30,20 @@ _OPENING = re.compile(r"[{\[]")
 class Schema:
     """A JSON Schema or a Pydantic class, which reads replies. Raises `BadRequest` for a JSON Schema that is invalid.
 
-    `check` is a further test of a value, and raises `ValueError` with what is wrong.
+    `check` is a further test of a value, and raises `ValueError` with what is wrong. `from_prose` gives the value that
+    a reply with no JSON in it stands for, or None.
     """
 
-    def __init__(self, schema: dict[str, Any] | type[BaseModel], check: Callable[[Any], None] | None = None) -> None:
+    def __init__(
+        self,
+        schema: dict[str, Any] | type[BaseModel],
+        check: Callable[[Any], None] | None = None,
+        from_prose: Callable[[str], Any] | None = None,
+    ) -> None:
         self.json = schema if isinstance(schema, dict) else schema.model_json_schema()
         self._validate = _json_validator(schema) if isinstance(schema, dict) else _class_validator(schema)
         self._check = check
+        self._from_prose = from_prose
 
     def read(self, text: str) -> Any:
         """The one value in a reply that fits, whatever fences or prose surround it. Otherwise raises `ValueError`."""
@@ -70,7 +79,11 @@ class Schema:
         try:
             return [_DECODER.decode(bare)]
         except (ValueError, RecursionError):
-            return list(_embedded_json(text))
+            embedded = list(_embedded_json(text))
+        if embedded or self._from_prose is None:
+            return embedded
+        meant = self._from_prose(text)
+        return [] if meant is None else [meant]
 
     def _choice(self, text: str) -> dict[str, str] | None:
         """The object that a bare word stands for, if the schema's only field is a choice."""
@@ -91,6 +104,7 @@ def structured(
     schema: type[M],
     *,
     check: Callable[[M], None] | None = None,
+    from_prose: Callable[[str], Any] | None = None,
     repairs: int = REPAIRS,
     **settings: Any,
 ) -> M: ...
@@ -103,6 +117,7 @@ def structured(
     schema: dict[str, Any],
     *,
     check: Callable[[Any], None] | None = None,
+    from_prose: Callable[[str], Any] | None = None,
     repairs: int = REPAIRS,
     **settings: Any,
 ) -> Any: ...
@@ -114,6 +129,7 @@ def structured(
     schema: dict[str, Any] | type[BaseModel],
     *,
     check: Callable[[Any], None] | None = None,
+    from_prose: Callable[[str], Any] | None = None,
     repairs: int = REPAIRS,
     **settings: Any,
 ) -> Any:
@@ -121,9 +137,10 @@ def structured(
 
     The schema is sent as the provider's constraint. Not every provider has one, so `messages` should describe the
     reply too. A reply that does not fit goes back with its faults and the schema, up to `repairs` times; then a
-    `TaskFailure` names the field. `settings` are fields of `ModelRequest`, such as `model`.
+    `TaskFailure` names the field. `check` and `from_prose` are those of `Schema`, and `settings` are fields of
+    `ModelRequest`, such as `model`.
     """
-    reader = Schema(schema, check)
+    reader = Schema(schema, check, from_prose)
     conversation = list(messages)
     for _ in range(repairs + 1):
         request = ModelRequest(messages=conversation, output_schema=reader.json, accepts=reader.accepts, **settings)
@@ -140,6 +157,14 @@ def structured(
             Message(role="user", content=repair + json.dumps(reader.json, ensure_ascii=False, sort_keys=True)),
         ]
     raise TaskFailure(f"The reply of {reply.model} does not fit its schema: {fault}.", code=MISMATCH)
+
+
+def ask_for_every_field(schema: dict[str, Any]) -> None:
+    """As a class's `json_schema_extra`: the constraint asks for every field, though defaults still apply."""
+    schema.pop("description", None)
+    schema.update(required=list(schema["properties"]), additionalProperties=False)
+    for field in schema["properties"].values():
+        field.pop("default", None)
 
 
 def _require_whole(reply: ModelReply) -> None:
