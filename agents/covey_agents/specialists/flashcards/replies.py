@@ -40,7 +40,7 @@ class WrittenCards(BaseModel):
 @cache
 def reply_form(count: int, extras: tuple[str, ...]) -> type[WrittenCards]:
     """A reply of cards with these extras. The constraint stops the model at `count`."""
-    fields: dict[str, Any] = dict.fromkeys(extras, (Texts, ...))
+    fields: dict[str, Any] = dict.fromkeys(extras, (Texts, []))
     card: Any = create_model("Card", __base__=WrittenCard, **fields)
     cards = Field(min_length=1, json_schema_extra={"maxItems": count})
     return create_model("Cards", __base__=WrittenCards, cards=(list[card], cards))

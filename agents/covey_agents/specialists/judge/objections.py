@@ -25,7 +25,7 @@ def quoted_words(ballot: Ballot, answer: str) -> list[str]:
 def sentences_with(quotes: list[str], answer: str) -> list[str]:
     """The sentences of the answer that the quotations touch. All of them, if one cannot be placed."""
     sentences = {sentence: _normal(sentence) for sentence in prose.sentences(answer)}
-    found = []
+    found: list[str] = []
     for part in (_normal(part) for quote in quotes for part in prose.sentences(quote)):
         found += [sentence for sentence, normal in sentences.items() if part in normal] or sentences
     return list(dict.fromkeys(found))
