@@ -70,15 +70,18 @@ def refusal_in(error: Exception) -> Refusal | None:
     for cause in _causes(error):
         if isinstance(cause, Refusal):
             return cause
-        response = getattr(cause, "response", None)
+        response: Any = getattr(cause, "response", None)
         body = getattr(cause, "body", None)
-        if isinstance(response, dict) and "ResponseMetadata" in response:  # AWS
-            return Refusal(response["ResponseMetadata"].get("HTTPStatusCode", 500), str(cause))
+        aws = response.get("ResponseMetadata") if isinstance(response, dict) else None
+        if aws:
+            return Refusal(aws.get("HTTPStatusCode", 500), str(cause))
         status = getattr(response, "status_code", None)
         if response is not None and status and (status != 200 or hasattr(cause, "status_code")):
             body = body or str(cause)
             return Refusal(
-                status, body if status != 200 or isinstance(body, dict) else {"error": body}, response.headers
+                status,
+                body if status != 200 or isinstance(body, dict) else {"error": body},
+                getattr(response, "headers", None),
             )
         if body:
             return Refusal(200, {"error": body})

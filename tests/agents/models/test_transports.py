@@ -18,6 +18,7 @@ from covey_agents.tools.catalog import builtin_tools
 from covey_core.messages import Message, ModelRequest, ToolCall
 from covey_core.providers import LANGCHAIN_PROVIDERS
 from covey_core.settings import PROVIDERS
+from covey_workers.runtime import digests
 from tests.agents.models.protocols import MODELS, QUESTION, after, anthropic, ask, chat, chunk, events, response
 
 CONVERSATION = [
@@ -237,3 +238,11 @@ def test_a_providers_own_package_gets_the_settings_and_its_signature_back(monkey
     assert ask("upstage:m", *after(first)).finish == "filtered"
     assert seen[0][0] == 77
     assert seen[1][1][1].additional_kwargs == {"signature": "c2ln"}
+
+
+def test_stop_sequences_change_the_cache_key_only_of_a_request_that_has_them_and_no_digest():
+    plain = ModelRequest(messages=[QUESTION])
+    stopping = ModelRequest(messages=[QUESTION], stop=["END"])
+    assert "stop" not in plain.model_dump()
+    assert stopping.model_dump()["stop"] == ["END"]
+    assert digests.digest(plain) == digests.digest(stopping)
