@@ -7,6 +7,7 @@ import pytest
 import sqlalchemy as sa
 
 from covey.testing import call, hang, refuse, say
+from covey_agents.models import warm
 from covey_store import schema
 from covey_store.tables.tasks import tasks
 from covey_store.tasks import lifecycle
@@ -34,6 +35,7 @@ def thinking(bench, scripted, write_agent):
     """`thinking(**agent keys)` starts a task whose model answers once the returned event is set."""
 
     def start(**keys):
+        warm(scripted.env["COVEY_MODEL"])  # Or the imports of a first call could use up a short timeout.
         write_agent("thinker", **keys)
         answer = threading.Event()
         scripted.script(say("First.").after(answer), "Second.")
