@@ -11,6 +11,7 @@ from covey_toolkit.text.stemming import stem
 
 FENCE = re.compile(r"^[ \t]*+```++[ \t]*+([\w+#-]*+)[^\n]*+\n(.*?)(?:^[ \t]*+```+|\Z)", re.M | re.S)
 NEGATION = re.compile(r"\b(?:not(?! only| just)|no|never|cannot|neither|nor|none|without|unable)\b|n't\b", re.I)
+APPROXIMATE = re.compile(r"\b(?:about|around|roughly|approximately|nearly|almost|some|over|under|than)\b|~", re.I)
 
 _LIST_MARK = re.compile(r"^\s*(?:[-*•#>+]+\s+|\(?\d{1,2}[.)]\s+)+")
 _POINTER = re.compile(
@@ -99,6 +100,11 @@ def numbers(text: str) -> set[Decimal]:
     text = _COMPOUND.sub(_in_figures, _POINTER.sub(" ", plain(text)).lower())
     spelled = {Decimal(_SPELLED[word]) for word in words(text) if word in _SPELLED}
     return spelled | {Decimal(figure.replace(",", "")) for figure in _NUMBER.findall(text)}
+
+
+def without_pointers(text: str) -> str:
+    """`text` made plain, with no citation marks, and with "twenty-one" in figures."""
+    return _COMPOUND.sub(_in_figures, _POINTER.sub(" ", plain(text)))
 
 
 def _in_figures(compound: re.Match[str]) -> str:

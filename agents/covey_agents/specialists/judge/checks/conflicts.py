@@ -6,12 +6,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cache, cached_property
+from functools import cached_property
 from typing import TypeVar
 
 from covey_agents.specialists.judge import prose
 from covey_agents.specialists.judge.cancellation import checkpoint
-from covey_toolkit.text.stemming import stem
 
 T = TypeVar("T")
 
@@ -23,32 +22,10 @@ MOST_WORK = 50_000_000
 """What one check may spend on comparing sentences. The unit is the time of one look-up in an index."""
 
 _CLAUSE_END = re.compile(r"[;:()]|,? \b(?:but|while|whereas|although|though|because|and|so|if|unless|which)\b|, ")
-_APPROXIMATE = re.compile(r"\b(?:about|around|roughly|approximately|nearly|almost|some|over|under|than)\b|~", re.I)
 _SLACK = Decimal("0.05")
 _IMPLIED_NO = re.compile(
     r"\b(?:\w{3,}less|non\w+|un[a-z]{4,}|in\w+ble|lack\w*|avoid\w*|fail\w*|rarely|only|rather|instead)\b", re.I
 )
-
-# Words of one group exclude each other, yet an encoder finds them as alike as synonyms. Slashes join words that agree.
-_EXCLUSIVE = """
-    large/larger/largest/big/bigger/biggest small/smaller/smallest/tiny; high/higher/highest low/lower/lowest;
-    long/longer/longest/tall/taller/tallest short/shorter/shortest; fast/faster/fastest slow/slower/slowest;
-    heavy/heavier/heaviest lighter/lightest; old/older/oldest young/younger/youngest; hot/warm cold/cool; wet dry;
-    increase/rise/rose/grow/grew/raise decrease/fall/fell/decline/reduce/shrink; win/won lose/lost; male female;
-    early/earlier late/later; common/abundant rare/scarce; safe dangerous/unsafe; legal illegal; true false;
-    day/daytime/diurnal night/nocturnal; north/northern south/southern; east/eastern west/western; maximum minimum;
-    spring summer autumn winter; red orange yellow green blue purple pink brown black white grey/gray
-"""
-
-
-@cache
-def _exclusive() -> dict[str, tuple[int, int]]:
-    return {
-        stem(word): (group, side)
-        for group, line in enumerate(_EXCLUSIVE.split(";"))
-        for side, alike in enumerate(line.split())
-        for word in alike.split("/")
-    }
 
 
 @dataclass(frozen=True)
@@ -68,7 +45,7 @@ class Sentence:
 
     @cached_property
     def is_approximate(self) -> bool:
-        return _APPROXIMATE.search(self.text) is not None
+        return prose.APPROXIMATE.search(self.text) is not None
 
     @cached_property
     def clauses(self) -> list["Sentence"]:
@@ -97,7 +74,7 @@ class SentenceIndex:
     def origins(self, claim: Sentence) -> list[Sentence]:
         """The sentences that `claim` most nearly restates. A conflict counts only if it is with all of them."""
         places = [self._places.get(root, ()) for root in claim.terms]
-        self._spend(3 * (len(places) + sum(map(len, places))))
+        self.spend(3 * (len(places) + sum(map(len, places))))
         shared: Counter[int] = Counter()
         for each in places:
             shared.update(each)
@@ -109,10 +86,11 @@ class SentenceIndex:
     def compare(self, how: Callable[[Sentence, Sentence], T], claim: Sentence, origin: Sentence) -> T:
         """`how(claim, origin)`, charged as if it read both sentences and set the parts of each against the other's."""
         ours, theirs = len(claim.text), len(origin.text)
-        self._spend(1000 + 10 * (ours + theirs) + ours * (theirs + len(origin.before) // 100) // 20)
+        self.spend(1000 + 10 * (ours + theirs) + ours * (theirs + len(origin.before) // 100) // 20)
         return how(claim, origin)
 
-    def _spend(self, work: int) -> None:
+    def spend(self, work: int) -> None:
+        """Raises `TooMuchWork` once the total passes `MOST_WORK`."""
         checkpoint()
         self._work += work
         if self._work > MOST_WORK:
@@ -127,7 +105,7 @@ def find_conflict(claim: Sentence, sources: SentenceIndex, *, near_copies_only: 
         return None
     # One origin that agrees settles the matter, and one with the claim's own numbers is the likeliest to.
     likeliest_first = sorted(found, key=lambda origin: origin.numbers != claim.numbers)
-    for conflict in (_moved_number, _swapped_name, _opposite_word, _flipped_negation):
+    for conflict in (_moved_number, _swapped_name, _flipped_negation):
         if found and all(sources.compare(conflict, claim, origin) for origin in likeliest_first):
             return conflict(claim, found[0])
     return None
@@ -170,30 +148,17 @@ def _swapped_name(claim: Sentence, origin: Sentence) -> str | None:
     return f"the source names {' '.join(theirs[:3])}, not {' '.join(ours[:3])}" if ours and theirs else None
 
 
-def _opposite_word(claim: Sentence, origin: Sentence) -> str | None:
-    if prose.is_negated(claim.text) != prose.is_negated(origin.text):
-        return None
-    ours, theirs = (
-        {_exclusive()[root]: word for root, word in each.terms.items() if root in _exclusive()}
-        for each in (claim, origin)
-    )
-    for place in sorted(ours.keys() - theirs.keys()):
-        for other in sorted(theirs.keys() - ours.keys()):
-            if place[0] == other[0]:
-                return f"the source says {theirs[other]}, not {ours[place]}"
-    return None
-
-
 def _flipped_negation(claim: Sentence, origin: Sentence) -> str | None:
     clauses = SentenceIndex(origin.clauses)
     for ours in (clause for clause in claim.clauses if len(clause.terms) > 1 or len(claim.clauses) == 1):
         alike = [each for each in clauses.origins(ours) if ours.share_in(each) == 1 or len(ours.terms) > 3]
-        if alike and all(_disagree(ours.text, theirs.text) for theirs in alike):
+        if alike and all(disagree(ours.text, theirs.text) for theirs in alike):
             return "the source says the opposite"
     return None
 
 
-def _disagree(ours: str, theirs: str) -> bool:
+def disagree(ours: str, theirs: str) -> bool:
+    """Whether one clause denies what the other states."""
     if prose.is_negated(ours) == prose.is_negated(theirs):
         return False
     negated, other = (ours, theirs) if prose.is_negated(ours) else (theirs, ours)

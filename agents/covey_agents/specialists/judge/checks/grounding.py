@@ -3,9 +3,9 @@
 A long answer may word things freely, and fails when too many of its words are foreign to the sources. In a short one a
 single word is the whole point, so each must be accounted for, and the check abstains where it cannot tell.
 
-`MOST_NEW_WORDS`, `MOST_NEW_WORDS_UNSIFTED`, `GENERAL` and `SHARED_START` were chosen on the questions on the odd lines
-(1, 3, 5...) of the RAGTruth QA sample. benchmarks/grounding.py scores the even lines. `SYNONYM` and
-`SHORT_ANSWER_TERMS` were set by inspecting a few made-up short answers.
+`MOST_NEW_WORDS`, `MOST_NEW_WORDS_UNSIFTED`, `GENERAL`, `SHARED_START` and `ties.RESTATED` were chosen on the questions
+on the odd lines (1, 3, 5...) of the RAGTruth QA sample. benchmarks/grounding.py scores the even lines. `SYNONYM`,
+`SHORT_ANSWER_TERMS` and `BRIEF_ANSWER_TERMS` were set by inspecting a few made-up short answers.
 """
 
 import re
@@ -22,6 +22,9 @@ from covey_agents.specialists.judge.checks.conflicts import (
     find_conflict,
     unknown_numbers,
 )
+from covey_agents.specialists.judge.checks.opposites import direction
+from covey_agents.specialists.judge.checks.statements import base_form, read_statements
+from covey_agents.specialists.judge.checks.ties import SourceStatements
 from covey_agents.specialists.judge.opinion import Opinion
 
 MOST_NEW_WORDS = 4
@@ -33,6 +36,8 @@ SHARED_START = 5
 """Stems that agree in this many letters are one word."""
 SYNONYM = 0.55
 SHORT_ANSWER_TERMS = 14
+BRIEF_ANSWER_TERMS = 24
+"""Up to here each clause must be tied to the sources. Past it, only those that nearly copy a source's are compared."""
 
 _GENERAL_WORDS = (
     "ensure provide various depending factor important appropriate effective consider involve determine overall"
@@ -46,6 +51,7 @@ _ABOUT_THE_SOURCES = re.compile(
 )
 # Enough for any answer that could pass, and a bound on the encoder's work for one that cannot.
 _MOST_ENCODED = 200
+_MOST_DOUBTS = 5
 _UNCOMPARED = "the answer and its sources have too many long or alike sentences to compare them all"
 
 
@@ -63,6 +69,10 @@ class _Sources:
         return SentenceIndex(self.sentences)
 
     @cached_property
+    def statements(self) -> SourceStatements:
+        return SourceStatements([prose.sentences(text) for text in self.texts], self.index.spend)
+
+    @cached_property
     def numbers(self) -> list[Decimal]:
         """In order."""
         # In a source, the 2 of "step 2" counts too: an answer may call it "part 2".
@@ -77,6 +87,14 @@ class _Sources:
     def lacks(self, claim: Sentence) -> dict[str, str]:
         return {root: word for root, word in claim.terms.items() if root[:SHARED_START] not in self._starts}
 
+    @cached_property
+    def base_forms(self) -> set[str]:
+        return {base_form(word) for text in self.texts for word in prose.words(text)}
+
+    @cached_property
+    def directions(self) -> set[tuple[int, int]]:
+        return {way for text in self.texts for word in prose.words(text) if (way := direction(word))}
+
 
 def check_grounding(case: Case) -> Opinion:
     if not case.sources:
@@ -89,7 +107,7 @@ def check_grounding(case: Case) -> Opinion:
     if sum(len(claim.terms) for claim in claims) <= SHORT_ANSWER_TERMS:
         opinion = _check_short(claims, _Sources(case.sources), Sentence(case.question))
     else:
-        opinion = _check_long(claims, _Sources([*case.sources, case.question]))
+        opinion = _check_long(claims, _Sources([*case.sources, case.question]), _Sources(case.sources))
     return opinion.as_exact(_is_copied(case)) if opinion.vote == "approve" else opinion
 
 
@@ -99,8 +117,10 @@ def _is_copied(case: Case) -> bool:
     return all(each.casefold().rstrip(".") in stated for each in prose.sentences(case.answer))
 
 
-def _check_long(claims: list[Sentence], sources: _Sources) -> Opinion:
+def _check_long(claims: list[Sentence], sources: _Sources, without_question: _Sources) -> Opinion:
     faults, compared_all = _contradictions(claims, sources, near_copies_only=True)
+    untied, doubts = _mismatches(claims, without_question)
+    faults = untied | faults
     is_contradicted = bool(faults)
     new = {claim.text: sources.lacks(claim) for claim in claims}
     general = _general(list(dict.fromkeys(word for each in new.values() for word in each.values())))
@@ -112,19 +132,22 @@ def _check_long(claims: list[Sentence], sources: _Sources) -> Opinion:
         faults = {text: _absent([*each.values()]) for text, each in new.items() if len(each) >= least} | faults
     if faults:
         return _rejection(faults, claims).as_exact(is_contradicted)
-    if not compared_all:
-        return Opinion.abstain(f"It cannot tell: {_UNCOMPARED}.")
+    if doubts or not compared_all:
+        return Opinion.abstain(f"It cannot tell: {'; '.join(doubts) or _UNCOMPARED}.")
     return Opinion.approve("Its numbers and nearly all its words are in the sources.", 1 - count / limit / 2.5)
 
 
 def _check_short(claims: list[Sentence], sources: _Sources, question: Sentence) -> Opinion:
     faults, compared_all = _contradictions(claims, sources, near_copies_only=False)
+    untied, doubts = _mismatches(claims, sources) if compared_all else ({}, [_UNCOMPARED])
+    faults = untied | faults
     is_contradicted = bool(faults)
-    doubts = [] if compared_all else [_UNCOMPARED]
     for claim in (claim for claim in claims if claim.text not in faults):
         # What the question supplies is the topic, unless the answer only says it back.
         own = {root: word for root, word in claim.terms.items() if root not in question.terms} or claim.terms
         new = [word for root, word in sources.lacks(claim).items() if root in own]
+        new = [word for word in new if base_form(word) not in sources.base_forms]
+        new = [word for word in new if not _is_reworded_direction(word, claim, sources)]
         strangers = [word for word in prose.names(claim.text).values() if word in new]
         is_capital_by_place = strangers == prose.words(claim.text)[:1] and len(claim.terms) > 1
         nearest = max(sources.sentences, key=claim.share_in, default=claim) if new else claim
@@ -147,6 +170,16 @@ def _check_short(claims: list[Sentence], sources: _Sources, question: Sentence) 
     if doubts:
         return Opinion.abstain(f"It cannot tell: {'; '.join(doubts)}.")
     return Opinion.approve("The sources say the same, in the same or like words.")
+
+
+def _is_reworded_direction(word: str, claim: Sentence, sources: _Sources) -> bool:
+    """Whether the sources have a like or an opposite word, which `_mismatches` has set against this one."""
+    way = direction(word)
+    if way is None:
+        return False
+    return way in sources.directions or (
+        not prose.is_negated(claim.text) and any(group == way[0] for group, _ in sources.directions)
+    )
 
 
 def _is_elsewhere(claim: Sentence, own: dict[str, str], question: Sentence, sources: _Sources) -> bool:
@@ -179,6 +212,25 @@ def _contradictions(
             except TooMuchWork:
                 compared_all = False
     return faults, compared_all
+
+
+def _mismatches(claims: list[Sentence], sources: _Sources) -> tuple[dict[str, str], list[str]]:
+    """Each claim that puts the sources' words together in a way that they contradict, and doubts about the others."""
+    is_long = sum(len(claim.terms) for claim in claims) > BRIEF_ANSWER_TERMS
+    faults, doubts = {}, []
+    try:
+        for statement in read_statements([claim.text for claim in claims]):
+            text = claims[statement.sentence].text
+            if text in sources.index.texts and not statement.is_carried:
+                continue
+            mismatch = sources.statements.mismatch(statement, near_copies_only=is_long)
+            if mismatch and mismatch.is_plain:
+                faults[text] = mismatch.why
+            elif mismatch and len(doubts) < _MOST_DOUBTS:
+                doubts.append(f'in "{statement.text}", {mismatch.why}')
+    except TooMuchWork:
+        doubts.append(_UNCOMPARED)
+    return faults, doubts
 
 
 def _absent(words: list[str]) -> str:

@@ -1,0 +1,229 @@
+"""Whether the sources tie an answer's numbers, names, directions and denials to the same subjects as it does."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from covey_agents.specialists.judge import prose
+from covey_agents.specialists.judge.checks.conflicts import disagree
+from covey_agents.specialists.judge.checks.statements import Statement, Word, read_statements
+from covey_toolkit.text.stemming import stem
+
+RESTATED = 0.6
+"""The share of a source's clause that a near copy of it holds."""
+_MOST_ORIGINS = 6
+_DIRECTED = frozenset(["doer", "done", "from", "to", "than"])
+_MUTUAL = frozenset(
+    map(stem, ["marry", "meet", "border", "play", "equal", "resemble", "merge", "draw", "face", "call"])
+)
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    why: str
+    is_plain: bool
+    """Whether the sources contradict the statement, and do not merely fail to make it."""
+
+
+class SourceStatements:
+    """The sources' statements by their words. `spend` is charged for the work of each comparison."""
+
+    def __init__(self, sources: list[list[str]], spend: Callable[[int], None]) -> None:
+        self._spend = spend
+        self._statements: list[Statement] = []
+        self._places: dict[str, list[int]] = defaultdict(list)
+        self._neighbours: dict[str, set[str]] = defaultdict(set)
+        self._topics: set[str] = set()
+        for sentences in sources:
+            statements = read_statements(sentences)
+            self._topics |= {word.key for each in statements[:1] for word in each.subject}
+            self._statements += statements
+        for place, statement in enumerate(self._statements):
+            for key in statement.by_key:
+                self._places[key].append(place)
+            for one, two in zip(statement.words, statement.words[1:], strict=False):
+                if one.phrase == two.phrase and not (one.is_verb or two.is_verb):
+                    self._neighbours[one.key].add(two.key)
+                    self._neighbours[two.key].add(one.key)
+
+    def mismatch(self, claim: Statement, *, near_copies_only: bool) -> Mismatch | None:
+        """How `claim` departs from the statements most like it."""
+        places = [self._places.get(key, ()) for key in claim.by_key]
+        self._spend(len(places) + sum(map(len, places)))
+        ranked = Counter(place for each in places for place in each).most_common(_MOST_ORIGINS)
+        if not ranked or len(places) < 2:
+            return None
+        most = ranked[0][1]
+        if near_copies_only and not _is_near_copy(claim, self._statements[ranked[0][0]], most):
+            return None
+        found = []
+        for place, count in ranked:
+            if count < most and (count < most - 1 or count < 2):
+                break
+            origin = self._statements[place]
+            self._spend(1000 + 20 * len(claim.words) * (len(claim.words) + len(origin.words)) + 10 * len(origin.text))
+            if why := _contradiction(claim, origin, is_wary=near_copies_only):
+                is_same_subject = all(word.key in origin.by_key for word in claim.subject)
+                is_close = count >= max(2, len(places) / 2) and (count == most or is_same_subject)
+                is_close = is_close and (not near_copies_only or _is_near_copy(claim, origin, count))
+                found.append(Mismatch(why, is_plain=is_close))
+            elif strays := self._strays(claim, origin, is_best=count == most, is_wary=near_copies_only):
+                found.append(Mismatch(f'the sources do not tie {", ".join(strays[:4])} to "{origin.text}"', False))
+            else:
+                return None
+        return max(found, key=lambda each: each.is_plain)
+
+    def _strays(self, claim: Statement, origin: Statement, *, is_best: bool, is_wary: bool) -> list[str]:
+        """The claim's words that the sources use, but of something else."""
+        strays = []
+        for key, word in claim.by_key.items():
+            if key in origin.by_key and not is_wary and _is_opposite_denied(word, claim, origin):
+                strays.append(word.text)
+            if key in origin.by_key or key not in self._places:
+                continue
+            if is_wary and is_best and (word.phrase < 0 or not (_is_figure(word) or _is_proper(word, claim))):
+                continue
+            self._spend(len(claim.words) * len(origin.words))
+            is_attached = any(each in origin.by_key and each in self._neighbours[key] for each in claim.by_key)
+            is_background = word.kind == "term" or (word.kind != "direction" and key in self._topics) or is_attached
+            if not is_best or not is_background or word.kind == "year" or _is_displaced(word, claim, origin):
+                strays.append(word.text)
+        return strays
+
+
+def _is_opposite_denied(word: Word, claim: Statement, origin: Statement) -> bool:
+    """What did not fall need not have risen."""
+    return word.side not in _sides(origin, word.key) and prose.is_negated(origin.text)
+
+
+def _is_near_copy(claim: Statement, origin: Statement, shared: int) -> bool:
+    return shared >= max(3, len(claim.by_key) - 1, RESTATED * len(origin.by_key))
+
+
+def _is_displaced(word: Word, claim: Statement, origin: Statement) -> bool:
+    """Whether the origin has another word where the claim has this one."""
+    if word.key in {each.key for each in claim.subject}:
+        return not any(each.key in claim.by_key for each in origin.subject) or bool(_rivals(word, claim, origin))
+    if claim.by_key.keys() & origin.by_key.keys() <= {each.key for each in claim.subject}:
+        return True
+    others = [key for key, each in origin.by_key.items() if key not in claim.by_key and not _is_figure(each)]
+    for verb in (key for key, each in claim.by_key.items() if each.is_verb and key in origin.by_key):
+        if any(origin.role(key, verb) == claim.role(word.key, verb) for key in others):
+            return True
+    ours, theirs = list(claim.by_key), list(origin.by_key.values())
+    for step in (-1, 1):
+        beside = ours[claim.places[word.key] + step :: step] if claim.places[word.key] + step >= 0 else []
+        anchor = next((key for key in beside if key in origin.by_key), None)
+        at = -1 if anchor is None else origin.places[anchor] - step
+        if 0 <= at < len(theirs) and theirs[at].key not in claim.by_key and theirs[at].marker == word.marker:
+            return True
+    return False
+
+
+def _rivals(word: Word, claim: Statement, origin: Statement) -> list[Word]:
+    """The origin's words of the same kind and in the same part, which the claim lacks."""
+    is_subject = word.key in {each.key for each in claim.subject}
+    subject = {each.key for each in origin.subject}
+    return [
+        each
+        for each in origin.by_key.values()
+        if each.kind == word.kind
+        and each.key not in claim.by_key
+        and (each.marker == word.marker or (word.kind == "year" and not origin.by_key.get(word.key)))
+        and (word.kind in ("number", "year") or (each.key in subject) == is_subject)
+    ]
+
+
+def _contradiction(claim: Statement, origin: Statement, *, is_wary: bool) -> str | None:
+    """`is_wary` is for a claim among many, where chance likeness is likelier: only the surest signs count."""
+    shared = [key for key in claim.by_key if key in origin.by_key]
+    opposed = [key for key in shared if not _sides(claim, key) & _sides(origin, key)]
+    is_denial_alike = prose.is_negated(claim.text) == prose.is_negated(origin.text)
+    is_all_shared = len(shared) == len(claim.by_key)
+    is_turned = _is_turned(claim, origin, shared)
+    if is_turned and not opposed and is_denial_alike:
+        return "the source has the comparison the other way round"
+    for key in opposed if is_all_shared or not is_wary else ():
+        # "A is older than B" is "B is younger than A".
+        if is_denial_alike and not is_turned and not _exchanged(claim, origin, shared, key):
+            return f"the source says {origin.by_key[key].text}, not {claim.by_key[key].text}"
+    for pivot in () if opposed else shared:
+        is_relation = claim.by_key[pivot].is_verb or claim.by_key[pivot].kind == "direction"
+        if (is_relation or (is_all_shared and not is_wary)) and (pair := _exchanged(claim, origin, shared, pivot)):
+            return f"the source has {pair[0]} and {pair[1]} the other way round"
+    for word in claim.by_key.values():
+        is_sure = _is_figure(word) or _is_proper(word, claim)
+        if (is_sure or not is_wary) and (rival := _replaced(word, claim, origin)):
+            return f"the source has {_in_full(rival, origin)} where this has {_in_full(word, claim)}"
+    is_same_subject = any(word.key in origin.by_key for word in claim.subject)
+    if not opposed and is_same_subject and not is_wary and disagree(claim.text, origin.text):
+        return "the source says the opposite"
+    return None
+
+
+def _is_turned(claim: Statement, origin: Statement, shared: list[str]) -> bool:
+    """Whether both compare two opposites, such as north and south, but in different orders."""
+    if " than " not in claim.text or " than " not in origin.text:
+        return False
+    both = [key for key in shared if len(_sides(claim, key) & _sides(origin, key)) > 1]
+    return any(claim.by_key[key].side != origin.by_key[key].side for key in both)
+
+
+def _in_full(word: Word, statement: Statement) -> str:
+    """The whole of the name that `word` is part of."""
+    if word.kind != "name":
+        return word.text
+    return " ".join(each.text for each in statement.words if each.kind == "name" and each.phrase == word.phrase)
+
+
+def _sides(statement: Statement, key: str) -> set[int]:
+    return {word.side for word in statement.words if word.key == key}
+
+
+def _replaced(word: Word, claim: Statement, origin: Statement) -> Word | None:
+    """The name or number that the origin has in this one's place."""
+    if word.kind in ("term", "direction") or (word.phrase < 0 and origin.is_carried):
+        return None
+    if (same := origin.by_key.get(word.key)) and (
+        same.marker == word.marker or word.marker not in ("from", "to", "by")
+    ):
+        return None
+    rivals = _rivals(word, claim, origin)
+    if word.kind == "name":
+        # Part of a longer name is no other name, and the subject of a pronoun is only a guess.
+        known = {each.phrase for each in origin.words if each.kind == "name" and each.key in claim.by_key}
+        ours = {each.phrase for each in claim.words if each.kind == "name" and each.key in origin.by_key}
+        rivals = [each for each in rivals if each.phrase >= 0 and (each.phrase in known) == (word.phrase in ours)]
+    elif word.kind == "number" and prose.APPROXIMATE.search(claim.text):
+        rivals = [each for each in rivals if abs(float(each.key) - float(word.key)) > 0.05 * float(each.key)]
+    return next(iter(rivals), None)
+
+
+def _exchanged(claim: Statement, origin: Statement, shared: list[str], pivot: str) -> tuple[str, str] | None:
+    """Two words that have changed parts around `pivot`."""
+    centre = claim.by_key[pivot]
+    if pivot in _MUTUAL or centre.kind in ("number", "year"):
+        return None
+    moves: dict[tuple[str, str], Word] = {}
+    for key in shared:
+        word = claim.by_key[key]
+        if key == pivot or word.is_verb or word.kind == "direction":
+            continue
+        ours, theirs = claim.role(key, pivot), origin.role(key, pivot)
+        other = moves.get((theirs, ours))
+        is_relation = centre.kind != "name" or {ours, theirs} == {"from", "to"}
+        # "The benefits of sleep" are "sleep benefits", but the father of Tom is not Tom.
+        is_directed = {ours, theirs} <= _DIRECTED or (other is not None and word.kind == other.kind != "term")
+        if ours != theirs and other and is_relation and is_directed and _is_figure(other) == _is_figure(word):
+            return other.text, word.text
+        moves[ours, theirs] = word
+    return None
+
+
+def _is_proper(word: Word, statement: Statement) -> bool:
+    """Whether it is a name, and does not owe its capital to its place."""
+    return word.kind == "name" and word.phrase >= 0 and not statement.text.startswith(word.text)
+
+
+def _is_figure(word: Word) -> bool:
+    return word.kind in ("number", "year")
