@@ -217,7 +217,8 @@ def _contradictions(
 def _mismatches(claims: list[Sentence], sources: _Sources) -> tuple[dict[str, str], list[str]]:
     """Each claim that puts the sources' words together in a way that they contradict, and doubts about the others."""
     is_long = sum(len(claim.terms) for claim in claims) > BRIEF_ANSWER_TERMS
-    faults, doubts = {}, []
+    faults = {}
+    doubts: list[str] = []
     try:
         for statement in read_statements([claim.text for claim in claims]):
             text = claims[statement.sentence].text

@@ -13,9 +13,8 @@ RESTATED = 0.6
 """The share of a source's clause that a near copy of it holds."""
 _MOST_ORIGINS = 6
 _DIRECTED = frozenset(["doer", "done", "from", "to", "than"])
-_MUTUAL = frozenset(
-    map(stem, ["marry", "meet", "border", "play", "equal", "resemble", "merge", "draw", "face", "call"])
-)
+_MUTUAL_VERBS = "marry meet border play equal resemble merge draw face call tie link relate connect associate correlate"
+_MUTUAL = frozenset(map(stem, _MUTUAL_VERBS.split()))
 
 
 @dataclass(frozen=True)
@@ -191,6 +190,7 @@ def _replaced(word: Word, claim: Statement, origin: Statement) -> Word | None:
     rivals = _rivals(word, claim, origin)
     if word.kind == "name":
         # Part of a longer name is no other name, and the subject of a pronoun is only a guess.
+        rivals = [each for each in rivals if not _is_same_name(each, word)]
         known = {each.phrase for each in origin.words if each.kind == "name" and each.key in claim.by_key}
         ours = {each.phrase for each in claim.words if each.kind == "name" and each.key in origin.by_key}
         rivals = [each for each in rivals if each.phrase >= 0 and (each.phrase in known) == (word.phrase in ours)]
@@ -220,9 +220,14 @@ def _exchanged(claim: Statement, origin: Statement, shared: list[str], pivot: st
     return None
 
 
+def _is_same_name(one: Word, other: Word) -> bool:
+    """As "Ben" and "Benjamin" may be."""
+    return one.key.startswith(other.key) or other.key.startswith(one.key)
+
+
 def _is_proper(word: Word, statement: Statement) -> bool:
     """Whether it is a name, and does not owe its capital to its place."""
-    return word.kind == "name" and word.phrase >= 0 and not statement.text.startswith(word.text)
+    return word.kind == "name" and word.phrase >= 0 and f", {word.text}" not in f", {statement.text}"
 
 
 def _is_figure(word: Word) -> bool:
