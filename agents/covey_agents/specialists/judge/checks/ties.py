@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 
 from covey_agents.specialists.judge import prose
 from covey_agents.specialists.judge.checks.conflicts import disagree
@@ -12,6 +13,7 @@ from covey_toolkit.text.stemming import stem
 RESTATED = 0.6
 """The share of a source's clause that a near copy of it holds."""
 _MOST_ORIGINS = 6
+_SAME_SPELLING = 0.9
 _DIRECTED = frozenset(["doer", "done", "from", "to", "than"])
 _MUTUAL_VERBS = "marry meet border play equal resemble merge draw face call tie link relate connect associate correlate"
 _MUTUAL = frozenset(map(stem, _MUTUAL_VERBS.split()))
@@ -152,7 +154,8 @@ def _contradiction(claim: Statement, origin: Statement, *, is_wary: bool) -> str
             return f"the source has {pair[0]} and {pair[1]} the other way round"
     for word in claim.by_key.values():
         is_sure = _is_figure(word) or _is_proper(word, claim)
-        if (is_sure or not is_wary) and (rival := _replaced(word, claim, origin)):
+        is_only_change = all(each.key in origin.by_key or each.phrase == word.phrase for each in claim.words)
+        if (is_sure or (is_only_change and not is_wary)) and (rival := _replaced(word, claim, origin)):
             return f"the source has {_in_full(rival, origin)} where this has {_in_full(word, claim)}"
     is_same_subject = any(word.key in origin.by_key for word in claim.subject)
     if not opposed and is_same_subject and not is_wary and disagree(claim.text, origin.text):
@@ -221,8 +224,9 @@ def _exchanged(claim: Statement, origin: Statement, shared: list[str], pivot: st
 
 
 def _is_same_name(one: Word, other: Word) -> bool:
-    """As "Ben" and "Benjamin" may be."""
-    return one.key.startswith(other.key) or other.key.startswith(one.key)
+    """As "Ben" and "Benjamin" may be, or "Philip" and "Phillip"."""
+    is_shortened = one.key.startswith(other.key) or other.key.startswith(one.key)
+    return is_shortened or SequenceMatcher(None, one.key, other.key).ratio() >= _SAME_SPELLING
 
 
 def _is_proper(word: Word, statement: Statement) -> bool:
