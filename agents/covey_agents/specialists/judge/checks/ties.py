@@ -57,6 +57,8 @@ class SourceStatements:
         most = ranked[0][1]
         if near_copies_only and not _is_near_copy(claim, self._statements[ranked[0][0]], most):
             return None
+        # With more equally near statements than are compared, one of the rest may agree.
+        is_crowded = len(ranked) == _MOST_ORIGINS and ranked[-1][1] == most
         found = []
         for place, count in ranked:
             if count < most and (count < most - 1 or count < 2):
@@ -67,7 +69,7 @@ class SourceStatements:
                 is_same_subject = all(word.key in origin.by_key for word in claim.subject)
                 is_close = count >= max(2, len(places) / 2) and (count == most or is_same_subject)
                 is_close = is_close and (not near_copies_only or _is_near_copy(claim, origin, count))
-                found.append(Mismatch(why, is_plain=is_close))
+                found.append(Mismatch(why, is_plain=is_close and not is_crowded))
             elif strays := self._strays(claim, origin, is_best=count == most, is_wary=near_copies_only):
                 found.append(Mismatch(f'the sources do not tie {", ".join(strays[:4])} to "{origin.text}"', False))
             else:
