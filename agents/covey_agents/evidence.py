@@ -74,5 +74,7 @@ def _require_an_answer(text: str, definition: Definition, shown: str) -> None:
     for name in definition.tools:
         if "_" in name and name in text and name not in shown:
             raise UnsupportedAnswer(f"It spoke of calling {name}, in place of answering.")
+    if "tools have already been called" in text:
+        raise UnsupportedAnswer("It said its instructions back.")
     if _ABOUT_AN_ERROR.search(text) and not _ABOUT_AN_ERROR.search(shown):
         raise UnsupportedAnswer("It replied to an error, and not to the request.")

@@ -1,4 +1,4 @@
-"""Holding a model's words about birds to the records that its tools gave. Each check raises `UnsupportedAnswer`."""
+"""Holding a model's words about birds to the records that its tools gave. Each `check` raises `UnsupportedAnswer`."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -31,6 +31,19 @@ _DENIAL = re.compile(
     r"|\bno (?:information|data|record)",
     re.IGNORECASE,
 )
+_HISTORY_OR_CAUSE = re.compile(
+    r"\b(?:(?:was|were) once|formerly|previously|used to|no longer|(?:has|have) since|rediscover\w*|(?:up|down)listed"
+    r"|(?:threatened|endangered) by|(?:due|owing) to|because of)\b",
+    re.IGNORECASE,
+)
+_REPORTING = """
+    according also answer assessed based belong bird called category checklist classification classified classifier
+    common confidence conservation considered currently data english fall family found genus given good great identified
+    image include indicate information iucn known latin list listed mean member name order part photo picture placed
+    provided question rated recognized red response same scientific share species status subspecies threatened total
+"""
+"""Words that say how a fact is recorded, and add none."""
+_MOST_NEW_WORDS = 3
 
 
 def check_claims(text: str, question: str, birds: Sequence[Species], evidence: str) -> None:
@@ -41,6 +54,8 @@ def check_claims(text: str, question: str, birds: Sequence[Species], evidence: s
     shown = f"{evidence}\n{question}"
     if _DENIAL.search(text) and not _DENIAL.search(evidence):
         raise UnsupportedAnswer("It said that the findings do not answer the question, and they do.")
+    if (said := _HISTORY_OR_CAUSE.search(text)) and not mentions(shown, said[0]):
+        raise UnsupportedAnswer("It spoke of a bird's history or of what threatens it, which no tool gave.")
     _check_names(text, question, birds, shown)
     for clause, subjects in _clauses(text, birds):
         _check_categories(clause, subjects, shown)
@@ -55,6 +70,15 @@ def check_claims(text: str, question: str, birds: Sequence[Species], evidence: s
     opinion = check_bird_facts(Case(question=question, answer=text))
     if opinion.vote == "reject":
         raise UnsupportedAnswer(f"It contradicted the checklist: {opinion.feedback.partition(' is wrong: ')[2]}")
+
+
+def warn_of_additions(text: str, shown: str) -> list[str]:
+    """A warning if the text has more than a few words that are not in `shown`, the question and the findings."""
+    known = prose.terms(f"{shown} {_REPORTING}")
+    new = [word for root, word in prose.terms(text).items() if root not in known]
+    if len(new) <= _MOST_NEW_WORDS:
+        return []
+    return [f"The model added words that the checklist does not vouch for: {', '.join(new[:12])}."]
 
 
 def mentions(text: str, words: str) -> bool:

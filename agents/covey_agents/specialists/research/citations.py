@@ -31,13 +31,18 @@ _SUPPORTED = 0.7
 _LONGEST_CLAIM = 1500
 
 
-def check_citations(text: str, question: str, read: Sequence[Evidence]) -> tuple[str, list[Citation], list[str]]:
-    """The text with its citations numbered from 1, those citations, and a note on each one that was removed."""
+def check_citations(
+    text: str, question: str, read: Sequence[Evidence], *, least_share: float = _SUPPORTED
+) -> tuple[str, list[Citation], list[str]]:
+    """The text with its citations numbered from 1, those citations, and a note on each one that was removed.
+
+    If the model cited nothing, a paragraph is credited to the closest source with `least_share` of its words.
+    """
     checker = _Checker(question, read)
     text = checker.take_source_list(text)
     text = _MARK.sub(checker.replace, text).strip()
     if not checker.citations and not checker.removed:
-        text = checker.cite_close_matches(text)
+        text = checker.cite_close_matches(text, least_share)
     return text, checker.citations, list(dict.fromkeys(checker.removed))
 
 
@@ -105,15 +110,14 @@ class _Checker:
         space = " " if kept else mark["space"]
         return kept + space + marks + after
 
-    def cite_close_matches(self, text: str) -> str:
-        """For a model that cited nothing: a paragraph that keeps to one source's words is credited to it."""
+    def cite_close_matches(self, text: str, least_share: float) -> str:
         paragraphs = text.split("\n\n")
         read = [each for passages in self._sources.values() for each in passages]
         if not read or "```" in text:
             return text
         for at, paragraph in enumerate(paragraphs):
             closest = max(read, key=lambda each: coverage(paragraph, each.text))
-            if coverage(paragraph, closest.text) >= _SUPPORTED:
+            if coverage(paragraph, closest.text) >= least_share:
                 paragraphs[at] = f"{paragraph} {self._cite(closest.url, paragraph)}".rstrip()
         return "\n\n".join(paragraphs)
 

@@ -47,6 +47,12 @@ def test_any_other_gives_way_to_the_quotes(ask, answer):
     assert "the model's was not used" in result.warnings[0]
 
 
+def test_an_uncited_answer_in_the_questions_words_is_cited_if_it_is_grounded(ask):
+    result = ask("Which person designed and put up the tide mill?", "The person who designed it was Anna Brook.")
+    assert result.engine == "model"
+    assert "Anna Brook" in result.citations[0].quote
+
+
 def test_with_nothing_found_an_answer_from_memory_is_not_given(ask):
     result = ask("What is the capital of Peru?", "Lima.")
     assert not result.data["found"]

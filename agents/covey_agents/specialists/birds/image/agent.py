@@ -53,7 +53,7 @@ class ImageAgent(Agent):
 
     def verify(self, ctx: RunContext, text: str, direct: Result, uses: list[ToolUse]) -> Result:
         """The text must name each photo's first candidate with its caution, and claim nothing else about a bird."""
-        from covey_agents.specialists.birds.claims import check_claims
+        from covey_agents.specialists.birds.claims import check_claims, warn_of_additions
 
         findings = direct.data["photos"]
         if not all("error" not in finding and _is_reported(finding, text) for finding in findings):
@@ -65,8 +65,10 @@ class ImageAgent(Agent):
             record["scientific_name"] for record in records if record.get("rank", "species") == "species"
         )
         birds = [get_checklist().members(name)[0] for name in names]
-        check_claims(text, ctx.request.text, birds, f"{direct.text}\n{to_json(looked_up)}")
-        return direct.model_copy(update={"text": f"{text}\n\n{describe_classifier(findings)}"})
+        evidence = f"{direct.text}\n{to_json(looked_up)}"
+        check_claims(text, ctx.request.text, birds, evidence)
+        warnings = [*direct.warnings, *warn_of_additions(text, f"{ctx.request.text} {evidence}")]
+        return direct.model_copy(update={"text": f"{text}\n\n{describe_classifier(findings)}", "warnings": warnings})
 
     def converse(self, ctx: RunContext) -> Result:
         """Run the model loop. Linked photos are attached too, so that a model that can see is shown them."""

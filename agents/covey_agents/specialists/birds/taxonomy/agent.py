@@ -57,6 +57,7 @@ class TaxonomyAgent(Agent):
         return Message(role="user", content="\n".join(lines))
 
     def verify(self, ctx: RunContext, text: str, direct: Result, uses: list[ToolUse]) -> Result:
+        from covey_agents.specialists.birds.claims import warn_of_additions
         from covey_agents.specialists.birds.taxonomy import checking
 
         uses = _bearing_on(text, uses)
@@ -74,7 +75,7 @@ class TaxonomyAgent(Agent):
             parts += [answer.describe_use(use) for use in by_model]
         else:
             parts += answer.caveats(lookups)
-        warnings = list(result.warnings)
+        warnings = [*result.warnings, *warn_of_additions(text, f"{ctx.request.text} {direct.text} {to_json(lookups)}")]
         if len(by_model) == len(uses):
             chosen = "; ".join(str(value) for use in by_model for value in use.arguments.values())
             warnings.append(f"The request names nothing of the checklist's. The model took it to mean: {chosen}.")

@@ -28,6 +28,7 @@ _YES_OR_NO = re.compile(r"\W*(yes|no)\b\s*(?:[,.!—–-]|$)", re.IGNORECASE)
 _COUNTED = re.compile(
     r"([\w,-]+) (?:(?!of\b)[a-z-]+ ){0,3}?(species|subspecies|famil(?:y|ies)|genera|orders|kinds|types)\b", re.I
 )
+_ONE = re.compile(r"(?<![\w-])(?:one|single) \w+$", re.IGNORECASE)
 _SHARING = re.compile(r"\b(same|different|separate|distinct) (famil|order|gen)", re.IGNORECASE)
 _RANK_OF = {"famil": "family", "order": "order", "gen": "genus"}
 
@@ -93,7 +94,8 @@ def _check_counts(text: str, lookups: Sequence[Record]) -> None:
     for said in _COUNTED.finditer(text):
         unit = said[2].lower()
         counts = {"subspecies": subspecies, "families": taxa, "genera": taxa, "orders": taxa}.get(unit, species)
-        if wrong := prose.numbers(said[0]) - counts:
+        numbers = {1} if _ONE.search(said[0]) else prose.numbers(said[0])
+        if wrong := numbers - counts:
             raise UnsupportedAnswer(f"It counted {min(wrong):,} {unit}, which is not what the checklist has.")
 
 

@@ -53,6 +53,9 @@ WRONG = [
     (SHARED, "They are in the same family."),
     (SHARED, "The Kea is in Corvidae, and the Northern Raven is in Strigopidae."),
     (COUNT, "There are 6 species of kiwi."),
+    (COUNT, "AviList has 5. So there is one species of kiwi."),
+    ("Is the Dodo extinct?", "The Dodo was once thought Extinct, but has since been seen."),
+    ("Is the Kea threatened?", "The Kea is Endangered due to hunting."),
     (COUNT, "There is 1 species of kiwi, of 5."),
     ("What family is the robin in?", "The European Robin is in Muscicapidae."),
     ("What family is the Rainbow Dragonbird in?", "It is in the family Corvidae."),
@@ -84,6 +87,12 @@ def test_any_other_gives_way_to_the_direct_answer_with_a_warning(ask, question, 
     result, direct = ask(question, answer), ask(question, engine="direct")
     assert (result.engine, result.text, result.data) == ("direct", direct.text, direct.data)
     assert "the model's was not used" in result.warnings[0]
+
+
+def test_what_the_model_adds_from_memory_is_named_in_a_warning(ask):
+    result = ask(FAMILY, "The Shoebill is in Balaenicipitidae. It hunts lungfish at night in papyrus swamps.")
+    assert result.engine == "model"
+    assert "lungfish" in result.warnings[0]
 
 
 def test_the_model_is_told_the_findings_in_one_short_request(ask, scripted):
