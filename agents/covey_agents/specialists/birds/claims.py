@@ -13,6 +13,7 @@ from covey_agents.specialists.judge import prose
 from covey_agents.specialists.judge.case import Case
 from covey_core.errors import UnsupportedAnswer
 
+_EDITION = "AviList 2025"
 _TAXON = re.compile(r"\b[a-z]{2,}(?:idae|iformes)\b|(?<=\bgenus )(?:is )?\W?((?-i:[A-Z][a-z]+))", re.IGNORECASE)
 _BINOMIAL = re.compile(
     r"(?:[*_(]|\b(?:scientific|[Ll]atin) name\b[^.]{0,60}?\bis\W+)([A-Z][a-z]+ [a-z]{3,})\b(?=[*_).,\"”]|$)"
@@ -36,6 +37,13 @@ _HISTORY_OR_CAUSE = re.compile(
     r"|(?:threatened|endangered) by|(?:due|owing) to|because of)\b",
     re.IGNORECASE,
 )
+_UNCHECKABLE = re.compile(
+    r"\b(?:(?:more|less|fewer)(?: \w+){0,2}|rarer|safer) than\b|\b(?:over|under|at (?:least|most)) \d"
+    r"|\d (?:hundred|thousand|million|dozen)\b|\brespectively\b",
+    re.IGNORECASE,
+)
+_ALONE = re.compile(r"\b(?:(?:only|sole) (?:\w+ )?(?:member|representative)|of its own|monotypic)\b", re.IGNORECASE)
+_OF_ALL = re.compile(r"\b(?:all|every|each|both|they|none|neither)\b", re.IGNORECASE)
 _REPORTING = """
     according also answer assessed based belong bird called category checklist classification classified classifier
     common confidence conservation considered currently data english fall family found genus given good great identified
@@ -43,7 +51,7 @@ _REPORTING = """
     provided question rated recognized red response same scientific share species status subspecies threatened total
 """
 """Words that say how a fact is recorded, and add none."""
-_MOST_NEW_WORDS = 3
+_MOST_NEW_WORDS = 2
 
 
 def check_claims(text: str, question: str, birds: Sequence[Species], evidence: str) -> None:
@@ -56,11 +64,14 @@ def check_claims(text: str, question: str, birds: Sequence[Species], evidence: s
         raise UnsupportedAnswer("It said that the findings do not answer the question, and they do.")
     if (said := _HISTORY_OR_CAUSE.search(text)) and not mentions(shown, said[0]):
         raise UnsupportedAnswer("It spoke of a bird's history or of what threatens it, which no tool gave.")
+    if (said := _UNCHECKABLE.search(text)) and not mentions(evidence, said[0]):
+        raise UnsupportedAnswer(f'What it said with "{said[0]}" cannot be checked against the findings.')
     _check_names(text, question, birds, shown)
     for clause, subjects in _clauses(text, birds):
-        _check_categories(clause, subjects, shown)
+        _check_categories(clause, subjects or (birds if _OF_ALL.search(clause) else ()), shown)
         _check_taxa(clause, subjects)
-    known_numbers = prose.numbers(shown)
+        _check_is_alone(clause, subjects)
+    known_numbers = prose.numbers(f"{shown} {_EDITION}")
     for sentence in prose.sentences(_LINK.sub("", text)):
         if unknown := prose.numbers(sentence) - known_numbers - {len(birds)}:
             raise UnsupportedAnswer(f"It gave the number {min(unknown):,}, which no tool gave.")
@@ -73,10 +84,11 @@ def check_claims(text: str, question: str, birds: Sequence[Species], evidence: s
 
 
 def warn_of_additions(text: str, shown: str) -> list[str]:
-    """A warning if the text has more than a few words that are not in `shown`, the question and the findings."""
-    known = prose.terms(f"{shown} {_REPORTING}")
+    """A warning if the text has a name, or a few other words, that are not in `shown`: the question and findings."""
+    known = prose.terms(f"{shown} {_EDITION} {_REPORTING}")
     new = [word for root, word in prose.terms(text).items() if root not in known]
-    if len(new) <= _MOST_NEW_WORDS:
+    has_new_name = any(re.search(rf"[\w,] {re.escape(word)}\b", text) for word in new if word.istitle())
+    if len(new) <= _MOST_NEW_WORDS and not has_new_name:
         return []
     return [f"The model added words that the checklist does not vouch for: {', '.join(new[:12])}."]
 
@@ -130,6 +142,7 @@ def _clauses(text: str, birds: Sequence[Species]) -> list[tuple[str, list[Specie
 
 def _check_categories(clause: str, subjects: Sequence[Species], shown: str) -> None:
     clause = re.sub(r"(?i)\bred list of threatened species", "", clause)
+    clause = re.sub(r"(?i)\b(?:at risk|in danger)\b", "threatened", clause)
     for said in _STATUS.finditer(clause):
         words = re.sub(r"[\s-]+", " ", said[0].lower())
         codes = set(STATUSES.get(words, [said[0]]))
@@ -143,9 +156,20 @@ def _check_categories(clause: str, subjects: Sequence[Species], shown: str) -> N
                 raise UnsupportedAnswer(f"It contradicted the checklist: the {bird.common_name} is {bird.status}.")
 
 
+def _check_is_alone(clause: str, subjects: Sequence[Species]) -> None:
+    """That a bird is the only one of its family, or of its genus or order if the clause says so."""
+    if not _ALONE.search(clause):
+        return
+    for bird in subjects:
+        rank = next((rank for rank in ("genus", "order") if mentions(clause, rank)), "family")
+        count = len(get_checklist().members(getattr(bird, rank)))
+        if (count == 1) == prose.is_negated(clause):
+            raise UnsupportedAnswer(f"It contradicted the checklist: {getattr(bird, rank)} has {count} species.")
+
+
 def _check_taxa(clause: str, subjects: Sequence[Species]) -> None:
     """A family, an order, a genus or an everyday group that the clause puts its birds in, or keeps them out of."""
-    for bird in subjects if len(subjects) == 1 or "respectively" not in clause else ():
+    for bird in subjects:
         claims = [
             (said.start(), (said[1] or said[0]).title() in (bird.family, bird.order, bird.genus))
             for said in _TAXON.finditer(clause)

@@ -14,7 +14,8 @@ COUNT = "How many species of kiwi are there?"
 RIGHT = [
     (FAMILY, "The Shoebill is in the family Balaenicipitidae."),
     (FAMILY, "Balaenicipitidae"),
-    (FAMILY, "The shoebill (*Balaeniceps rex*), a large bird of African swamps, belongs to Balaenicipitidae."),
+    (FAMILY, "The shoebill (*Balaeniceps rex*), a large bird, belongs to Balaenicipitidae, and is its only member."),
+    (COUNT, "AviList 2025 recognises 5 kiwi species."),
     (STATUS, "No, the Mallard is not endangered. Its Red List category is Least Concern (LC)."),
     (STATUS, "No. It is listed as Least Concern on the IUCN Red List of Threatened Species."),
     ("Is the Kakapo endangered?", "Yes, the Kakapo is Critically Endangered."),
@@ -25,7 +26,7 @@ RIGHT = [
     (SHARED, "No, they are not in the same family. The Kea is in Strigopidae, and the Northern Raven is in Corvidae."),
     (COUNT, "There are five species of kiwi."),
     ("How many subspecies has the Snow Goose?", "The Snow Goose has 2 subspecies."),
-    ("Tell me about the Kea", "The Kea (Nestor notabilis) is an Endangered parrot of New Zealand."),
+    ("Tell me about the Kea", "The Kea (Nestor notabilis) is an Endangered parrot."),
 ]
 WRONG = [
     (FAMILY, "The Shoebill is in the family Ciconiidae."),
@@ -53,6 +54,11 @@ WRONG = [
     (SHARED, "They are in the same family."),
     (SHARED, "The Kea is in Corvidae, and the Northern Raven is in Strigopidae."),
     (COUNT, "There are 6 species of kiwi."),
+    (COUNT, "There are 5 species of kiwi. None is threatened."),
+    (COUNT, "There are fewer than 5 species of kiwi."),
+    ("Tell me about the Kea", "The Kea is in Strigopidae. It is not at risk."),
+    ("Tell me about the Kea", "The Kea is in Strigopidae, and is its only member."),
+    ("Compare the kea and the kakapo", "Both are in Strigopidae. The kea is more threatened than the kakapo."),
     (COUNT, "AviList has 5. So there is one species of kiwi."),
     ("Is the Dodo extinct?", "The Dodo was once thought Extinct, but has since been seen."),
     ("Is the Kea threatened?", "The Kea is Endangered due to hunting."),
@@ -89,10 +95,11 @@ def test_any_other_gives_way_to_the_direct_answer_with_a_warning(ask, question, 
     assert "the model's was not used" in result.warnings[0]
 
 
-def test_what_the_model_adds_from_memory_is_named_in_a_warning(ask):
-    result = ask(FAMILY, "The Shoebill is in Balaenicipitidae. It hunts lungfish at night in papyrus swamps.")
+@pytest.mark.parametrize("added", ["It hunts at night for big lungfish", "It is native to Brazil"])
+def test_what_the_model_adds_from_memory_is_named_in_a_warning(ask, added):
+    result = ask(FAMILY, f"The Shoebill is in Balaenicipitidae. {added}.")
     assert result.engine == "model"
-    assert "lungfish" in result.warnings[0]
+    assert added.split()[-1] in result.warnings[0]
 
 
 def test_the_model_is_told_the_findings_in_one_short_request(ask, scripted):
