@@ -84,7 +84,7 @@ def test_cancel_stops_waiting_and_running_tasks_and_retry_opens_a_failed_one(fle
 
 
 def test_ask_prints_the_answer_and_trace_draws_its_steps(fleet):
-    fleet.model.script(call("get_bird_info", name="Kea"), "A parrot.")
+    fleet.model.script(call("get_bird_info", name="Kea"), "It is in Strigopidae.")
     task = json.loads(fleet.run("ask", "Which family is the kea in?", "--json").stdout)
     assert (task["result"]["engine"], task["result"]["data"]["species"][0]["iucn"]) == ("model", "EN")
     assert 'Called get_bird_info(name="Kea")' in fleet.run("trace", task["id"]).stdout
