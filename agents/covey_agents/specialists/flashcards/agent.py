@@ -48,6 +48,8 @@ class FlashcardAgent(Agent):
             partial(_finish, order, writer, card, order.others + fronts[:at], warnings) for at, card in enumerate(cards)
         ]
         cards = ctx.parallel(finish)
+        if writer and not order.cards:
+            cards = _without_blanks(cards)
         if not writer and (order.pedagogy or order.structure or order.extras):
             warnings.append("Pedagogy, structuring and extras need a language model, and were left out.")
         if not order.cards and len(cards) < order.count:
@@ -86,6 +88,13 @@ def _judge_and_revise(
             break
         card = revised
     return card
+
+
+def _without_blanks(cards: list[Card]) -> list[Card]:
+    """An untyped call lets blank cards through. They go last of all, so that the journalled steps stay the same."""
+    if filled := [card for card in cards if card.front and card.back]:
+        return filled
+    raise TaskFailure("The model gave only blank cards. Choose another model.", code="malformed_cards")
 
 
 def _or_unchanged(stage: Callable[[], T], unchanged: T, warnings: list[str]) -> T:

@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, create_model, model_validator
+from pydantic import BaseModel, ConfigDict, Field, create_model, field_validator, model_validator
 
 from covey_agents.specialists.flashcards.cards import Texts
 from covey_agents.structured import ask_for_every_field
@@ -19,6 +19,13 @@ class WrittenCard(BaseModel):
     front: str
     back: str
     tags: Texts = Field([], json_schema_extra={"maxItems": 5})
+
+    @field_validator("front", "back")
+    @classmethod
+    def _filled(cls, side: str) -> str:
+        if not side:
+            raise ValueError("must not be blank")
+        return side
 
 
 class WrittenCards(BaseModel):

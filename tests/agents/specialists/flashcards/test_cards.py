@@ -159,3 +159,19 @@ def test_a_file_that_is_not_text_is_refused_as_a_deck(tmp_path):
     path.write_bytes(bytes(range(256)) * 8)
     with pytest.raises(BadRequest, match="is not text"):
         read_deck(path)
+
+
+@pytest.mark.parametrize(("front", "back"), [("", ""), ("Capital of Peru?", " ")])
+def test_a_blank_card_is_repaired(run_task, scripted, front, back):
+    blank = json.dumps({"cards": [{"front": front, "back": back, "tags": []}]})
+    scripted.script(blank, '{"front": "Capital of Peru?", "back": "Lima"}')
+    cards = run_task("flashcards", "1 card on capitals", context={"judge": False})[0].result.data["cards"]
+    assert [each["back"] for each in cards] == ["Lima"]
+
+
+@pytest.mark.parametrize("is_typed", [True, False])
+def test_only_blank_cards_fail_the_task(run_task, scripted, write_agent, is_typed):
+    if not is_typed:
+        write_agent("flashcards", code="builtin:flashcards")
+    scripted.script(lambda _: '{"cards": [{"front": "", "back": "", "tags": []}]}')
+    assert run_task("flashcards", "1 card on capitals", context={"judge": False})[0].error.code == "malformed_cards"
