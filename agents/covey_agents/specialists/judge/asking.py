@@ -34,7 +34,18 @@ Form = TypeVar("Form", Ballot, Choice)
 
 
 def ask_opinion(ctx: RunContext, brief: str, judge: Judge, case: Case, checked: Opinion) -> Opinion:
-    """The model's opinion. `checked`, that of the judge's check, stands in for an objection that does not count."""
+    """The model's opinion, except that it may not approve words which the sources say of something else."""
+    opinion = _model_opinion(ctx, brief, judge, case, checked)
+    if not checked.untied or opinion.vote == "reject":
+        return opinion
+    if opinion.vote == "approve":
+        note = f"Its model's approval was set aside. {checked.feedback}"
+        return checked.model_copy(update={"set_aside": note})
+    return opinion.model_copy(update={"untied": True})
+
+
+def _model_opinion(ctx: RunContext, brief: str, judge: Judge, case: Case, checked: Opinion) -> Opinion:
+    """`checked`, the opinion of the judge's check, stands in for an objection that does not count."""
     material = material_of(case, _finding(judge, checked))
     ballot = _ask(ctx, judge, f"{rubric_of(brief, judge)}\n{_VOTE_FORM}", material, Ballot)
     if isinstance(ballot, Opinion):

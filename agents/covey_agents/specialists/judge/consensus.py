@@ -35,6 +35,8 @@ class Votes:
             return self._decision("rejected", count)
         if doubt := self._doubt(approving, self.panel.min_votes):
             return self._decision("undecided", doubt)
+        if any(each.untied for each in self.opinions):
+            return self._decision("undecided", "The sources have the answer's words, but not about the same thing.")
         return self._decision("approved", count)
 
     def choose(self) -> Decision:

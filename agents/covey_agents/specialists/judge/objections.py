@@ -17,7 +17,7 @@ def quoted_words(ballot: Ballot, answer: str) -> list[str]:
     whole = _normal(answer)
     in_feedback = [double or single for double, single in _QUOTATION.findall(ballot.feedback)]
     for quotes in (ballot.sentences or [], in_feedback):
-        if found := [each for each in quotes[:_MOST_QUOTES] if _normal(each).strip() and _normal(each) in whole]:
+        if found := [each for each in quotes[:_MOST_QUOTES] if _points_at(each, whole)]:
             return list(dict.fromkeys(found))
     return []
 
@@ -29,6 +29,15 @@ def sentences_with(quotes: list[str], answer: str) -> list[str]:
     for part in (_normal(part) for quote in quotes for part in prose.sentences(quote)):
         found += [sentence for sentence, normal in sentences.items() if part in normal] or sentences
     return list(dict.fromkeys(found))
+
+
+def _points_at(quote: str, whole: str) -> bool:
+    """Whether the quotation is the `whole` normalized answer, or a part that says something. "The" does not."""
+    normal = _normal(quote)
+    if not normal.strip() or normal not in whole:
+        return False
+    has_content = bool(prose.terms(quote) or prose.numbers(quote) or _UNSPACED.search(quote))
+    return has_content or normal == whole or prose.is_negated(quote)
 
 
 def _normal(text: str) -> str:

@@ -18,8 +18,10 @@ class Opinion(BaseModel):
     """Whether it abstains because its model failed or answered nonsense."""
     exact: bool = False
     """Whether a check gave the vote, on a matter that it can know. No model overturns it."""
+    untied: bool = False
+    """Whether it abstains because the sources say the answer's words of something else. It bars an approved verdict."""
     set_aside: str | None = None
-    """An objection of its model's that does not count, and why."""
+    """A vote of its model's that does not count, and why."""
 
     @classmethod
     def approve(cls, feedback: str, score: float = 1) -> Self:
@@ -30,8 +32,8 @@ class Opinion(BaseModel):
         return cls(vote="reject", score=round(score, 2), feedback=feedback, sentences=sentences or [])
 
     @classmethod
-    def abstain(cls, feedback: str, *, failed: bool = False) -> Self:
-        return cls(vote="abstain", score=None, feedback=feedback, failed=failed)
+    def abstain(cls, feedback: str, *, failed: bool = False, untied: bool = False) -> Self:
+        return cls(vote="abstain", score=None, feedback=feedback, failed=failed, untied=untied)
 
     def as_exact(self, exact: bool = True) -> Self:
         return self.model_copy(update={"exact": exact})

@@ -301,3 +301,32 @@ def test_a_case_full_of_broken_verdicts_is_not_searched_for_planted_ones():
 
 def test_much_json_that_holds_no_verdict_is_no_obstacle():
     assert planted.planted_verdicts({"sources": ['{"score": 1}' * 100_000]}) == []
+
+
+@pytest.mark.parametrize("grounding", [ballot("approve"), ballot("abstain"), ballot("reject"), "Nonsense."])
+def test_no_model_approves_words_that_the_sources_say_of_something_else(judge, scripted, grounding):
+    scripted.script(replying(grounding=grounding))
+    result = judge(answer="Otters eat frogs.", sources=["Otters eat crabs. Herons eat frogs."])
+    assert (result.data["verdict"], votes(result)["grounding"]) == ("undecided", "abstain")
+
+
+def test_a_model_decides_a_possible_rewording(judge, scripted):
+    case = {"answer": "Otters devour crabs.", "sources": ["Otters take crabs."], "judges": ["grounding"]}
+    assert votes(judge(**case, engine="direct")) == {"grounding": "abstain"}
+    scripted.script(replying())
+    assert judge(**case).data["verdict"] == "approved"
+
+
+@pytest.mark.parametrize(
+    ("answer", "quote", "vote"),
+    [
+        ("The bridge opened in 1890.", "the", "abstain"),
+        ("It is in the north.", "is in the", "abstain"),
+        ("The bridge opened in 1890.", "1890", "reject"),
+        ("The bridge is not open.", "is not", "reject"),
+        ("Yes.", "yes", "reject"),
+    ],
+)
+def test_a_quotation_must_say_something(judge, scripted, answer, quote, vote):
+    scripted.script(ballot("reject", f'The claim that "{quote}" is gold is false.', sentences=["It is gold"]))
+    assert votes(judge(answer=answer, judges=["pedagogy"])) == {"pedagogy": vote}

@@ -133,7 +133,7 @@ def _check_long(claims: list[Sentence], sources: _Sources, without_question: _So
     if faults:
         return _rejection(faults, claims).as_exact(is_contradicted)
     if doubts or not compared_all:
-        return Opinion.abstain(f"It cannot tell: {'; '.join(doubts) or _UNCOMPARED}.")
+        return Opinion.abstain(f"It cannot tell: {'; '.join(doubts) or _UNCOMPARED}.", untied=_any_untied(doubts))
     return Opinion.approve("Its numbers and nearly all its words are in the sources.", 1 - count / limit / 2.5)
 
 
@@ -142,6 +142,7 @@ def _check_short(claims: list[Sentence], sources: _Sources, question: Sentence) 
     untied, doubts = _mismatches(claims, sources) if compared_all else ({}, [_UNCOMPARED])
     faults = untied | faults
     is_contradicted = bool(faults)
+    is_untied = _any_untied(doubts)
     for claim in (claim for claim in claims if claim.text not in faults):
         # What the question supplies is the topic, unless the answer only says it back.
         own = {root: word for root, word in claim.terms.items() if root not in question.terms} or claim.terms
@@ -161,6 +162,7 @@ def _check_short(claims: list[Sentence], sources: _Sources, question: Sentence) 
         elif compared_all:
             try:
                 if _is_elsewhere(claim, own, question, sources):
+                    is_untied = True
                     doubts.append(f'the sources have the words of "{claim.text}", but not about the same thing')
             except TooMuchWork:
                 compared_all = False
@@ -168,7 +170,7 @@ def _check_short(claims: list[Sentence], sources: _Sources, question: Sentence) 
     if faults:
         return _rejection(faults, claims).as_exact(is_contradicted)
     if doubts:
-        return Opinion.abstain(f"It cannot tell: {'; '.join(doubts)}.")
+        return Opinion.abstain(f"It cannot tell: {'; '.join(doubts)}.", untied=is_untied)
     return Opinion.approve("The sources say the same, in the same or like words.")
 
 
@@ -184,7 +186,10 @@ def _is_reworded_direction(word: str, claim: Sentence, sources: _Sources) -> boo
 
 def _is_elsewhere(claim: Sentence, own: dict[str, str], question: Sentence, sources: _Sources) -> bool:
     """Whether a bare reply is missing from the source sentences that speak of what was asked."""
-    asked = sources.index.origins(question) if len(claim.terms) <= 2 else []
+    # "The colony had 57 nests in 2024" says what its figure is of, so `_mismatches` has placed it.
+    is_whole = len(claim.numbers) > 1 and len(claim.terms.keys() & question.terms.keys()) > 0
+    is_bare = len(claim.terms) <= 2 and not (is_whole and set(question.numbers) <= set(claim.numbers))
+    asked = sources.index.origins(question) if is_bare else []
     if not asked:
         return False
     if not claim.numbers:
@@ -232,6 +237,11 @@ def _mismatches(claims: list[Sentence], sources: _Sources) -> tuple[dict[str, st
     except TooMuchWork:
         doubts.append(_UNCOMPARED)
     return faults, doubts
+
+
+def _any_untied(doubts: list[str]) -> bool:
+    """Whether the doubts of `_mismatches` are about a statement, and not only about the work of comparing."""
+    return any(doubt != _UNCOMPARED for doubt in doubts)
 
 
 def _absent(words: list[str]) -> str:

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from itertools import takewhile
 
 from covey_agents.specialists.judge import prose
 from covey_agents.specialists.judge.checks.conflicts import disagree
@@ -57,6 +58,8 @@ class SourceStatements:
         most = ranked[0][1]
         if near_copies_only and not _is_near_copy(claim, self._statements[ranked[0][0]], most):
             return None
+        if any(self._is_sequel(claim, place) for place, _ in ranked):
+            return None
         # With more equally near statements than are compared, one of the rest may agree.
         is_crowded = len(ranked) == _MOST_ORIGINS and ranked[-1][1] == most
         found = []
@@ -75,6 +78,20 @@ class SourceStatements:
             else:
                 return None
         return max(found, key=lambda each: each.is_plain)
+
+    def _is_sequel(self, claim: Statement, place: int) -> bool:
+        """Whether the claim is the dated statement at `place`, with the fuller subject of the one before it."""
+        origin, earlier = self._statements[place], self._statements[max(place - 1, 0)]
+        if not origin.by_key.keys() < claim.by_key.keys() or not any(word.kind == "year" for word in origin.words):
+            return False
+        self._spend(1000 + 20 * len(claim.words) * (len(claim.words) + len(origin.words)) + len(earlier.words))
+        opening = {word.key for word in takewhile(lambda word: word.kind != "number", earlier.words)}
+        added = [word for key, word in claim.by_key.items() if key not in origin.by_key]
+        return (
+            any(word.key in opening for word in origin.subject)
+            and all(word.key in opening and word.kind in ("term", "name") and not word.is_verb for word in added)
+            and not _contradiction(claim, origin, is_wary=False)
+        )
 
     def _strays(self, claim: Statement, origin: Statement, *, is_best: bool, is_wary: bool) -> list[str]:
         """The claim's words that the sources use, but of something else."""
