@@ -44,7 +44,7 @@ def just_queued(new: NewTask, survey: backlogs.Survey) -> Task:
         summary=new.summary,
         priority=new.priority,
         thread_id=new.thread_id,
-        created_at=datetime.now(UTC),
+        created_at=datetime.fromtimestamp(new.created_at, UTC) if new.created_at else datetime.now(UTC),
     )
     if new.waiting_for:
         return task.model_copy(update={"state": State.WAITING, "waiting_for": new.waiting_for})

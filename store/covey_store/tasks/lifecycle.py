@@ -76,6 +76,8 @@ class NewTask:
     """The batch of the row that it descends from. It waits for the feeder as that row did."""
     waiting_for: Wait | None = None
     """Set by `submit` on one that must wait for an earlier task of its thread."""
+    created_at: float | None = None
+    """Set by `submit` on one that takes a turn in a thread, whose order it gives."""
 
     @property
     def thread(self) -> Thread | None:
@@ -155,11 +157,12 @@ _FOR_ENDING = (
 _COPIED = (
     *("id", "owner", "specialist", "queue", "priority", "roster", "allowed", "budget_ids", "error", "arm"),
     *("thread_id", "webhook", "idempotency_key", "batch_id", "line", "custom_id"),
-    *("ancestors", "parent_step", "ancestor_batch_id"),
+    *("ancestors", "parent_step", "ancestor_batch_id", "created_at"),
 )
 _INSERT = inserting(
     tasks,
     [*_COPIED, "state", "parent_id", "seq", "publishes"],
+    created_at=lambda new: sa.func.coalesce(new.created_at, now()),
     published_at=lambda new: sa.case((new.publishes == 1, now())),
     finished_at=lambda new: sa.case((new.state == "failed", now())),
 )
@@ -189,19 +192,22 @@ def submit(connection: Connection, new_tasks: Sequence[NewTask]) -> list[NewTask
 
 
 def _line_up(connection: Connection, new_tasks: Sequence[NewTask]) -> list[NewTask]:
-    """The tasks, with `waiting_for` set on each that has an unended one before it in its thread."""
+    """The tasks, each placed last in its thread, and with `waiting_for` set if an unended one is before it."""
     threads = {thread for new in new_tasks if (thread := new.thread)}
     # Submit against an ending, or another submit: each locks the thread before it looks, so the second sees the first.
     thread_order.lock(connection, threads)
     ahead = {thread: thread_order.count_unended(connection, thread) for thread in threads}
+    times = {thread: thread_order.creation_times(connection, thread) for thread in threads}
     lined_up = []
     for new in new_tasks:
-        wait = None
         if thread := new.thread:
+            wait = None
             if ahead[thread]:
                 wait = thread_order.wait_behind(connection, thread).model_copy(update={"position": ahead[thread]})
             ahead[thread] += 1
-        lined_up.append(replace(new, waiting_for=wait) if wait else new)
+            lined_up.append(replace(new, waiting_for=wait, created_at=next(times[thread])))
+        else:
+            lined_up.append(new)
     return lined_up
 
 

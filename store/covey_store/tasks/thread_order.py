@@ -1,13 +1,15 @@
 """Whose turn it is in a thread. A message waits until every earlier one has ended, and `lifecycle` then queues it."""
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import count
 from typing import NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy import Connection, bindparam
 
 from covey_core.tasks import Wait
+from covey_store.tables.columns import now
 from covey_store.tables.tasks import UNENDED_IN_THREADS, tasks
 
 t = tasks.c
@@ -16,10 +18,14 @@ REASON = "thread"
 _LOCK_CLASS = 0x74687264
 _LOCKS = 1024
 """Threads share this many, so that a commit with any number of them fits in PostgreSQL's table of locks."""
+_TICK = 1e-5
+"""The least seconds between two tasks of a thread. It survives rounding to microseconds."""
 
 AWAITS_TURN = sa.func.coalesce(t.waiting_for["reason"].as_string(), "") == REASON
-_UNENDED = sa.and_(UNENDED_IN_THREADS, t.thread_id == bindparam("thread"), t.owner == bindparam("asker"))
-# By the database's clock, since ids are made by routers, whose clocks may disagree.
+_IN_THREAD = sa.and_(t.thread_id == bindparam("thread"), t.owner == bindparam("asker"))
+_UNENDED = sa.and_(UNENDED_IN_THREADS, _IN_THREAD)
+_NOW_AND_LATEST = sa.select(now(), sa.func.coalesce(sa.func.max(t.created_at), 0)).where(_IN_THREAD)
+# By `creation_times`, since routers make ids before the commit that orders them, and by clocks that may disagree.
 _IN_ORDER = sa.select(t.id, t.state, t.waiting_for).where(_UNENDED).order_by(t.created_at, t.id).limit(1)
 _UNDER_WAY = _IN_ORDER.where(~AWAITS_TURN)
 _COUNT = sa.select(sa.func.count()).where(_UNENDED)
@@ -39,6 +45,12 @@ def lock(connection: Connection, threads: Iterable[Thread]) -> None:
     if connection.dialect.name == "postgresql":
         for key in sorted({zlib.crc32(ascii(thread).encode()) % _LOCKS for thread in threads}):
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_LOCK_CLASS, key)))
+
+
+def creation_times(connection: Connection, thread: Thread) -> Iterator[float]:
+    """The `created_at` of the locked thread's next tasks, each later than all before, even if the clock is not."""
+    clock, latest = connection.execute(_NOW_AND_LATEST, thread.parameters).one()
+    return count(max(clock, latest + _TICK), _TICK)
 
 
 def count_unended(connection: Connection, thread: Thread) -> int:

@@ -16,6 +16,7 @@ Columns = TypeVarTuple("Columns")
 t = tasks.c
 
 MAX_TURNS = 50
+_NEWEST_FIRST = (t.created_at.desc(), t.id.desc())
 
 
 def history(connection: Connection, owner: str, thread_id: str, as_of: float) -> list[Message]:
@@ -34,7 +35,7 @@ def history(connection: Connection, owner: str, thread_id: str, as_of: float) ->
 
 def last_specialist(connection: Connection, owner: str, thread_id: str) -> str | None:
     query = sa.select(t.specialist).where(t.thread_id == thread_id, t.owner == owner)
-    return connection.scalar(query.order_by(t.id.desc()).limit(1))
+    return connection.scalar(query.order_by(*_NEWEST_FIRST).limit(1))
 
 
 def answers(connection: Connection, owner: str, thread_id: str, as_of: float) -> list[tuple[str, Result]]:
@@ -56,5 +57,5 @@ def _latest_turns(query: sa.Select[*Columns], owner: str, thread_id: str, as_of:
     """Narrow a query to the latest turns, newest first by the order in which they were stored."""
     turns = sa.select(t.id).where(t.thread_id == thread_id, t.owner == owner)
     turns = turns.where(t.state == "succeeded", t.finished_at <= as_of)
-    latest = turns.order_by(t.id.desc()).limit(MAX_TURNS).correlate(None)
-    return query.where(t.id.in_(latest)).order_by(t.created_at.desc(), t.id.desc())
+    latest = turns.order_by(*_NEWEST_FIRST).limit(MAX_TURNS).correlate(None)
+    return query.where(t.id.in_(latest)).order_by(*_NEWEST_FIRST)

@@ -94,13 +94,29 @@ def test_rows_stored_together_take_turns_and_go_through_the_feeder(store):
         assert finish(store, claim(store, row.id))
 
 
+@pytest.mark.parametrize("per_commit", [1, 5])
+def test_positions_turns_and_history_have_one_order_whatever_the_ids(store, monkeypatch, per_commit):
+    monkeypatch.setattr(threads, "MAX_TURNS", 3)
+    sent = [new_task(f"msg{n}", thread_id="t", id=f"task_{id}") for n, id in enumerate("52413")]
+    stored = []
+    for start in range(0, len(sent), per_commit):
+        stored += store.write(lifecycle.submit, sent[start : start + per_commit])
+    assert [new.waiting_for.position for new in stored[1:]] == [1, 2, 3, 4]
+    waits = [store.read(thread_order.wait_of, Thread("local", "t"), new.id) for new in sent[1:]]
+    assert [wait.position for wait in waits] == [1, 2, 3, 4]
+    times = [new.created_at for new in stored]
+    assert times == sorted(set(times))
+    for new in sent:
+        assert finish(store, claim(store, new.id))
+    history = store.read(threads.history, "local", "t", store.read(queries.clock))
+    assert [message.content for message in history[::2]] == ["msg2", "msg3", "msg4"]
+
+
 def test_a_router_with_a_slow_clock_does_not_reorder_a_thread(store):
     sent = []
     for text, task_id in [("one", "task_3"), ("two", "task_2"), ("three", "task_1")]:
         store.write(lifecycle.submit, [new_task(text, thread_id="t", id=task_id)])
         sent.append(task_id)
-        stored_at = store.read(queries.clock)
-        wait_until(lambda: store.read(queries.clock) > stored_at)  # noqa: B023
     for task_id in sent:
         finish(store, claim(store, task_id))
     history = store.read(threads.history, "local", "t", store.read(queries.clock))
