@@ -6,22 +6,46 @@ import re
 TAGS = {"<think>": "</think>", "<thinking>": "</thinking>", "<thought>": "</thought>", "[THINK]": "[/THINK]"}
 """Each opening tag, with its closing one."""
 
-_CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)
+_CODE = re.compile(
+    r"(?P<ticks>`{3,}).*?(?:(?P=ticks)|\Z)"
+    r"|^[ \t]*(?P<tildes>~{3,})[^~\n]*\n.*?(?:(?P=tildes)|\Z)"
+    r"|(?<!`)(?P<span>``?)(?!`)[^\n]*?(?<!`)(?P=span)(?!`)",
+    re.DOTALL | re.MULTILINE,
+)
 _ANY_TAG = re.compile("|".join(re.escape(tag) for pair in TAGS.items() for tag in pair))
-_OPENING_LINE = re.compile(rf"^[ \t]*({'|'.join(map(re.escape, TAGS))})", re.MULTILINE)
+_CODE_OR_OPENING = re.compile(rf"{_CODE.pattern}|(?P<tag>{'|'.join(map(re.escape, TAGS))})", _CODE.flags)
 _CLOSING = re.compile(r"(?<![ \"'(])</think>|</think>(?=[ \t]*(?:\n|\Z))")
 """The tag where it ends something. In the middle of a sentence it is only spoken of."""
 
 
 def without_thoughts(text: str) -> str:
-    """The text without its thoughts. A tag in code or within a sentence is part of the answer."""
+    """The text without its thoughts. A tag in code, or one in a sentence that nothing closes, is part of the answer."""
     if not _ANY_TAG.search(text):
         return text
     text = text[unopened_thoughts_end(text) :]
-    while opening := _OPENING_LINE.search(mask_code(text)):
-        _, _, after = text[opening.end() :].partition(TAGS[opening[1]])
-        text = text[: opening.start()] + after.lstrip()
+    position = 0
+    # From left to right, so that a backtick in a thought starts no code in the answer.
+    while found := _CODE_OR_OPENING.search(text, position):
+        position = found.end()
+        if found["tag"]:
+            before = text[: found.start()]
+            after = _after_thought(before, TAGS[found["tag"]], text[found.end() :])
+            if after is not None:
+                text, position = before + after, len(before)
     return text.lstrip()
+
+
+def _after_thought(before: str, closing: str, rest: str) -> str | None:
+    """What follows the thought whose opening tag is between `before` and `rest`. None if the tag opens none."""
+    if not before.rpartition("\n")[2].strip():
+        return rest.partition(closing)[2].lstrip()
+    end = mask_code(rest).find(closing)
+    if end < 0 and rest.count("`") % 2:  # The thought left its code open.
+        end = rest.find(closing)
+    if end < 0:
+        return None
+    after = rest[end + len(closing) :]
+    return after.lstrip(" \t") if before[-1].isspace() else after
 
 
 def unopened_thoughts_end(text: str) -> int:

@@ -21,6 +21,13 @@ def read(server, written, **fields):
         ("Well.\n<thinking>Hm.</thinking>\nIn March.", "Well.\nIn March."),
         (f"<think><tool_call>{CALL}</tool_call></think>In March.", "In March."),
         ("<think>Hm, and never an end", ""),
+        ("Well. <think>Hm.</think> Hello.", "Well. Hello."),
+        ("Well.<thought>Hm.\nHm.</thought> Hello.[THINK]Hm.[/THINK]", "Well. Hello."),
+        ("Well. <think>Hm.</think>\n- One", "Well. \n- One"),
+        ("Well. <think>Hm, `a.</think> Use `b`.", "Well. Use `b`."),
+        ("Well. <think>Hm, ```a.</think> Hello.", "Well. Hello."),
+        ("Use `<think>` <think>Hm, `</think>` too.</think> here.", "Use `<think>` here."),
+        ("```\na\n``` So <thinking>Hm.</thinking> yes.", "```\na\n``` So yes."),
     ],
 )
 def test_thoughts_are_neither_kept_nor_shown(server, written, answer):
@@ -38,6 +45,10 @@ def test_a_model_that_only_closes_its_thoughts_is_held_back_from_its_second_repl
     "written",
     [
         "End it with `</think>` and go on.",
+        "Write `<think>a</think>` or ``<think>`b`</think>``.",
+        "A <think> tag ends with `</think>`.",
+        "Like so:\n~~~\n<think>a</think>\n~~~",
+        "Like so:\n````\n```\n<think>a</think>\n```\n````",
         "The </think> tag ends what <think> began.",
         "Like so:\n```\n<think>a</think>\n```",
         '{"quote": "a</think>b"}',
