@@ -87,7 +87,6 @@ class ResearchAgent(Agent):
         numbered = {url: n for n, url in enumerate(dict.fromkeys(each.url for each in direct.citations))}
         read = sorted(_evidence(results), key=lambda each: numbered.get(each.url, len(numbered)))
         topic = direct.data["query"]
-        _, plain_citations, _ = check_citations(text, topic, read)
         text, citations, removed = check_citations(text, topic, read, least_share=_LEAST_SHARE)
         if removed:
             raise UnsupportedAnswer("It cited something that was not read, or put words into a source's mouth.")
@@ -98,15 +97,13 @@ class ResearchAgent(Agent):
         opinion = check_grounding(Case(question=ctx.request.text, answer=text, sources=sources))
         if opinion.vote == "reject":
             raise UnsupportedAnswer("It said what its sources do not support.")
-        if opinion.vote == "abstain" and not plain_citations:
-            raise UnsupportedAnswer("It kept to no source that was read.")
+        if opinion.vote == "abstain":
+            raise UnsupportedAnswer("Its wording could not be matched to its sources.")
         has_new_words = prose.terms(text).keys() - prose.terms(ctx.request.text).keys()
         if not has_new_words and not prose.numbers(text) - prose.numbers(ctx.request.text):
             raise UnsupportedAnswer("It only said the question back.")
         problems = _problems(results)
         warnings = [problem for problem in problems if problem != why_no_search()]
-        if opinion.vote == "abstain":
-            warnings.append("The model's wording could not be matched to its sources. Check it against the quotes.")
         data = _data(parse_question(topic), read, citations, problems)
         data.update(query=topic, removed_citations=[])
         return Result(text=text, data=data, citations=citations, warnings=warnings)

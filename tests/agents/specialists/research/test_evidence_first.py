@@ -64,3 +64,24 @@ def test_the_model_may_search_again_in_other_words(ask):
     result = ask("Whose work is our old grinding place?", searching, "The tide mill was built by Anna Brook.")
     assert result.engine == "model"
     assert "Anna Brook" in result.citations[0].quote
+
+
+@pytest.mark.parametrize(
+    ("answer", "engine"),
+    [
+        ("The colony had 57 nests in 2023 [1].", "direct"),
+        ("The nests are in oak trees on the north bank [1].", "direct"),
+        ("The heron colony at Marlow Reach had 57 nests in 2023 and 42 nests in 2024 [1].", "direct"),
+        ("The colony had fifty-seven nests in 2024 [1].", "model"),
+        ("The colony had 42 nests in 2023 and 57 in 2024 [1].", "model"),
+        ("The heron colony at Marlow Reach had 42 nests in 2023 and 57 nests in 2024 [1].", "model"),
+    ],
+)
+def test_only_an_answer_that_is_tied_to_its_sources_is_kept(ask, bench, answer, engine):
+    note = (
+        "The heron colony at Marlow Reach had 42 nests in 2023. In 2024 the colony had 57 nests. "
+        "The nests are in alder trees on the north bank."
+    )
+    save_document(bench.store, "local", "colony.txt", note)
+    result = ask("What do my notes say about the heron colony nests?", answer)
+    assert (result.engine, bool(result.warnings)) == (engine, engine == "direct")
