@@ -1,6 +1,7 @@
 """All that an agent can see of the fleet."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NoReturn, Protocol, TypeVar
@@ -114,6 +115,12 @@ class RunContext(Protocol):
 
     def parallel(self, branches: Sequence[Callable[["RunContext"], T]]) -> list[T]:
         """Run the branches at once, each with a context of its own. All finish before the first error is raised."""
+
+    def keyed(self, key: str) -> AbstractContextManager[None]:
+        """A block whose steps are found by `key`, not by their order, so such blocks may run in any order or at once.
+
+        Give each piece of work a key of its own, and take no step outside the blocks until they have all started.
+        """
 
     def model(self, request: ModelRequest) -> ModelReply:
         """One journalled model call. Limits, retries and fallbacks are handled; what is left raises `TaskFailure`."""

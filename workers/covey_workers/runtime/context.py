@@ -2,9 +2,9 @@
 
 import copy
 import inspect
-import math
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -27,10 +27,10 @@ from covey_store.tasks import effects, queries, threads
 from covey_workers.models.calls import ModelCall
 from covey_workers.runtime import children, inputs, services
 from covey_workers.runtime.journal import Entry
-from covey_workers.runtime.lease import Abandoned, Diverged, Failed, HandedOff, Parked
+from covey_workers.runtime.lease import Abandoned, HandedOff
 from covey_workers.runtime.limits import CallLimits
 from covey_workers.runtime.run import Run
-from covey_workers.runtime.scopes import Scope, precedes, sort_key
+from covey_workers.runtime.scopes import Scope, precedes, sort_key, urgency
 
 T = TypeVar("T")
 
@@ -93,8 +93,11 @@ class TaskContext:
             scope.tool_results += branch_scope.tool_results
         interrupts = [outcome.error for outcome in outcomes if isinstance(outcome.error, Interrupt)]
         if interrupts:
-            self._journal.interrupt(min(interrupts, key=_urgency))
+            self._journal.interrupt(min(interrupts, key=urgency))
         return [outcome.unwrap() for outcome in outcomes]
+
+    def keyed(self, key: str) -> AbstractContextManager[None]:
+        return self._journal.scope.keyed(key).entered()
 
     def model(self, request: ModelRequest) -> ModelReply:
         definition = self._run.definition
@@ -298,15 +301,6 @@ class TaskMemory:
 
         found = self.run.journal.step(EventType.STEP, events.Step(name="recall"), [query, limit], search)
         return [Finding.model_validate(finding) for finding in found]
-
-
-def _urgency(interrupt: Interrupt) -> float:
-    """Ranks the interrupts of parallel branches, and the lowest is raised: failures first, and long waits last."""
-    if isinstance(interrupt, Parked):
-        return math.inf if interrupt.seconds is None else interrupt.seconds
-    if isinstance(interrupt, Diverged):
-        return -3  # Its retry forgets the most.
-    return -2 if isinstance(interrupt, Failed) else -1
 
 
 def _for_trace(value: Any, as_json: str) -> Any:

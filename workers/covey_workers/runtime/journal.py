@@ -205,8 +205,8 @@ class Journal:
         `is_same` tells whether the effect at another key is just what this one would do.
         """
         skipped = self.replay.skipped_effect(key, lambda: self.scope.check())
-        if not skipped and self.replay.has_passed_unseen and self._code_was_edited():
-            skipped = self.replay.moved_effect(is_same)
+        if not skipped and self.replay.has_unseen_effects and self._code_was_edited():
+            skipped = self.replay.moved_effect(key, is_same)
         if skipped:
             self.diverge(f"{name} was about to start at step {key}, but the earlier step {skipped} was left out")
         self.may_have_effects = True

@@ -13,7 +13,7 @@ from typing import Any
 from covey_core.events import EventType
 from covey_core.tasks import Error
 from covey_store.tasks.effects import RELEASED, STARTED
-from covey_workers.runtime.scopes import enclosing, is_inside, precedes, sibling_branch
+from covey_workers.runtime.scopes import are_unordered, enclosing, is_inside, precedes, sibling_branch
 
 _WORTH_ASKING_AGAIN = (EventType.MODEL_CALL, EventType.CHILD_FINISHED)
 _CHECK_SECONDS = 0.2
@@ -85,15 +85,17 @@ class Replay:
             self._progress.notify_all()
 
     @property
-    def has_passed_unseen(self) -> bool:
-        return bool(self._passed_unseen)
+    def has_unseen_effects(self) -> bool:
+        return bool(self._passed_unseen or self._effects_ahead)
 
-    def moved_effect(self, is_same: Callable[[str], bool]) -> str | None:
-        """An effect inside a finished step that is the same as a new one: changed code may have moved it out.
+    def moved_effect(self, new_key: str, is_same: Callable[[str], bool]) -> str | None:
+        """An effect in a finished step or a keyed scope that is the same as a new one: changed code may have moved it.
 
         That step then counts as not replayed, so that a forced retry runs it again as it is now written.
         """
-        for key in sorted(self._passed_unseen.copy()):
+        with self._progress:
+            unseen = self._passed_unseen | {key for key in self._effects_ahead if are_unordered(key, new_key)}
+        for key in sorted(unseen):
             if is_same(key):
                 with self._progress:
                     self._passed.difference_update(enclosing(key))
@@ -117,7 +119,7 @@ class Replay:
         """
         with self._progress:
             while True:
-                ahead = list(self._effects_ahead)
+                ahead = [effect for effect in self._effects_ahead if not are_unordered(key, effect)]
                 if self._retried:  # The step that a retry runs again may stand before effects that are kept.
                     ahead = [effect for effect in ahead if not precedes(key, effect)]
                 if not ahead:

@@ -1,20 +1,27 @@
 """Where in a run a step is, which gives it the same key on every replay.
 
 A key is a path. `0/3` is the third step of the first leg, `0/3/1` the first step inside that one, and `0/3.2/1` the
-first step of branch 2 of the parallel group that stands third.
+first step of branch 2 of the parallel group that stands third. `0/3.@fetch/1` is the first step of the keyed scope
+"fetch", which was opened after the third step. Keyed scopes may run in any order, beside each other and their parent.
 """
 
+import hashlib
 import math
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 from covey_core.errors import Interrupt
+from covey_workers.runtime.lease import Diverged, Failed, Parked
 
 T = TypeVar("T")
+
+_KEYED = ".@"
+_PLAIN_NAME = re.compile(r"[A-Za-z0-9_-]{1,40}")
 
 current_scope: ContextVar["Scope"] = ContextVar("scope")
 
@@ -42,6 +49,7 @@ class Scope:
     """Whether a call to a service with a rate was made here, which a replay would make again."""
     _steps: int = 0
     _notes: Counter[str] = field(default_factory=Counter)
+    _keyed: dict[str, "Scope"] = field(default_factory=dict)
 
     @property
     def position(self) -> str:
@@ -61,9 +69,25 @@ class Scope:
     def inside(self, path: str, *, unsafe: str | None = None, deadline: float = math.inf) -> "Scope":
         return Scope(path, self, self.unsafe or unsafe, self.fresh, min(self.deadline, deadline))
 
+    def keyed(self, name: str) -> "Scope":
+        """The scope of this name at this point. Asking for it again gives the same one, whose steps count on."""
+        if not _PLAIN_NAME.fullmatch(name):
+            name = hashlib.blake2b(name.encode(errors="replace"), digest_size=10).hexdigest()
+        path = f"{self.path}/{self._steps}{_KEYED}{name}"
+        return self._keyed.setdefault(path, self.inside(path))
+
+    def keyed_within(self) -> Iterator["Scope"]:
+        """The keyed scopes opened here, and those opened in them."""
+        for path in sorted(self._keyed.copy(), key=sort_key):
+            yield self._keyed[path]
+            yield from self._keyed[path].keyed_within()
+
     def earlier_tool_results(self) -> list[tuple[str, Any]]:
         """The results that come before this point in the agent's code, which are the same on every replay."""
-        outer = self.parent.earlier_tool_results() if self.parent else []
+        return self._results_up_to_here() + [each for scope in self.keyed_within() for each in scope.tool_results]
+
+    def _results_up_to_here(self) -> list[tuple[str, Any]]:
+        outer = self.parent._results_up_to_here() if self.parent else []
         return outer + self.tool_results
 
     def check(self) -> None:
@@ -74,14 +98,33 @@ class Scope:
             self.parent.check()
 
     def run(self, action: Callable[[], T]) -> T:
-        """Run `action` in this scope. An interrupt that it swallowed is raised all the same."""
+        with self.entered():
+            return action()
+
+    @contextmanager
+    def entered(self) -> Iterator[None]:
+        """Run a block in this scope. An interrupt that it swallowed, even in a keyed scope, is still raised."""
         token = current_scope.set(self)
         try:
-            return action()
+            yield
         finally:
             current_scope.reset(token)
-            if self.latched:
-                raise self.latched
+            if self.latched or self._keyed:
+                self._raise_most_urgent()
+
+    def _raise_most_urgent(self) -> None:
+        interrupts = [scope.latched for scope in (self, *self.keyed_within()) if scope.latched]
+        if interrupts:
+            raise min(interrupts, key=urgency)
+
+
+def urgency(interrupt: Interrupt) -> float:
+    """Ranks the interrupts of concurrent scopes, and the lowest is raised: failures first, and long waits last."""
+    if isinstance(interrupt, Parked):
+        return math.inf if interrupt.seconds is None else interrupt.seconds
+    if isinstance(interrupt, Diverged):
+        return -3  # Its retry forgets the most.
+    return -2 if isinstance(interrupt, Failed) else -1
 
 
 def precedes(first: str, second: str) -> bool:
@@ -98,6 +141,12 @@ def sibling_branch(of: str, holding: str) -> str | None:
     return f"{fork.shared}/{fork.second}"
 
 
+def are_unordered(first: str, second: str) -> bool:
+    """Whether two steps part at a keyed scope, so that a run may come to one without ever coming to the other."""
+    fork = _fork(first, second)
+    return fork is not None and (_KEYED in fork.first or _KEYED in fork.second)
+
+
 def enclosing(key: str) -> list[str]:
     """The key, and the path of each step or branch around it."""
     parts = key.split("/")
@@ -109,9 +158,9 @@ def is_inside(key: str, outer: str) -> bool:
     return key.startswith(f"{outer}/")
 
 
-def sort_key(key: str) -> list[int]:
-    """Sorts steps in the order of the agent's code."""
-    return [int(number) for number in re.split("[/.]", key)]
+def sort_key(key: str) -> list[str]:
+    """Sorts steps in the order of the agent's code, and keyed scopes by name."""
+    return [part.zfill(9) if part.isdigit() else part for part in re.split("[/.]", key)]
 
 
 class _Fork(NamedTuple):
