@@ -63,9 +63,16 @@ def _dispatch(call: ToolCall, ctx: RunContext) -> tuple[str, ToolUse | None]:
     try:
         result = ctx.tool(call.name, **call.arguments)
     except ToolError as error:
-        return f"Error ({error.code}): {error.message}", None
+        return _after_approval(ctx, f"Error ({error.code}): {error.message}"), None
     text = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False, separators=(",", ":"))
-    return text or "(empty)", ToolUse(call.name, call.arguments, result)
+    edited = ctx.approved.arguments if ctx.approved else None
+    arguments = call.arguments if edited is None else edited
+    return _after_approval(ctx, text or "(empty)"), ToolUse(call.name, arguments, result)
+
+
+def _after_approval(ctx: RunContext, outcome: str) -> str:
+    """A call's outcome, after any edit or reason of its approver: the model would think that its own call had run."""
+    return f"{ctx.approved.describe()}\n\n{outcome}" if ctx.approved else outcome
 
 
 def _check_whole(reply: ModelReply, definition: Definition) -> None:

@@ -65,6 +65,27 @@ class Schema:
             raise ValueError("it holds several different values")
         return values[0]
 
+    def validate(self, value: Any) -> Any:
+        """The value if it fits, as an instance if the schema is a class. Otherwise raises `ValueError`."""
+        return self._validate(value)
+
+    def require_local_references(self) -> None:
+        """Raise `BadRequest` now for a `$ref` that leads nowhere, and not only when a value comes to it."""
+        from referencing import Registry
+        from referencing.exceptions import Unresolvable
+        from referencing.jsonschema import DRAFT202012
+
+        root = DRAFT202012.create_resource(self.json)
+        parts = [(root, Registry().resolver_with_root(root))]
+        while parts:
+            part, resolver = parts.pop()
+            try:
+                resolver.lookup(part.contents.get("$ref", "#"))
+            except Unresolvable as error:
+                raise BadRequest(f"The schema refers to {error.ref}, which is not inside it.") from None
+            inner = [each for each in part.subresources() if isinstance(each.contents, dict)]
+            parts += [(each, resolver.in_subresource(each)) for each in inner]
+
     def accepts(self, text: str) -> bool:
         try:
             self.read(text)

@@ -9,6 +9,7 @@ from typing import Any, NoReturn, Protocol, TypeVar
 from pydantic import BaseModel
 
 from covey_core.messages import Message, ModelReply, ModelRequest
+from covey_core.questions import as_text
 from covey_core.tasks import Citation, Engine, Request, Result, Task
 
 T = TypeVar("T")
@@ -37,6 +38,21 @@ class Rate:
 
     service: str
     per_minute: float
+
+
+@dataclass(frozen=True)
+class Approved:
+    """What an approver added to a call: a `reason`, or the `arguments` that it ran with in place of the agent's."""
+
+    arguments: dict[str, Any] | None = None
+    reason: str | None = None
+
+    def describe(self) -> str:
+        """In words for a model, which reads them before the call's result."""
+        words = "An operator approved this call."
+        if self.arguments is not None:
+            words = f"An operator edited this call, and it ran with these arguments instead: {as_text(self.arguments)}."
+        return f"{words} Their reason: {self.reason}" if self.reason else words
 
 
 class Passage(BaseModel):
@@ -100,6 +116,10 @@ class RunContext(Protocol):
     @property
     def memory(self) -> Memory: ...
 
+    @property
+    def approved(self) -> Approved | None:
+        """Straight after a tool call: its approver's edit or reason, if there was one."""
+
     def asked(self, request: Request) -> "RunContext":
         """The same run, in which `request` stands for the task's own."""
 
@@ -142,6 +162,15 @@ class RunContext(Protocol):
 
     def child(self, specialist: str, request: str | Request, *, context: Mapping[str, Any] | None = None) -> Task:
         """Give a request to another specialist and return its ended task. The wait holds no worker slot."""
+
+    def ask_user(
+        self, question: Any, schema: dict[str, Any] | type[BaseModel] | None = None, timeout: float | None = None
+    ) -> Any:
+        """Put a question, which is any JSON value, to the task's owner and return the answer. The wait holds no slot.
+
+        The answer fits `schema`, a JSON Schema or a Pydantic class; without one it is any JSON value. After `timeout`
+        seconds with no answer this raises `ToolError` with the code `input_timeout`.
+        """
 
     def wait(self, seconds: float, reason: str) -> None:
         """Go on after `seconds`, holding no worker slot meanwhile."""

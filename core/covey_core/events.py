@@ -11,9 +11,11 @@ from typing import Any, NotRequired
 
 from typing_extensions import TypedDict  # Pydantic cannot read the standard one before Python 3.12.
 
+from covey_core.questions import as_text
 from covey_core.tasks import Candidate, Error, Example
 
 _LONGEST_ARGUMENTS = 100
+_SHOWN_IN_TRACE = 600
 
 
 class EventType(StrEnum):
@@ -28,6 +30,8 @@ class EventType(StrEnum):
     TOOL_CALL = "tool_call"
     TOOL_DENIED = "tool_denied"
     APPROVAL_ASKED = "approval_asked"
+    INPUT_ASKED = "input_asked"
+    INPUT_RECEIVED = "input_received"
     CHILD_STARTED = "child_started"
     CHILD_FINISHED = "child_finished"
     PROGRESS = "progress"
@@ -74,14 +78,22 @@ class Step(StepFields):
     name: str
 
 
-class Started(TypedDict, total=False):
+class Decided(TypedDict, total=False):
+    """What the events of a call that needed approval have."""
+
+    approval: str
+    decided_by: str | None
+    reason: str
+    proposed_arguments: Any
+    """What the agent asked for, if the approver edited it. `arguments` is what ran."""
+
+
+class Started(Decided, total=False):
     """An unsafe step is about to act: a `tool` with its `arguments`, or a step with a `name`."""
 
     name: str
     tool: str
     arguments: Any
-    approval: str
-    decided_by: str | None
 
 
 class ModelCall(StepFields, total=False):
@@ -103,19 +115,31 @@ class ModelError(TypedDict):
     error: Error
 
 
-class ToolCall(StepFields):
+class ToolCall(StepFields, Decided):
     tool: str
     arguments: Any
     """Cut to the start of its JSON if it is long, as `result` is."""
     result: NotRequired[Any]
-    approval: NotRequired[str]
-    decided_by: NotRequired[str | None]
 
 
 class ApprovalAsked(TypedDict):
     approval: str
     tool: str
     arguments: dict[str, Any]
+
+
+class InputAsked(TypedDict):
+    input_id: str
+    task: str
+    """The task that asks: this one, or a descendant."""
+    question: Any
+    schema: dict[str, Any] | None
+
+
+class InputReceived(StepFields, total=False):
+    input_id: str
+    value: Any
+    """Cut to the start of its JSON if it is long."""
 
 
 class ChildStarted(TypedDict):
@@ -182,6 +206,8 @@ BODIES: dict[EventType, type] = {
     EventType.TOOL_CALL: ToolCall,
     EventType.TOOL_DENIED: ToolCall,
     EventType.APPROVAL_ASKED: ApprovalAsked,
+    EventType.INPUT_ASKED: InputAsked,
+    EventType.INPUT_RECEIVED: InputReceived,
     EventType.CHILD_STARTED: ChildStarted,
     EventType.CHILD_FINISHED: ChildFinished,
     EventType.PROGRESS: Progress,
@@ -209,6 +235,11 @@ def describe(type: str, fields: Mapping[str, Any]) -> str:
     return words
 
 
+def abridged(value: Any, as_json: str) -> Any:
+    """A value for the trace: itself, or the start of its JSON."""
+    return value if len(as_json) <= _SHOWN_IN_TRACE else as_json[:_SHOWN_IN_TRACE] + "…"
+
+
 def money(dollars: float | None) -> str:
     """A cost for a person to read. A small one keeps four decimals."""
     if dollars is None:
@@ -233,12 +264,20 @@ def _what_happened(type: str, fields: Mapping[str, Any]) -> str:
             return f"{fields.get('model', 'The model')} failed"
         case EventType.TOOL_CALL, {"tool": tool, "error": {"code": "approval_refused" | "approval_expired"}}:
             return f"Did not call {tool}({_arguments(fields)})"
+        case EventType.TOOL_CALL, {"tool": tool, "proposed_arguments": _, "decided_by": approver}:
+            return f"Called {tool}({_arguments(fields)}), as edited by {approver}"
         case EventType.TOOL_CALL, {"tool": tool}:
             return f"Called {tool}({_arguments(fields)})"
         case EventType.TOOL_DENIED, {"tool": tool}:
             return f"Denied the tool {tool}"
         case EventType.APPROVAL_ASKED, {"tool": tool}:
             return f"Asked for approval of {tool}({_arguments(fields)})"
+        case EventType.INPUT_ASKED, {"question": question}:
+            return f"Asked the user: {_short(as_text(question))}"
+        case EventType.INPUT_RECEIVED, {"value": value}:
+            return f"The user answered: {_short(as_text(value))}"
+        case EventType.INPUT_RECEIVED, _:
+            return "Got no answer"
         case EventType.CHILD_STARTED, {"specialist": specialist}:
             return f"Asked {specialist}"
         case EventType.CHILD_FINISHED, {"specialist": specialist}:
@@ -260,5 +299,8 @@ def _arguments(fields: Mapping[str, Any]) -> str:
     arguments = fields.get("arguments") or ""
     if isinstance(arguments, dict):
         arguments = ", ".join(f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in arguments.items())
-    text = str(arguments)
+    return _short(str(arguments))
+
+
+def _short(text: str) -> str:
     return text if len(text) <= _LONGEST_ARGUMENTS else text[:_LONGEST_ARGUMENTS] + "…"

@@ -2,6 +2,7 @@
 
 import secrets
 import time
+import warnings
 from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Any, Literal, Self
@@ -135,14 +136,21 @@ class Budget(BaseModel):
     cost: float | None = Field(None, gt=0, allow_inf_nan=False)
 
 
-class Wait(BaseModel):
-    """Why an unfinished task is not running."""
+# Pydantic warns that the field `schema` hides its deprecated method of that name.
+with warnings.catch_warnings(action="ignore", category=UserWarning):
 
-    reason: str
-    message: str
-    position: int | None = None
-    until: datetime | None = None
-    approval_id: str | None = None
+    class Wait(BaseModel):
+        """Why an unfinished task is not running. With the reason `input`, it has a `question` for its owner."""
+
+        reason: str
+        message: str
+        position: int | None = None
+        until: datetime | None = None
+        approval_id: str | None = None
+        input_id: str | None = None
+        question: Any = None
+        schema: dict[str, Any] | None = None  # type: ignore[assignment]
+        """The JSON Schema that the answer must fit."""
 
 
 class Task(BaseModel):
@@ -165,6 +173,11 @@ class Task(BaseModel):
     thread_id: str | None = None
     parent_id: str | None = None
     batch_id: str | None = None
+
+    @property
+    def needs_input(self) -> bool:
+        """Whether it waits for its owner to answer the question in `waiting_for`."""
+        return self.waiting_for is not None and self.waiting_for.reason == "input"
 
 
 class RetryOptions(BaseModel):

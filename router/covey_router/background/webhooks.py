@@ -1,4 +1,4 @@
-"""Telling a URL that a task or a batch has ended, as Standard Webhooks."""
+"""Telling a URL that a task or a batch has ended, or that a task waits for a person, as Standard Webhooks."""
 
 import asyncio
 import json
@@ -156,10 +156,11 @@ def _send(service: Service, delivery: Delivery) -> tuple[int, Any]:
     from standardwebhooks import Webhook
 
     assert service.settings.webhook_secret
-    ended, now = datetime.fromtimestamp(delivery.created_at, UTC), datetime.now(UTC)
+    happened, now = datetime.fromtimestamp(delivery.created_at, UTC), datetime.now(UTC)
     # `object` and `created_at` are for OpenAI's `webhooks.unwrap`.
     event = {"id": delivery.id, "object": "event", "type": delivery.type, "created_at": int(delivery.created_at)}
-    body = json.dumps(event | {"timestamp": ended.isoformat(), "data": {"id": delivery.subject_id}})
+    data = {"id": delivery.subject_id, **(delivery.details or {})}
+    body = json.dumps(event | {"timestamp": happened.isoformat(), "data": data})
     headers = {
         "content-type": "application/json",
         "webhook-id": delivery.id,

@@ -1,4 +1,4 @@
-"""Webhook deliveries. Each is written in the commit that ends its task or batch, so none can be lost."""
+"""Webhook deliveries. Each is written in the commit of what it reports, so none can be lost."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -25,7 +25,9 @@ class Delivery:
     url: str
     type: str
     subject_id: str
-    """The task or batch that ended."""
+    """The task or batch that it is about."""
+    details: dict[str, str] | None
+    """Further fields of its `data`."""
     state: str
     """`pending`, `delivered` or `failed`."""
     tries: int
@@ -49,8 +51,10 @@ class Outcome(NamedTuple):
     again_in: float | None
 
 
-def enqueue(connection: Connection, owner: str, url: str, type: str, subject_id: str) -> None:
-    fields = {"owner": owner, "url": url, "type": type, "subject_id": subject_id}
+def enqueue(
+    connection: Connection, owner: str, url: str, type: str, subject_id: str, details: dict[str, str] | None = None
+) -> None:
+    fields = {"owner": owner, "url": url, "type": type, "subject_id": subject_id, "details": details}
     connection.execute(deliveries.insert().values(id=new_id("msg"), state="pending", due_at=now(), **fields))
 
 

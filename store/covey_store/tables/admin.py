@@ -50,6 +50,7 @@ deliveries = Table(
     Column("url", Text, nullable=False),
     Column("type", Text, nullable=False),
     Column("subject_id", Text, nullable=False),
+    Column("details", Json),
     Column("state", Text, nullable=False),
     Column("tries", sa.Integer, nullable=False, default=0),
     Column("problem", Text),

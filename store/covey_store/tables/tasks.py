@@ -163,21 +163,30 @@ reservations = Table(
     Column("cost", sa.Double, nullable=False),
 )
 
+# What tasks ask of people: the approval of a `tool`'s call, or with no tool, the answer to a question.
 approvals = Table(
     "approvals",
     metadata,
     Column("id", Text, primary_key=True),
     _task_id(),
     Column("step", Text),  # Cleared once the call has started or been turned down: a decision is good for one call.
-    Column("tool", Text, nullable=False),
-    Column("arguments", Json, nullable=False),
+    Column("root_id", Text, nullable=False),  # The task that was submitted: this one, or its first ancestor.
+    Column("tool", Text),
+    # Bare values are kept inside objects, since SQLite would turn 1.0 into 1, and null means an empty column.
+    Column("arguments", Json, nullable=False),  # The call's, or {"question": ...}.
+    Column("schema", Json),
+    Column("answer", Json),  # {"value": ...}: the answer, or the call's arguments as edited.
+    Column("idempotency_key", Text),  # Of the chat message that answered.
+    flag("announced"),
     Column("state", Text, nullable=False),
     Column("decided_by", Text),
     Column("note", Text),
     timestamp("created_at"),
-    Column("expires_at", Time, nullable=False),
+    Column("expires_at", Time),
     sa.UniqueConstraint("task_id", "step"),
     sa.Index("approvals_by_state", "state"),
+    sa.Index("approvals_by_root", "root_id", "state"),
+    partial_index("approvals_by_idempotency_key", "idempotency_key"),
 )
 
 cached_replies = Table(

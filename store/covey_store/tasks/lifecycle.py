@@ -514,6 +514,13 @@ def _make_room_for(connection: Connection, recordings: Sequence[Recording]) -> d
     return {(task_id, attempt): seq - additions[task_id, attempt]["events"] for task_id, attempt, seq in rows}
 
 
+def add_event(connection: Connection, task_id: str, type: EventType, data: Mapping[str, Any]) -> None:
+    """Write an event of an unfinished task from outside its own run."""
+    seq = connection.scalar(tasks.update().where(t.id == task_id, _UNENDED).values(_NEXT_EVENT).returning(t.seq))
+    if seq is not None:
+        Outbox.of(connection).add_event(task_id, seq, type, data)
+
+
 def park(connection: Connection, fence: Fence, wait: Wait, seconds: float | None = None, slept: float = 0) -> bool:
     """Make a running task wait, with no worker, until `wake` is called or `seconds` have passed.
 

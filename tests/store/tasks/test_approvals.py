@@ -1,7 +1,7 @@
 import pytest
 
 from covey_core.errors import Conflict, NotFound
-from covey_store.tasks import approvals, lifecycle
+from covey_store.tasks import approvals, inputs, lifecycle
 from tests.store.tasks.moves import claim, submit
 
 
@@ -26,7 +26,7 @@ def test_an_approval_does_not_cover_a_call_with_other_arguments(store, fence):
 
 def test_an_approval_is_good_for_one_call(store, fence):
     approval = approve(store, ask(store, fence).id)
-    store.write(approvals.use_up, approval.id)
+    store.write(inputs.use_up, approval.id)
     assert ask(store, fence).state == "pending"
 
 

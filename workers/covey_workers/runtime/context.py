@@ -10,11 +10,13 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any, NoReturn, TypeVar
 
+from pydantic import BaseModel
+
 from covey_agents.allowlist import Allowlist
 from covey_agents.engines import choose_engine
 from covey_agents.tools.tool import Tool
 from covey_core import events
-from covey_core.context import Attachment, Fetched, Finding, Memory, Passage, Rate, RunContext
+from covey_core.context import Approved, Attachment, Fetched, Finding, Memory, Passage, Rate, RunContext
 from covey_core.errors import Interrupt, TaskFailure, ToolError
 from covey_core.events import EventType
 from covey_core.http.guard import get_guard
@@ -35,7 +37,6 @@ from covey_workers.runtime.scopes import Scope, precedes, sort_key, urgency
 T = TypeVar("T")
 
 LARGEST_TOOL_RESULT = 5 * 2**20
-_SHOWN_IN_TRACE = 600
 _LARGEST_PHOTO = 25 * 2**20
 
 
@@ -60,6 +61,10 @@ class TaskContext:
     @property
     def memory(self) -> Memory:
         return TaskMemory(self._run)
+
+    @property
+    def approved(self) -> Approved | None:
+        return self._journal.scope.approved
 
     def asked(self, request: Request) -> RunContext:
         view = copy.copy(self)
@@ -122,7 +127,7 @@ class TaskContext:
         return reply
 
     def tool(self, name: str, /, **arguments: Any) -> Any:
-        body = events.ToolCall(tool=name[:200], arguments=_for_trace(arguments, to_json(arguments)))
+        body = events.ToolCall(tool=name[:200], arguments=events.abridged(arguments, to_json(arguments)))
         tool = self._allowlist.get(name)
         if tool is None:
             return self._journal.step(EventType.TOOL_DENIED, body, name, partial(self._deny, name))  # It raises.
@@ -162,6 +167,11 @@ class TaskContext:
             request = Request(messages=[Message(role="user", content=request)], engine=self.request.engine)
         request = request.model_copy(update={"context": {**request.context, **(context or {})}})
         return children.run_child(self._run, specialist, request)
+
+    def ask_user(
+        self, question: Any, schema: dict[str, Any] | type[BaseModel] | None = None, timeout: float | None = None
+    ) -> Any:
+        return inputs.ask_user(self._run, question, schema, timeout)
 
     def wait(self, seconds: float, reason: str) -> None:
         until = self.step("wait", lambda: self._lease.read(queries.clock) + seconds, input=seconds)
@@ -257,6 +267,8 @@ class TaskContext:
 
     def _call_tool(self, tool: Tool, arguments: dict[str, Any], entry: Entry) -> Any:
         """Run a tool on a thread of its own, for at most its timeout."""
+        if entry.approved and entry.approved.arguments is not None:
+            arguments = entry.approved.arguments
         outer = self._journal.scope
         scope = outer.inside(outer.path, deadline=time.monotonic() + tool.timeout)
         try:
@@ -272,7 +284,7 @@ class TaskContext:
         if len(text) > LARGEST_TOOL_RESULT:
             message = f"{tool.name} ran, but its result is over the limit of 5 MB and was not kept."
             raise ToolError(message, code="result_too_large")
-        entry.data["result"] = _for_trace(result, text)
+        entry.data["result"] = events.abridged(result, text)
         return result
 
     def _photo(self, reference: str) -> bytes:
@@ -301,8 +313,3 @@ class TaskMemory:
 
         found = self.run.journal.step(EventType.STEP, events.Step(name="recall"), [query, limit], search)
         return [Finding.model_validate(finding) for finding in found]
-
-
-def _for_trace(value: Any, as_json: str) -> Any:
-    """A value for the trace: itself, or the start of its JSON."""
-    return value if len(as_json) <= _SHOWN_IN_TRACE else as_json[:_SHOWN_IN_TRACE] + "…"

@@ -7,7 +7,7 @@ from covey_agents.teams.review import case_of
 from covey_core.errors import CoveyError, Interrupt, ToolError
 from covey_core.messages import Message
 from covey_core.tasks import SCORING_ARM, Error, Request, Result, Route
-from covey_store.tasks import effects, lifecycle
+from covey_store.tasks import effects, inputs, lifecycle
 from covey_store.tasks.lifecycle import Ending, Fence, NewTask
 from covey_workers.runtime.journal import describe_exception
 from covey_workers.runtime.lease import Failed, HandedBack, HandedOff, Parked
@@ -79,7 +79,7 @@ def record(run: Run, ending: Result | Interrupt) -> str:
             stored = lease.write_batched(lifecycle.finish, Ending(fence, error, steps))
         case Parked(wait, seconds):
             name = "waiting"
-            stored = lease.write(lifecycle.park, fence, wait, seconds, lease.slept)
+            stored = lease.write(inputs.park, fence, wait, seconds, lease.slept)
         case HandedBack():
             name = "handed back"
             stored = lease.write(lifecycle.hand_back, fence)

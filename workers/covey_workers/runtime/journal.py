@@ -20,6 +20,7 @@ from typing import Any, NoReturn
 
 from sqlalchemy import Connection
 
+from covey_core.context import Approved
 from covey_core.errors import CoveyError, Interrupt, TaskFailure, ToolError
 from covey_core.events import EventType
 from covey_core.storable import as_stored
@@ -54,6 +55,8 @@ class Entry:
     usage: Usage | None = None
     extra_writes: list[Callable[[Connection], object]] = field(default_factory=list)
     """Further writes for the step's commit, made even if the lease is lost."""
+    approved: Approved | None = None
+    """The edit or the reason that its approver gave. It is stored with the outcome."""
 
     @property
     def name(self) -> str:
@@ -137,6 +140,7 @@ class Journal:
         self.replay.pass_by(entry.key)
         scope.fresh = recorded.seq > self._retried_at_seq
         outcome = recorded.outcome or {}
+        scope.approved = Approved(**outcome["approved"]) if "approved" in outcome else None
         if "error" in outcome:
             raise _error_from_stored(outcome["error"])
         if "handoff" in outcome:
@@ -260,6 +264,8 @@ class Journal:
             except BaseException as error:
                 activity.record_error(error, _STEP_FAILED)
                 outcome = self._outcome_of_error(entry, error, safe)
+        if entry.approved:
+            outcome["approved"] = as_stored(entry.approved)
         entry.data["seconds"] = round(activity.seconds, 4)
         recorded = self._commit(entry, digest, outcome)
         self._acting.pop(entry.key, None)

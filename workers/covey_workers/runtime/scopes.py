@@ -15,6 +15,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
+from covey_core.context import Approved
 from covey_core.errors import Interrupt
 from covey_workers.runtime.lease import Diverged, Failed, Parked
 
@@ -41,6 +42,8 @@ class Scope:
     """Whether the latest step here was run since the task's latest retry."""
     deadline: float = math.inf
     """When the nearest tool around this scope times out, by `time.monotonic`."""
+    approved: Approved | None = None
+    """The edit or the reason that the approver of the latest step here gave."""
     latched: Interrupt | None = None
     """The interrupt that was raised here. It is raised again on every further use, so no agent can swallow it."""
     tool_results: list[tuple[str, Any]] = field(default_factory=list)
