@@ -8,7 +8,7 @@ from typing import Any, NoReturn, Protocol, TypeVar
 
 from pydantic import BaseModel
 
-from covey_core.messages import Message, ModelReply, ModelRequest
+from covey_core.messages import Message, ModelReply, ModelRequest, ToolCall
 from covey_core.questions import as_text
 from covey_core.tasks import Citation, Engine, Request, Result, Task
 
@@ -53,6 +53,19 @@ class Approved:
         if self.arguments is not None:
             words = f"An operator edited this call, and it ran with these arguments instead: {as_text(self.arguments)}."
         return f"{words} Their reason: {self.reason}" if self.reason else words
+
+
+@dataclass(frozen=True)
+class ToolOutput:
+    """A tool's result, and what goes with it."""
+
+    result: Any
+    artifact: Any = None
+    """Data for the caller, which the model is not shown."""
+    is_answer: bool = False
+    """Whether the result is the task's answer, with no further model call."""
+    is_error: bool = False
+    """Whether the result is the text that the tool's own handler made of an error."""
 
 
 class Passage(BaseModel):
@@ -103,6 +116,22 @@ class RunContext(Protocol):
     def request(self) -> Request: ...
 
     @property
+    def private(self) -> Mapping[str, Any]:
+        """The request's `private` values, such as a user's id and tokens. A child has its parent's."""
+
+    @property
+    def owner(self) -> str:
+        """The owner of the key that sent the request."""
+
+    @property
+    def thread_id(self) -> str | None:
+        """The thread that the request was sent in. A child has its parent's."""
+
+    @property
+    def metadata(self) -> Mapping[str, Any]:
+        """The request's `metadata`. A child has its parent's."""
+
+    @property
     def engine(self) -> Engine: ...
 
     @property
@@ -147,6 +176,12 @@ class RunContext(Protocol):
 
     def tool(self, name: str, /, **arguments: Any) -> Any:
         """One journalled tool call. Raises `ToolError`, with the code `tool_denied` outside the allowlist."""
+
+    def call_tool(self, call: ToolCall, messages: Sequence[Message] = ()) -> ToolOutput:
+        """`tool`, for a call that a model wrote: it can set no injected argument. `messages` led up to the call."""
+
+    def warn(self, message: str) -> None:
+        """Add a warning to the task's result, once. Call it outside any step, so that a replay adds it too."""
 
     def tool_schemas(self) -> list[dict[str, Any]]:
         """The allowlist, as OpenAI function schemas."""

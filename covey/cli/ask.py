@@ -1,20 +1,27 @@
-"""`covey ask`: one request, its progress, and its answer."""
+"""`covey ask` and `covey answer`: one request, its progress, its questions, and its answer."""
 
 import json
 import sys
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from covey import output
-from covey_core.errors import BadRequest
+from covey_core.errors import BadRequest, Conflict
 
 if TYPE_CHECKING:
     from covey.client import Client
-    from covey_core.tasks import Task
+    from covey_core.tasks import Task, Wait
 
+_NEEDS_INPUT = 3
+"""The exit status of a command that leaves its task waiting for an answer."""
+_MAY_ASK = ("waiting", "input_asked")
 _SHOWN_EVENTS = ("routed", "progress", "tool_call", "tool_denied", "model_error", "handoff", "waiting", "review")
+
+
+Private = Annotated[str | None, typer.Option(help="Values for tools that no model sees: a JSON object, or @FILE.")]
 
 
 class EngineChoice(StrEnum):
@@ -24,6 +31,7 @@ class EngineChoice(StrEnum):
 
 def register(app: typer.Typer) -> None:
     app.command()(ask)
+    app.command()(answer)
 
 
 def ask(
@@ -37,15 +45,18 @@ def ask(
     mode: Annotated[str | None, typer.Option(help="agents, single, hybrid, or one from the settings.")] = None,
     model: Annotated[str | None, typer.Option(help="One of the configured models.")] = None,
     as_json: output.Json = False,
+    private: Private = None,
 ) -> None:
-    """Ask the fleet, and wait for the answer. Ctrl-C cancels the task."""
+    """Ask the fleet, and wait for the answer. If the agent has a question, it prompts. Ctrl-C cancels the task."""
     from covey.connection import connect
     from covey_agents.engines import unused_key_advice
     from covey_core.settings import get_settings
 
     text = sys.stdin.read() if text == "-" else text
     options: Any = {"images": image or [], "specialist": specialist, "engine": engine, "thread_id": thread}
-    options |= {"context": _json_object(context) if context else None, "review": review, "mode": mode, "model": model}
+    options |= {"context": json_object(context, "--context") if context else None}
+    options |= {"review": review, "mode": mode, "model": model}
+    options |= private_option(private)
     if not (text.strip() or image or context):
         raise BadRequest('Give a request, such as: covey ask "Tell me about the kakapo"', code="empty_input")
     settings = get_settings()
@@ -57,17 +68,54 @@ def ask(
     present(task, as_json)
 
 
-def watch(client: "Client", task: "Task") -> "Task":
-    """Show a task's progress until it ends."""
+def answer(
+    task_id: Annotated[str, typer.Argument(metavar="TASK_ID")],
+    text: Annotated[str | None, typer.Argument(help="Read as the schema needs; - reads standard input.")] = None,
+    value: Annotated[str | None, typer.Option(help="In place of the text: an exact value, as JSON.")] = None,
+    input_id: Annotated[str | None, typer.Option(help="Which question, if not the oldest.")] = None,
+    as_json: output.Json = False,
+) -> None:
+    """Answer a task's question, and wait for the task. Given no answer, it puts the question."""
+    from covey.connection import connect
+
+    given: dict[str, Any] = {}
+    if text is not None:
+        given["text"] = sys.stdin.read().removesuffix("\n") if text == "-" else text
+    if value is not None:
+        given["value"] = _json_value(value, "--value")
+    if len(given) > 1 or (input_id and not given):
+        raise BadRequest("Give the answer either as text or with --value.")
+    with connect() as client:
+        shown = client.trace(task_id)[-1].seq
+        if given:
+            client.request("POST", f"/v1/tasks/{task_id}/input", json={**given, "input_id": input_id})
+        task = watch(client, client.get(task_id), after=shown)
+    present(task, as_json)
+
+
+def watch(client: "Client", task: "Task", after: int = 0) -> "Task":
+    """Show a task's progress past the event `after`, until it ends or has a question that cannot be answered here."""
     from covey_core.events import describe
 
     if task.waiting_for and (task.waiting_for.reason == "no_worker" or (task.waiting_for.position or 0) > 1):
         output.tell(task.waiting_for.message)
     try:
-        with output.console(stderr=True).status(f"{task.specialist} is working"):
+        task = _put_questions(client, task)
+        if task.needs_input:
+            return task
+        with output.console(stderr=True).status(f"{task.specialist} is working") as spinner:
             for event in client.stream(task.id):
-                if event.type in _SHOWN_EVENTS:
-                    output.tell(f"· {describe(event.type, event.model_extra or {})}")
+                fields = event.model_extra or {}
+                if event.seq <= after:
+                    continue
+                if event.type in _SHOWN_EVENTS and fields.get("reason") != "input":
+                    output.tell(f"· {describe(event.type, fields)}")
+                if event.type in _MAY_ASK:
+                    spinner.stop()
+                    task = _put_questions(client, client.get(task.id))
+                    if task.needs_input:
+                        return task
+                    spinner.start()
     except KeyboardInterrupt:
         client.cancel(task.id)
         output.tell(f"Cancelled {task.id}.")
@@ -75,8 +123,46 @@ def watch(client: "Client", task: "Task") -> "Task":
     return client.get(task.id)
 
 
+def _put_questions(client: "Client", task: "Task") -> "Task":
+    """Prompt for each of the task's questions, if there is a terminal. Returns the task as it then is."""
+    while task.waiting_for and task.needs_input and sys.stdin and sys.stdin.isatty():
+        try:
+            _prompt(client, task.id, task.waiting_for)
+        except EOFError:
+            break
+        task = client.get(task.id)
+    return task
+
+
+def _prompt(client: "Client", task_id: str, question: "Wait") -> None:
+    """Read lines until one is taken as the answer, or the question is no longer open."""
+    from covey_core.questions import prompt
+
+    output.tell(prompt(question))
+    while True:
+        print("> ", end="", file=sys.stderr, flush=True)
+        given = {"text": input(), "input_id": question.input_id}
+        try:
+            client.request("POST", f"/v1/tasks/{task_id}/input", json=given)
+        except BadRequest as refusal:
+            output.tell(refusal.message)
+            continue
+        except Conflict as late:
+            output.tell(late.message)
+        return
+
+
 def present(task: "Task", as_json: bool) -> None:
-    """Print an ended task, and exit non-zero unless it succeeded."""
+    """Print a task that has ended or has a question, and exit non-zero unless it succeeded."""
+    from covey_core.questions import prompt
+
+    if task.waiting_for and task.needs_input:
+        if as_json:
+            output.print_json(task)
+        else:
+            output.show(prompt(task.waiting_for))
+        output.tell(f"The task waits for your answer: covey answer {task.id} ANSWER")
+        raise typer.Exit(_NEEDS_INPUT)
     if as_json:
         output.print_json(task)
     elif task.result:
@@ -96,11 +182,27 @@ def present(task: "Task", as_json: bool) -> None:
     raise typer.Exit(0 if task.result else 1)
 
 
-def _json_object(text: str) -> dict[str, Any]:
+def private_option(given: str | None) -> dict[str, Any]:
+    """The request's field for `--private`. A file keeps the values out of the shell's history."""
+    if given is None:
+        return {}
     try:
-        value = json.loads(text)
-    except ValueError as error:
-        raise BadRequest(f"--context is not valid JSON: {error}.") from None
+        text = Path(given[1:]).expanduser().read_text("utf-8-sig") if given.startswith("@") else given
+    except (OSError, UnicodeError) as error:
+        raise BadRequest(f"--private: cannot read {given[1:]}: {getattr(error, 'strerror', 'it is not UTF-8')}.") from None
+    return {"private": json_object(text, "--private")}
+
+
+def json_object(text: str, flag: str) -> dict[str, Any]:
+    """The object that a flag was given as JSON."""
+    value = _json_value(text, flag)
     if not isinstance(value, dict):
-        raise BadRequest('--context must be a JSON object, such as {"answer": "..."}.')
+        raise BadRequest(f'{flag} must be a JSON object, such as {{"name": "..."}}.')
     return value
+
+
+def _json_value(text: str, flag: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        raise BadRequest(f"{flag} is not valid JSON: {error}.") from None

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from covey import output
-from covey.cli.ask import EngineChoice
+from covey.cli.ask import EngineChoice, Private, private_option
 from covey.cli.tasks import Force
 from covey_core.errors import BadRequest
 
@@ -44,6 +44,7 @@ def start(
     webhook: Annotated[str | None, typer.Option(help="A URL to call when it has ended.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show routes, engines and cost. Run nothing.")] = False,
     as_json: output.Json = False,
+    private: Private = None,
 ) -> None:
     from covey.batching import sending, watching
     from covey.batching.sources import open_source
@@ -59,6 +60,7 @@ def start(
     reading = ReadOptions(column=column, template=template, sheet=sheet, encoding=encoding)
     budget = {"tokens": max_tokens, "cost": max_cost} if max_tokens or max_cost is not None else None
     options: Any = {**dict(reading), "specialist": specialist, "engine": engine, "budget": budget, "webhook": webhook}
+    options |= private_option(private)
     with (
         open_source(file, reading, BatchLimits.load()) as source,
         connect(workers=(waits and not dry_run) or source.has_images, prepare=source.has_images) as client,

@@ -32,6 +32,7 @@ class BatchOptions(TypedDict, total=False):
     specialist: str | None
     engine: Engine | None
     metadata: Mapping[str, str] | None
+    private: Mapping[str, Any] | None
     budget: Mapping[str, float] | None
     webhook: str | None
     photos_file_id: str | None

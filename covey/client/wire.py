@@ -31,6 +31,7 @@ class TaskOptions(TypedDict, total=False):
     engine: Engine | None
     images: Sequence[Image]
     context: Mapping[str, Any] | None
+    private: Mapping[str, Any] | None
     thread_id: str | None
     priority: Priority
     metadata: Mapping[str, Any] | None
@@ -174,11 +175,11 @@ class StreamPosition:
         return [Event.model_validate({"type": "reset", "at": datetime.now(UTC), "cut": True})]
 
 
-def long_polls(task_id: str, timeout: float | None) -> Iterator[dict[str, float]]:
+def long_polls(task_id: str, timeout: float | None, until_asked: bool = False) -> Iterator[dict[str, float]]:
     """The query of each long poll for a task, without end. Raises `TimeoutError` after `timeout` seconds."""
     deadline = None if timeout is None else time.monotonic() + max(timeout, 0.001)
     while True:
-        yield {"wait": poll_seconds(deadline, task_id)}
+        yield {"wait": poll_seconds(deadline, task_id), "until_asked": until_asked}
 
 
 def poll_seconds(deadline: float | None, task_id: str) -> float:

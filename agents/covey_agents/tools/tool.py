@@ -4,15 +4,15 @@ import asyncio
 import inspect
 import sys
 from collections.abc import Callable, Coroutine
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any, get_type_hints, overload
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
+from covey_agents.tools.calls import Origin, bad_arguments
 from covey_core.context import RunContext
-from covey_core.errors import ToolError
 from covey_core.threads import TimedOut, run_coroutine
 
 
@@ -33,6 +33,12 @@ class Tool:
     """A JSON Schema, for a function that checks its own arguments and takes them as one dict."""
     drops_extra_arguments: bool = False
     """Whether an argument that it does not take is left out, where that cannot change what the call means."""
+    takes_origin: bool = False
+    """Whether the function is also given the call's `Origin`, as `origin`. It may then return a `ToolOutput`."""
+
+    def called_from(self, origin: Origin) -> "Tool":
+        """The tool for one call."""
+        return replace(self, function=partial(self.function, origin=origin)) if self.takes_origin else self
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         """The plain function, for use outside a task. Inside one, `ctx.tool` adds the journal and the allowlist."""
@@ -72,7 +78,7 @@ class Tool:
         try:
             return dict(self._model.model_validate(arguments))
         except ValidationError as error:
-            raise _bad_arguments(self.schema["function"], error) from None
+            raise bad_arguments(self.schema["function"], error.errors()) from None
 
     def _is_harmless(self, name: str, arguments: dict[str, Any]) -> bool:
         """Whether this is an extra argument that cannot have been meant as one of those that are missing.
@@ -136,6 +142,8 @@ class ToolUse:
     result: Any
     is_planned: bool = False
     """True if the direct plan made the call before the model was asked. Its arguments are then not recorded."""
+    artifact: Any = None
+    """What a LangChain tool gave beside its result, and the model was not shown."""
 
 
 async def _within(seconds: float, coroutine: Coroutine[Any, Any, Any]) -> Any:
@@ -185,48 +193,17 @@ def as_tool(value: object) -> Tool | None:
 
 def _from_langchain(theirs: Any) -> Tool:
     """Wrap a LangChain tool. It counts as unsafe to repeat unless its `metadata` says otherwise."""
-    from langchain_core.utils.function_calling import convert_to_openai_tool
+    from covey_agents.tools.langchain_tool import LangChainFunction
 
-    declared = convert_to_openai_tool(theirs)["function"]
-
-    def invoke(arguments: dict[str, Any]) -> Any:
-        try:
-            return theirs.invoke(arguments)
-        except ValidationError as error:
-            raise _bad_arguments(declared, error) from None
-
-    async def ainvoke(arguments: dict[str, Any]) -> Any:
-        try:
-            return await theirs.ainvoke(arguments)
-        except ValidationError as error:
-            raise _bad_arguments(declared, error) from None
-
-    only_async = getattr(theirs, "coroutine", None) and not getattr(theirs, "func", None)
+    function = LangChainFunction(theirs)
     metadata = theirs.metadata or {}
     return Tool(
         theirs.name,
-        ainvoke if only_async else invoke,
+        function,
         safe_to_repeat=bool(metadata.get("safe_to_repeat")),
         timeout=metadata.get("timeout", Tool.timeout),
         needs_approval=metadata.get("needs_approval", False),
         description=theirs.description,
-        parameters=declared["parameters"],
+        parameters=function.declared["parameters"],
+        takes_origin=True,
     )
-
-
-def _bad_arguments(function: dict[str, Any], error: ValidationError) -> ToolError:
-    """Says what was wrong with a call of this OpenAI function, and what would work."""
-    problems = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
-    required = function["parameters"].get("required", ())
-    arguments = [
-        f"{name}: {_kind_of(schema)}" + ("" if name in required else " (optional)")
-        for name, schema in function["parameters"].get("properties", {}).items()
-    ]
-    usage = f"{function['name']}({', '.join(arguments)})"
-    return ToolError(f"Bad arguments for {function['name']}: {problems}. Call it as {usage}.", code="bad_arguments")
-
-
-def _kind_of(schema: dict[str, Any]) -> str:
-    if "enum" in schema:
-        return " or ".join(map(repr, schema["enum"]))
-    return " or ".join(map(_kind_of, schema.get("anyOf", ()))) or str(schema.get("type", "any"))

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from covey_core.api.submissions import Body
+from covey_core.api.submissions import Body, Private
 from covey_core.tasks import Budget, Engine, Error, Route
 
 ENDPOINT = "/v1/chat/completions"
@@ -38,6 +38,7 @@ class NewBatch(BatchOptions, Body):
     completion_window: str = Field("24h", description="Accepted for OpenAI's clients. A batch never expires.")
     metadata: dict[str, str] | None = Field(None, max_length=16)
     photos_file_id: str | None = Field(None, description="A file of `Photo` lines, for the paths that the rows name.")
+    private: Private | None = Field(None, repr=False, description="For every row's tools and code. It is never shown.")
     budget: Budget | None = None
     webhook: str | None = None
 

@@ -2,23 +2,32 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from covey_core.json_limits import nests_deeper
 from covey_core.messages import Message
-from covey_core.storable import clean, is_storable
+from covey_core.storable import clean, is_storable, to_json
 from covey_core.tasks import Budget, Engine, Priority, Request, ReviewAsked
 
 MAX_NESTING = 50
 MAX_FIELDS = 1000
+MAX_PRIVATE_BYTES = 2**16
+
+
+def _check_private_size(private: dict[str, Any]) -> dict[str, Any]:
+    if len(to_json(private).encode()) > MAX_PRIVATE_BYTES:
+        raise ValueError("it is over the limit of 64 kB")
+    return private
+
 
 Label = Annotated[str, Field(min_length=1, max_length=200)]
+Private = Annotated[dict[str, Any], AfterValidator(_check_private_size)]
 
 
 class Body(BaseModel):
     """A request body. NUL and lone surrogates are replaced before pydantic would refuse them."""
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -37,9 +46,10 @@ class TaskOptions(Body):
     thread_id: Label | None = Field(None, description="Tasks with the same one share their history.")
     priority: Priority = "interactive"
     metadata: dict[str, Any] | None = Field(None, description="Stored, and shown with the task.")
+    private: Private | None = Field(None, repr=False, description="For tools and code. It is never shown.")
     budget: Budget | None = None
     mode: Label | None = Field(None, description="`agents`, `single`, `hybrid`, or one from the settings.")
-    webhook: str | None = Field(None, max_length=2000, description="A URL to call when the task has ended.")
+    webhook: str | None = Field(None, max_length=2000, description="A URL to call when it ends or needs a person.")
 
 
 class Submission(TaskOptions):
@@ -47,7 +57,7 @@ class Submission(TaskOptions):
     images: Annotated[list[str], Field(fail_fast=True)] | None = Field(
         None, description="Data URLs, http(s) URLs, or ids from `POST /v1/attachments`."
     )
-    context: dict[str, Any] | None = Field(None, description="Structured input, which each specialist documents.")
+    context: dict[str, Any] | None = Field(None, description="Structured input. The model is shown it.")
     engine: Engine | None = None
     stream: bool = Field(False, description="Send the answer's text to the task's event stream as it is written.")
     model: Label | None = Field(None, description="One of the configured models, in place of the agent's.")

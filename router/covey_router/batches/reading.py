@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -56,12 +57,13 @@ def custom_id(row: Row, place: int) -> str:
 
 
 def as_submission(
-    row: Row, options: BatchOptions, photos: Mapping[str, Photo], roster: Roster
+    row: Row, options: BatchOptions, photos: Mapping[str, Photo], roster: Roster, private: dict[str, Any] | None = None
 ) -> TaskSubmission | CoveyError:
-    """The row as a submission, or the error that fails it."""
+    """The row as a submission, or the error that fails it. The row's own private values go over the batch's."""
     if row.problem:
         return BadRequest(row.problem.message, code=row.problem.code)
-    task_options = {"priority": "batch", "specialist": options.specialist}
+    private = {**(private or {}), **row.private}
+    task_options = {"priority": "batch", "specialist": options.specialist, "private": private or None}
     try:
         if row.body is not None:
             chat = ChatRequest.model_validate({**row.body, "stream": False})

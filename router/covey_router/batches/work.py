@@ -27,6 +27,7 @@ from covey_router.tasks import service as tasks
 from covey_router.tasks.intake import Admitted, TaskSubmission
 from covey_store.batches import batches
 from covey_store.batches.batches import StoredBatch
+from covey_store.tasks import private
 from covey_store.tasks.lifecycle import NewTask
 from covey_toolkit.tabular import BadFile, Row
 from covey_toolkit.tabular.row import ROW_TOO_LARGE
@@ -141,7 +142,8 @@ class _Job:
         self, caller: Caller, rows: list[Row], options: BatchOptions, photos: dict[str, Photo]
     ) -> list[Admitted | CoveyError]:
         """Each row's task, or why it has none."""
-        parsed = [reading.as_submission(row, options, photos, self.service.snapshot.roster) for row in rows]
+        shared = self.service.store.read(private.of_batch, self.batch.id)
+        parsed = [reading.as_submission(row, options, photos, self.service.snapshot.roster, shared) for row in rows]
         places = [at for at, each in enumerate(parsed) if isinstance(each, TaskSubmission)]
         submissions = [each for each in parsed if isinstance(each, TaskSubmission)]
         admitted = dict(zip(places, intake.admit_many(self.service, caller, submissions), strict=True))

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from covey_agents.roster import Roster
-from covey_core.api.submissions import Body, Label, TaskOptions
+from covey_core.api.submissions import Body, Label, Private, TaskOptions
 from covey_core.errors import BadRequest
 from covey_core.messages import Message
 from covey_core.tasks import Engine, Request, ReviewAsked
@@ -15,6 +15,7 @@ from covey_router.tasks.intake import TaskSubmission
 AUTO = "auto"
 MAX_MESSAGES = 10_000
 MAX_PARTS = 1000
+_LONGEST_THREAD_ID = 200
 _ATTACHED_FILES = re.compile(r"\A\s*<attached_files>.*?</attached_files>\s*", re.DOTALL)
 
 
@@ -49,6 +50,14 @@ class ChatRequest(Body):
     mode: Label | None = None
     review: ReviewAsked = None
     context: dict[str, Any] | None = None
+    private: Private | bool | None = Field(None, repr=False, description="An object, for tools and code.")
+    thread_id: Any = Field(None, description="As for a task. It is ignored in a batch.")
+
+    @property
+    def thread(self) -> str | None:
+        """The `thread_id`, if it can be one. Any other is ignored, and the route says so."""
+        name = str(self.thread_id) if isinstance(self.thread_id, str | int) else ""
+        return name if 0 < len(name) <= _LONGEST_THREAD_ID else None
 
     def as_submission(self, roster: Roster, **overrides: Any) -> TaskSubmission:
         """`overrides` are fields of `TaskOptions`. A specialist that `model` names wins over one given there."""
@@ -71,7 +80,13 @@ class ChatRequest(Body):
             options["specialist"] = self.model
         elif self.model not in (AUTO, None):
             remark = f"{self.model!s:.80} is no specialist, so it means auto."
-        return TaskSubmission(request, TaskOptions.model_validate(options), remark)
+        if self.thread_id and not self.thread:
+            remark += f" thread_id was ignored: it must be text of up to {_LONGEST_THREAD_ID} characters."
+        if isinstance(self.private, bool):  # Other services have a switch of this name.
+            remark = f"{remark} `private` is no object, so it is ignored.".lstrip()
+        elif self.private:
+            options["private"] = {**(overrides.get("private") or {}), **self.private}
+        return TaskSubmission(request, TaskOptions.model_validate(options), remark.strip())
 
 
 def _message(given: ChatMessage) -> Message:

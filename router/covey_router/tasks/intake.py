@@ -225,6 +225,7 @@ def _admitted(snapshot: RoutingSnapshot, caller: Caller, each: _Checked, choice:
         allowed=caller.allowed,
         budget_ids=budget_ids or None,
         metadata=options.metadata or {},
+        private=options.private,
         thread_id=options.thread_id,
         webhook=options.webhook,
         arm=each.arm,

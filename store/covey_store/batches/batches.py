@@ -24,7 +24,7 @@ from covey_store.tables.batches import batches
 from covey_store.tables.batches import files as file_table
 from covey_store.tables.columns import now
 from covey_store.tables.tasks import tasks
-from covey_store.tasks import budgets, effects, lifecycle, queries
+from covey_store.tasks import budgets, effects, lifecycle, private, queries
 
 b = batches.c
 t = tasks.c
@@ -109,6 +109,8 @@ def create(
             **new.model_dump(include={"input_file_id", "photos_file_id", "metadata", "webhook"}),
         )
     )
+    if new.private:
+        private.add_to_batch(connection, batch_id, new.private)
     return batch_id
 
 
@@ -248,6 +250,7 @@ def end(
     counts, usage = _count_rows(connection, batch)
     counts.cancelled = counts.total - counts.completed - counts.failed
     unanswered = counts.total - counts.completed
+    private.erase_of_batch(connection, batch_id, with_rows=status != "completed")  # Only that can be retried.
     if batch.webhook:
         webhooks.enqueue(connection, batch.owner, batch.webhook, f"batch.{status}", batch_id)
     return _change(

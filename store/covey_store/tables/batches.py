@@ -66,3 +66,10 @@ batches = Table(
     sa.Index("batches_by_owner", "owner", "id"),
     sa.Index("batches_by_status", "status"),
 )
+
+batch_secrets = Table(
+    "batch_secrets",
+    metadata,
+    Column("batch_id", Text, ForeignKey("batches.id", ondelete="CASCADE"), primary_key=True),
+    Column("private", Json, nullable=False),
+)

@@ -38,6 +38,7 @@ tasks = Table(
     Column("roster", Text, nullable=False),
     Column("allowed", Json),
     Column("budget_ids", Json),
+    flag("has_private"),  # Whether its family's root was given private values.
     # Where it belongs.
     Column("parent_id", Text, ForeignKey("tasks.id", ondelete="CASCADE")),
     Column("parent_step", Text),
@@ -126,6 +127,8 @@ task_inputs = Table(
     Column("fingerprint", Text),
     Column("request", Json, nullable=False),
 )
+
+task_secrets = Table("task_secrets", metadata, _task_id(primary_key=True), Column("private", Json, nullable=False))
 
 # The trace and the journal in one: an event with a `step` is a finished step, and `outcome` is what a replay gets.
 events = Table(

@@ -31,7 +31,7 @@ from covey_store.metrics import add_usage
 from covey_store.outbox import Outbox, Step
 from covey_store.tables.columns import Json, now
 from covey_store.tables.tasks import events, task_inputs, tasks
-from covey_store.tasks import effects, thread_order
+from covey_store.tasks import effects, private, thread_order
 from covey_store.tasks.thread_order import Thread
 
 MAX_CRASHES = 3
@@ -55,6 +55,9 @@ class NewTask:
     allowed: list[str] | None = None
     budget_ids: list[str] | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
+    private: dict[str, Any] | None = field(default=None, repr=False)
+    inherits_private: bool = False
+    """Whether it is a child that reads the private values of its family's root."""
     thread_id: str | None = None
     webhook: str | None = None
     idempotency_key: str | None = None
@@ -146,7 +149,7 @@ _ENDED = {"finished_at": now(), "lease_until": None, "due_at": None, "waiting_fo
 _FOR_DISPATCH = (t.id, t.publishes, t.queue, t.priority, t.specialist, t.seq, t.published_at)
 _FOR_ENDING = (
     *(t.id, t.seq, t.attempt, t.state, t.error, t.parent_id, t.has_children, t.owner, t.webhook, t.specialist),
-    t.thread_id,
+    *(t.thread_id, t.has_private),
     (t.finished_at - sa.func.coalesce(t.started_at, t.finished_at)).label("seconds"),
 )
 
@@ -161,7 +164,7 @@ _COPIED = (
 )
 _INSERT = inserting(
     tasks,
-    [*_COPIED, "state", "parent_id", "seq", "publishes"],
+    [*_COPIED, "state", "parent_id", "seq", "publishes", "has_private"],
     created_at=lambda new: sa.func.coalesce(new.created_at, now()),
     published_at=lambda new: sa.case((new.publishes == 1, now())),
     finished_at=lambda new: sa.case((new.state == "failed", now())),
@@ -178,6 +181,7 @@ def submit(connection: Connection, new_tasks: Sequence[NewTask]) -> list[NewTask
     new_tasks = _line_up(connection, new_tasks)
     _INSERT(connection, [_task_row(new) for new in new_tasks])
     _INSERT_INPUT(connection, [_input_row(new) for new in new_tasks])
+    private.add(connection, {new.id: new.private for new in new_tasks if new.private})
     for new in new_tasks:
         outbox.add_event(new.id, 1, EventType.ROUTED, _routed(new.route, new.queue))
         if new.error:
@@ -234,6 +238,7 @@ def _task_row(new: NewTask) -> dict[str, Any]:
         "parent_id": new.ancestors[-1] if new.ancestors else None,
         "seq": 2 if new.error else 1,
         "publishes": int(new.is_published),
+        "has_private": bool(new.private) or new.inherits_private,
     }
 
 
@@ -346,8 +351,14 @@ class ClaimedTask:
     queue: str
     worker: str
     has_children: bool
+    has_private: bool
     request: dict[str, Any]
     """As stored. The worker validates it, so that an unreadable request fails only its own task."""
+
+    @property
+    def root_id(self) -> str:
+        """The task of its family that a caller submitted."""
+        return self.ancestors[0] if self.ancestors else self.id
 
 
 _STORED_REQUEST = sa.literal_column("(SELECT request FROM task_inputs WHERE task_id = tasks.id)", Json).label("request")
@@ -734,6 +745,7 @@ def _after_ending(connection: Connection, ended: Sequence[_Row]) -> None:
             webhooks.enqueue(connection, row.owner, row.webhook, f"task.{row.state}", row.id)
         if row.parent_id:
             wake(connection, row.parent_id)
+    private.erase(connection, [row.id for row in ended if row.has_private and row.state != "failed"])
     advance_threads(connection, {Thread(row.owner, row.thread_id) for row in ended if row.thread_id})
 
 

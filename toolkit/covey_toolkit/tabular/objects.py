@@ -15,7 +15,7 @@ HEAD = 20
 
 def read_objects(values: Iterator[Value], options: ReaderOptions) -> Rows:
     head = list(islice(values, HEAD))
-    objects = [one.value for one in head if isinstance(one.value, dict)]
+    objects = [_split_private(one.value)[0] for one in head if isinstance(one.value, dict)]
     if any(_is_envelope(one) for one in objects):
         return Rows("openai", _openai_rows(chain(head, values)))
 
@@ -46,7 +46,22 @@ def _is_conversation(value: dict[str, Any]) -> bool:
 
 
 def _own_row(one: Value, layout_of: Callable[[tuple[str, ...]], Layout | BadFile]) -> Row:
-    line, value, problem = one
+    value, private = _split_private(one.value)
+    row = _public_row(one.line, value, one.problem, layout_of)
+    row.private = private
+    return row
+
+
+def _split_private(value: Any) -> tuple[Any, dict[str, Any]]:
+    """The value without its `private` object, and that object. Any other kind of `private` is an ordinary column."""
+    if not (isinstance(value, dict) and isinstance(value.get("private"), dict)):
+        return value, {}
+    return {key: item for key, item in value.items() if key != "private"}, value["private"]
+
+
+def _public_row(
+    line: int, value: Any, problem: Problem | None, layout_of: Callable[[tuple[str, ...]], Layout | BadFile]
+) -> Row:
     if problem:
         columns = value if isinstance(value, dict) else {}
         return Row(line, id=_id_of(columns), columns=columns, problem=problem)

@@ -99,6 +99,8 @@ class Row:
     columns: dict[str, Any] = field(default_factory=dict)
     """The user's own cells, by heading."""
     problem: Problem | None = None
+    private: dict[str, Any] = field(default_factory=dict, repr=False)
+    """A JSON row's `private` object, which is no column."""
 
     @property
     def paths(self) -> list[str]:

@@ -96,6 +96,7 @@ def _new_child(run: Run, specialist: str, request: Request, key: str) -> NewTask
         priority=task.priority,
         allowed=task.allowed,
         budget_ids=task.budget_ids,
+        inherits_private=task.has_private,
         ancestors=ancestors,
         parent_step=key,
     )

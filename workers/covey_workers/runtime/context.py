@@ -7,21 +7,24 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NoReturn, TypeVar
 
 from pydantic import BaseModel
 
 from covey_agents.allowlist import Allowlist
 from covey_agents.engines import choose_engine
+from covey_agents.tools import calls
+from covey_agents.tools.calls import Origin
 from covey_agents.tools.tool import Tool
 from covey_core import events
-from covey_core.context import Approved, Attachment, Fetched, Finding, Memory, Passage, Rate, RunContext
+from covey_core.context import Approved, Attachment, Fetched, Finding, Memory, Passage, Rate, RunContext, ToolOutput
 from covey_core.errors import Interrupt, TaskFailure, ToolError
 from covey_core.events import EventType
 from covey_core.http.guard import get_guard
-from covey_core.messages import Message, ModelReply, ModelRequest
-from covey_core.storable import to_json
+from covey_core.masking import masked_data
+from covey_core.messages import Message, ModelReply, ModelRequest, ToolCall
+from covey_core.storable import as_stored, to_json
 from covey_core.tasks import Citation, Engine, Request, Result, Task, Wait
 from covey_core.threads import TimedOut, run_detached, start_detached
 from covey_store.knowledge import attachments, memories
@@ -51,8 +54,22 @@ class TaskContext:
         self._limits = CallLimits(run.definition, run.journal)
         self.task_id: str = run.task.id
         self.request: Request = run.request
+        self.owner: str = run.task.owner
+        self.private: Mapping[str, Any] = copy.deepcopy(run.journal.private) if run.journal.private else {}
         self.engine: Engine = choose_engine(run.request.engine, run.model)
         self.model_name = run.model if self.engine == "model" else None
+
+    @property
+    def thread_id(self) -> str | None:
+        return self._root.thread_id if self._run.task.ancestors else self._run.task.thread_id
+
+    @property
+    def metadata(self) -> Mapping[str, Any]:
+        return self._root.metadata
+
+    @cached_property
+    def _root(self) -> Task:
+        return self._lease.read(queries.get_task, self.owner, self._run.task.root_id)
 
     @property
     def fresh(self) -> bool:
@@ -127,10 +144,22 @@ class TaskContext:
         return reply
 
     def tool(self, name: str, /, **arguments: Any) -> Any:
-        body = events.ToolCall(tool=name[:200], arguments=events.abridged(arguments, to_json(arguments)))
-        tool = self._allowlist.get(name)
-        if tool is None:
-            return self._journal.step(EventType.TOOL_DENIED, body, name, partial(self._deny, name))  # It raises.
+        call_id = f"{self.task_id}/{self._journal.scope.position}"
+        return self._tool_step(name, arguments, Origin(self, call_id)).result
+
+    def call_tool(self, call: ToolCall, messages: Sequence[Message] = ()) -> ToolOutput:
+        return self._tool_step(call.name, call.arguments, Origin(self, call.id, messages, is_from_model=True))
+
+    def warn(self, message: str) -> None:
+        self._run.warnings.append(message)
+
+    def _tool_step(self, name: str, arguments: dict[str, Any], origin: Origin) -> ToolOutput:
+        private = self._journal.private
+        shown = masked_data(as_stored(arguments), private) if private else arguments
+        body = events.ToolCall(tool=name[:200], arguments=events.abridged(shown, to_json(shown)))
+        if name not in self._allowlist:
+            self._journal.step(EventType.TOOL_DENIED, body, name, partial(self._deny, name))  # It raises.
+        tool = self._allowlist[name].called_from(origin)
         self._limits.count(EventType.TOOL_CALL, [name, arguments])
         result = self._journal.step(
             EventType.TOOL_CALL,
@@ -140,8 +169,9 @@ class TaskContext:
             safe=tool.safe_to_repeat,
             before_start=partial(self._before_unsafe_call, tool, arguments),
         )
-        self._journal.scope.tool_results.append((name, result))
-        return result
+        output = calls.from_stored(result) if tool.takes_origin else ToolOutput(result)
+        self._journal.scope.tool_results.append((name, output.result))
+        return output
 
     def tool_schemas(self) -> list[dict[str, Any]]:
         return [tool.schema for tool in self._allowlist.values()]
@@ -284,6 +314,9 @@ class TaskContext:
         if len(text) > LARGEST_TOOL_RESULT:
             message = f"{tool.name} ran, but its result is over the limit of 5 MB and was not kept."
             raise ToolError(message, code="result_too_large")
+        if isinstance(result, ToolOutput):
+            entry.data["result"] = events.abridged(result.result, to_json(result.result))
+            return calls.to_stored(result)
         entry.data["result"] = events.abridged(result, text)
         return result
 

@@ -5,6 +5,7 @@ from sqlalchemy import Connection
 from covey_agents.engines import no_model_advice
 from covey_agents.teams.review import case_of
 from covey_core.errors import CoveyError, Interrupt, ToolError
+from covey_core.masking import masked
 from covey_core.messages import Message
 from covey_core.tasks import SCORING_ARM, Error, Request, Result, Route
 from covey_store.tasks import effects, inputs, lifecycle
@@ -17,9 +18,9 @@ from covey_workers.runtime.run import Run
 def failure_of(run: Run, raised: BaseException) -> Failed:
     """The ending of a run whose agent raised, with the steps that a retry should run again."""
     if isinstance(raised, CoveyError):
-        error = Error(code=raised.code, message=raised.message)
+        error = Error(code=raised.code, message=masked(raised.message, run.journal.private))
     else:
-        error = Error(code="agent_error", message=describe_exception(raised))
+        error = Error(code="agent_error", message=describe_exception(raised, run.journal.private))
     steps = run.journal.replay.failed_steps(error)
     if error.code == "no_model":
         error.message += _what_works_without_a_model(run) + " " + no_model_advice(run.worker.settings)

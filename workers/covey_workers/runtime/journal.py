@@ -23,6 +23,7 @@ from sqlalchemy import Connection
 from covey_core.context import Approved
 from covey_core.errors import CoveyError, Interrupt, TaskFailure, ToolError
 from covey_core.events import EventType
+from covey_core.masking import masked
 from covey_core.storable import as_stored
 from covey_core.tasks import Error, Route, Usage, Wait
 from covey_store.outbox import Step
@@ -38,7 +39,7 @@ from covey_workers.runtime.scopes import Scope, current_scope, is_inside
 _POLL_SECONDS = 0.1
 _SECONDS_TO_RETURN = 0.5
 """What a tool that waits in its slot keeps of its time, so that it is refused before it times out."""
-_REFUSALS = ("bad_arguments", "command_blocked", "mcp_error")
+_REFUSALS = ("bad_arguments", "bad_private", "command_blocked", "mcp_error")
 """The codes by which Covey's own tools, and its checks of a call, say that nothing was done."""
 _STEP_FAILED = "step_failed"
 _FROM_A_STEP = "This is the stored error of a finished step."
@@ -70,8 +71,15 @@ class Journal:
     """The journal of one run of a task."""
 
     def __init__(
-        self, lease: Lease, task: ClaimedTask, observers: Sequence[Observer], code_was_edited: Callable[[], bool]
+        self,
+        lease: Lease,
+        task: ClaimedTask,
+        observers: Sequence[Observer],
+        code_was_edited: Callable[[], bool],
+        private: Mapping[str, Any],
     ) -> None:
+        self.private = private
+        """The task's private values, which are masked in every error that is stored."""
         self.root = Scope(str(task.leg))
         self._lease = lease
         self._observers = observers
@@ -286,8 +294,9 @@ class Journal:
     def _outcome_of_error(self, entry: Entry, error: BaseException, safe: bool) -> dict[str, Any]:
         """The outcome to store for a step that raised. For an unsafe one, it says whether the step may have acted."""
         if not safe and getattr(error, "code", None) == effects.UNKNOWN:
-            self.give_up_as_unknown(entry.name, f"could not tell how it ended ({str(error).rstrip('.')})")
-        stored = as_stored(_error_to_store(error))
+            cause = masked(str(error), self.private).rstrip(".")
+            self.give_up_as_unknown(entry.name, f"could not tell how it ended ({cause})")
+        stored = as_stored(_error_to_store(error, self.private))
         outcome: dict[str, Any] = {"error": stored}
         if entry.key in self._acting:
             if _is_refusal(error):
@@ -348,11 +357,11 @@ def _is_refusal(error: BaseException) -> bool:
     return not package.startswith("covey_")
 
 
-def _error_to_store(error: BaseException) -> dict[str, str]:
+def _error_to_store(error: BaseException, private: Mapping[str, Any]) -> dict[str, str]:
     if isinstance(error, CoveyError):
         kind = "ToolError" if isinstance(error, ToolError) else "TaskFailure"
-        return {"kind": kind, "code": error.code, "message": error.message}
-    return {"kind": "ToolError", "code": _STEP_FAILED, "message": describe_exception(error)}
+        return {"kind": kind, "code": error.code, "message": masked(error.message, private)}
+    return {"kind": "ToolError", "code": _STEP_FAILED, "message": describe_exception(error, private)}
 
 
 def _error_from_stored(stored: dict[str, str]) -> CoveyError:
@@ -363,6 +372,7 @@ def _error_from_stored(stored: dict[str, str]) -> CoveyError:
     return error
 
 
-def describe_exception(error: BaseException) -> str:
+def describe_exception(error: BaseException, private: Mapping[str, Any]) -> str:
     """An exception's type and text, for a task's trace."""
-    return f"{type(error).__name__}: {error}"[:2000]
+    # It is cut last, so that no private value is cut in two and then missed.
+    return f"{type(error).__name__}: {masked(str(error)[:4000], private)}"[:2000]

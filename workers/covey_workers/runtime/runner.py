@@ -10,7 +10,7 @@ from covey_core import logs
 from covey_core.errors import CoveyError, Interrupt, TaskFailure, Unavailable
 from covey_core.storable import as_stored
 from covey_core.tasks import Request, Result
-from covey_store.tasks import lifecycle, queries
+from covey_store.tasks import lifecycle, private, queries
 from covey_store.tasks.lifecycle import ClaimedTask, ClaimRequest, Fence
 from covey_workers.runtime import endings
 from covey_workers.runtime.context import TaskContext
@@ -92,7 +92,11 @@ def _open_run(worker: Worker, task: ClaimedTask) -> Iterator[Run]:
     definition = roster.agents[task.specialist]
     fence = Fence(task.id, task.attempt, task.ancestors or (), task.specialist)
     with worker.leases.keeping(fence, definition.limits.timeout, task.running_seconds) as lease:
-        journal = Journal(lease, task, worker.observers, lambda: user_code.any_edited(roster.code_of(task.specialist)))
+        # If they have been erased, the family has ended since the claim.
+        values = lease.fenced(lease.read(private.of_task, task.root_id)) if task.has_private else {}
+        journal = Journal(
+            lease, task, worker.observers, lambda: user_code.any_edited(roster.code_of(task.specialist)), values
+        )
         request = Request.model_validate(task.request, extra="ignore")
         yield Run(worker, task, request, roster, definition, lease, journal, partial(run_task, worker))
 
