@@ -3,9 +3,9 @@
 import json
 import re
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, PositiveFloat, ValidationError, model_validator
 
 from covey_core.errors import SetupError
 from covey_core.settings import Settings, read_variables
@@ -15,24 +15,62 @@ MCP_PREFIX = "mcp:"
 """Starts the name of a server, or of one of its tools, in an agent's `tools`."""
 FILE_NAMES = ("mcp.json", ".mcp.json")
 _PLACEHOLDER = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
+_SYNONYMS = {
+    "serverUrl": "url",
+    "httpUrl": "url",
+    "connectTimeout": "connect_timeout",
+    "toolTimeouts": "tool_timeouts",
+}
+
+
+def _as_text(value: object) -> object:
+    """A number or a switch as JSON writes it: `3000`, `true`."""
+    return json.dumps(value) if isinstance(value, int | float) else value
+
+
+def _as_transport(value: object) -> object:
+    """`streamableHttp`, `streamable_http` and `streamable-http` all mean `http`."""
+    return re.sub(r"^streamable[-_ ]?", "", value.lower()) if isinstance(value, str) else value
+
+
+Text = Annotated[str, BeforeValidator(_as_text)]
 
 
 class Server(BaseModel):
-    type: Literal["stdio", "http", "streamable-http", "sse"] | None = None
+    type: Annotated[Literal["stdio", "http", "sse"] | None, BeforeValidator(_as_transport)] = None
     command: str | None = None
-    args: list[str] = []
-    env: dict[str, str] = {}
+    args: list[Text] = []
+    env: dict[str, Text] = {}
     cwd: str | None = None
     url: str | None = None
-    headers: dict[str, str] = {}
-    timeout: float = 60
+    headers: dict[str, Text] = {}
+    disabled: bool = False
+    session: Literal["shared", "task"] = "shared"
+    """Whether all the tasks of a worker share one session, or each run of a task has its own."""
+    timeout: PositiveFloat = 60
     """Seconds for one call."""
+    tool_timeouts: dict[str, PositiveFloat] = {}
+    """Seconds for a call of these tools, in place of `timeout`."""
+    connect_timeout: PositiveFloat = 60
+    """Seconds to start the server or reach it, and list its tools."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_other_spellings(cls, written: Any) -> Any:
+        if not isinstance(written, dict):
+            return written
+        if written.get("disabled") is True or written.get("enabled") is False:
+            return {"disabled": True}  # The rest may be unfinished.
+        return {_SYNONYMS.get(key, key): value for key, value in written.items() if value is not None}
 
     @model_validator(mode="after")
     def _can_be_reached(self) -> Self:
-        if bool(self.command) == bool(self.url):
+        if bool(self.command) == bool(self.url) and not self.disabled:
             raise ValueError("it needs either a command or a url")
         return self
+
+    def timeout_of(self, tool: str) -> float:
+        return self.tool_timeouts.get(tool, self.timeout)
 
     def filled(self) -> Self:
         """With each `${VARIABLE}` or `${VARIABLE:-default}` replaced."""

@@ -7,26 +7,23 @@ import fnmatch
 import os
 import re
 import shlex
-import signal
-import subprocess
-import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from covey_agents.definition import Definition
+from covey_agents.tools.processes import Process
 from covey_agents.tools.tool import Tool
 from covey_core.context import RunContext
 from covey_core.errors import ToolError
 
-WORKSPACE_TOOLS = ("code_search", "git_status", "command_execute")
+TERMINAL = "background_terminal"
+WORKSPACE_TOOLS = ("code_search", "git_status", "command_execute", TERMINAL)
 MOST_MATCHES = 100
 _LARGEST_SEARCHED = 2**20
 _KEPT_OUTPUT = 20_000
-_MOST_OUTPUT = 50 * 2**20
-_PASSED_ON = ("PATH", "LANG", "LC_ALL", "TZ", "TMPDIR")
 _SKIPPED_FOLDERS = ("node_modules", "__pycache__")
 _OPERATORS = {"|", "||", "&", "&&", ";", ">", ">>", "<", "2>", "2>&1"}
 _WRAPPERS = {"env", "nice", "nohup", "time", "timeout", "xargs", "command", "exec", "setsid", "busybox"}
@@ -45,7 +42,7 @@ def workspace_tools(root: Path, agent: Definition) -> dict[str, Tool]:
 
     def command_execute(ctx: RunContext, command: str) -> dict[str, Any]:
         """Run one program in the workspace, and give its exit code and output. There is no shell: no pipes or globs."""
-        return _run(ctx, root, _permitted(command, agent), agent.command_timeout / 1000)
+        return _run(ctx, root, permitted(command, agent), agent.command_timeout / 1000)
 
     timeout = agent.command_timeout / 1000 + 10
     return {
@@ -108,7 +105,7 @@ def _is_searchable(root: Path, file: Path) -> bool:
     return real.is_file() and real.stat().st_size <= _LARGEST_SEARCHED
 
 
-def _permitted(command: str, agent: Definition) -> list[str]:
+def permitted(command: str, agent: Definition) -> list[str]:
     """Split a command into words, or raise `ToolError` if the agent may not run it."""
     try:
         words = shlex.split(command)
@@ -131,37 +128,16 @@ def _permitted(command: str, agent: Definition) -> list[str]:
 
 def _run(ctx: RunContext, root: Path, words: list[str], seconds: float) -> dict[str, Any]:
     """Run a program, and give its exit code and the end of its output. Its whole process group is then killed."""
-    environment = {name: os.environ[name] for name in _PASSED_ON if name in os.environ} | {"HOME": str(root)}
-    with tempfile.TemporaryFile() as output:
-        try:
-            process = subprocess.Popen(
-                words,
-                cwd=root,
-                env=environment,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                process_group=0,
-            )
-        except (OSError, ValueError) as error:
-            raise ToolError(f"Cannot run {words[0]}: {getattr(error, 'strerror', error)}.") from None
-        deadline = time.monotonic() + seconds
-        try:
-            while process.returncode is None:
-                ctx.remaining()  # Raises once the task is cancelled.
-                if time.monotonic() > deadline:
-                    raise ToolError(f"{words[0]} was killed after {seconds:g} s.", code="command_timeout")
-                if os.fstat(output.fileno()).st_size > _MOST_OUTPUT:
-                    raise ToolError(f"{words[0]} was killed for writing more than 50 MB.")
-                with suppress(subprocess.TimeoutExpired):
-                    process.wait(0.1)
-        finally:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
-        size = output.seek(0, os.SEEK_END)
-        output.seek(max(0, size - _KEPT_OUTPUT))
-        text = output.read().decode(errors="replace")
+    deadline = time.monotonic() + seconds
+    with closing(Process(words, root)) as process:
+        while not process.wait(0.1):
+            ctx.remaining()  # Raises once the task is cancelled.
+            if time.monotonic() > deadline:
+                raise ToolError(f"{words[0]} was killed after {seconds:g} s.", code="command_timeout")
+    if process.wrote_too_much:
+        raise ToolError(f"{words[0]} was killed for writing more than 50 MB.")
+    size = process.output_size
+    text = process.read(max(0, size - _KEPT_OUTPUT), size)
     if size > _KEPT_OUTPUT:
         text = "[The start is cut.]\n" + text
-    return {"exit_code": process.returncode, "output": text}
+    return {"exit_code": process.exit_code, "output": text}
