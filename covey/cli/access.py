@@ -9,10 +9,13 @@ import typer
 
 from covey import output
 from covey.cli import remote
+from covey.cli.ask import json_object
 from covey_core.errors import BadRequest
 
 if TYPE_CHECKING:
     from covey_store.database import Store
+
+Reason = Annotated[str | None, typer.Option("--reason", "--note", help="For the trace, and for the model.")]
 
 
 class RoleChoice(StrEnum):
@@ -28,8 +31,8 @@ def register(app: typer.Typer) -> None:
     app.add_typer(keys, name="keys")
     approvals = typer.Typer(help="Decide on the tool calls that wait for a person.", no_args_is_help=True)
     approvals.command("list")(list_approvals)
-    approvals.command("approve", help="Let the call run, once.")(decide)
-    approvals.command("refuse", help="Turn the call down. The model is told, and goes on.")(decide)
+    approvals.command()(approve)
+    approvals.command()(refuse)
     app.add_typer(approvals, name="approvals")
 
 
@@ -108,12 +111,29 @@ def list_approvals(as_json: output.Json = False) -> None:
     output.print_records(remote.fetch("GET", "/v1/approvals")["data"], shown, as_json)
 
 
-def decide(context: typer.Context, approval_id: str, note: str | None = None, as_json: output.Json = False) -> None:
-    decided = remote.fetch("POST", f"/v1/approvals/{approval_id}/{context.info_name}", json={"note": note})
+def approve(
+    approval_id: str,
+    arguments: Annotated[str | None, typer.Option(help="Run it with these instead: all of them, as JSON.")] = None,
+    reason: Reason = None,
+    as_json: output.Json = False,
+) -> None:
+    """Let the call run, once."""
+    edited = None if arguments is None else json_object(arguments, "--arguments")
+    _decide(approval_id, "approve", {"reason": reason, "arguments": edited}, as_json)
+
+
+def refuse(approval_id: str, reason: Reason = None, as_json: output.Json = False) -> None:
+    """Turn the call down. The model is told, and goes on."""
+    _decide(approval_id, "refuse", {"reason": reason}, as_json)
+
+
+def _decide(approval_id: str, verdict: str, decision: dict[str, object], as_json: bool) -> None:
+    decided = remote.fetch("POST", f"/v1/approvals/{approval_id}/{verdict}", json=decision)
     if as_json:
         output.print_json(decided)
     else:
-        output.tell(f"{decided['state'].capitalize()}: {decided['tool']}")
+        edited = "" if decided["edited_arguments"] is None else ", as edited"
+        output.tell(f"{decided['state'].capitalize()}: {decided['tool']}{edited}")
 
 
 @contextmanager

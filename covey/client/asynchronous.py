@@ -14,7 +14,7 @@ from covey.client.synchronous import Client
 from covey.client.wire import TaskOptions
 from covey_core.api.specialists import Specialist, Specialists
 from covey_core.errors import Unavailable
-from covey_core.tasks import Event, Route, Task, TaskPage
+from covey_core.tasks import Event, Route, Task, TaskPage, Wait
 
 
 class AsyncClient:
@@ -49,12 +49,19 @@ class AsyncClient:
     async def get(self, task_id: str) -> Task:
         return await self._task("GET", f"/v1/tasks/{task_id}")
 
-    async def wait(self, task_id: str, timeout: float | None = None) -> Task:
-        polls = wire.long_polls(task_id, timeout)
+    async def wait(self, task_id: str, timeout: float | None = None, *, until_asked: bool = False) -> Task:
+        polls = wire.long_polls(task_id, timeout, until_asked)
         while True:
             task = await self._task("GET", f"/v1/tasks/{task_id}", params=next(polls))
-            if task.state.ended:
+            if task.state.ended or (until_asked and task.needs_input):
                 return task
+
+    async def answer(self, task_id: str, value: Any, *, input_id: str | None = None) -> Task:
+        return await self._task("POST", f"/v1/tasks/{task_id}/input", json={"value": value, "input_id": input_id})
+
+    async def questions(self, task_id: str) -> list[Wait]:
+        found = (await self.request("GET", f"/v1/tasks/{task_id}/input")).json()["questions"]
+        return [Wait.model_validate(question) for question in found]
 
     async def stream(self, task_id: str) -> AsyncIterator[Event]:
         position = wire.StreamPosition()

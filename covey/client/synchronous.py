@@ -13,7 +13,7 @@ from covey.client.batches import Batches
 from covey.client.wire import TaskOptions
 from covey_core.api.specialists import Specialist, Specialists
 from covey_core.errors import Unavailable
-from covey_core.tasks import Event, Route, Task, TaskPage
+from covey_core.tasks import Event, Route, Task, TaskPage, Wait
 
 
 class Client:
@@ -49,13 +49,22 @@ class Client:
     def get(self, task_id: str) -> Task:
         return self._task("GET", f"/v1/tasks/{task_id}")
 
-    def wait(self, task_id: str, timeout: float | None = None) -> Task:
-        """The task once it has ended. Raises `TimeoutError` after `timeout` seconds."""
-        polls = wire.long_polls(task_id, timeout)
+    def wait(self, task_id: str, timeout: float | None = None, *, until_asked: bool = False) -> Task:
+        """The task once it has ended or, `until_asked`, has a question. Raises `TimeoutError` after `timeout` s."""
+        polls = wire.long_polls(task_id, timeout, until_asked)
         while True:
             task = self._task("GET", f"/v1/tasks/{task_id}", params=next(polls))
-            if task.state.ended:
+            if task.state.ended or (until_asked and task.needs_input):
                 return task
+
+    def answer(self, task_id: str, value: Any, *, input_id: str | None = None) -> Task:
+        """Answer the task's oldest open question, or the one named. A value that breaks its schema is refused."""
+        return self._task("POST", f"/v1/tasks/{task_id}/input", json={"value": value, "input_id": input_id})
+
+    def questions(self, task_id: str) -> list[Wait]:
+        """The open questions of the task and its children, oldest first."""
+        found = self.request("GET", f"/v1/tasks/{task_id}/input").json()["questions"]
+        return [Wait.model_validate(question) for question in found]
 
     def stream(self, task_id: str) -> Iterator[Event]:
         """The task's events as they happen, until it ends. A broken connection is picked up where it broke."""

@@ -3,6 +3,7 @@
 from typing import Any
 
 from covey_core.errors import CoveyError
+from covey_core.questions import prompt
 from covey_core.tasks import Result, Task, Usage
 
 _CALLERS_FAULT = ("no_model", "no_photo", "no_route", "no_provider", "context_overflow", "budget_exceeded")
@@ -12,17 +13,26 @@ def envelope(kind: str, task: Task, model: str) -> dict[str, Any]:
     return {"id": task.id, "object": kind, "created": int(task.created_at.timestamp()), "model": model}
 
 
-def completion(task: Task) -> dict[str, Any]:
-    assert task.result is not None
-    message = {"role": "assistant", "content": task.result.text, "annotations": annotations(task.result)}
+def completion(task: Task, refusal: str | None = None) -> dict[str, Any]:
+    """The reply of a task that has a result or a question. `refusal` is that of `question`."""
+    result = task.result or Result(text=question(task, refusal))
+    message = {"role": "assistant", "content": result.text, "annotations": annotations(result)}
     choice = {"index": 0, "message": message, "finish_reason": "stop", "logprobs": None}
     body = {"choices": [choice], "usage": usage(task.usage), "covey": extras(task)}
     return envelope("chat.completion", task, task.specialist) | body
 
 
+def question(task: Task, refusal: str | None = None) -> str:
+    """The task's question as a reply, after why the user's last answer to it was refused."""
+    assert task.waiting_for is not None
+    return f"{refusal}\n\n{prompt(task.waiting_for)}" if refusal else prompt(task.waiting_for)
+
+
 def extras(task: Task) -> dict[str, Any]:
     """What OpenAI's form has no place for."""
     result = task.result.model_dump(exclude={"text"}) if task.result else {}
+    if task.waiting_for:
+        result["waiting_for"] = task.waiting_for.model_dump(mode="json")
     return {"task_id": task.id, "route": task.route.model_dump(), **result}
 
 

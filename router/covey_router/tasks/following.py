@@ -32,16 +32,20 @@ def with_description(event: Event) -> Event:
     return event.model_copy(update={"description": describe(event.type, fields)})
 
 
-async def follow(service: Service, owner: str, task_id: str, after: int = 0) -> AsyncGenerator[Event | Text | Reset]:
+async def follow(
+    service: Service, owner: str, task_id: str, after: int = 0, *, earlier_text: bool = True
+) -> AsyncGenerator[Event | Text | Reset]:
     """The task's events after `after` until it ends, or the router stops; among them, its text as it is written.
 
-    Events are read a page at a time, as the reader takes them, so a reader that stalls holds one page.
+    Events are read a page at a time, as the reader takes them, so a reader that stalls holds one page. Without
+    `earlier_text`, the calls that have begun to write by now are left out.
     """
     cursor = _TextCursor(service.listener.drafts.of(task_id))
+    left_out = set() if earlier_text else set(cursor.drafts)
     with service.listener.watching(task_id, seen=after) as watch:
         watch.changed = True
         while not service.stopping:
-            calls = list(cursor.drafts)
+            calls = [call for call in cursor.drafts if call not in left_out]
             page = queries.EventPage([], has_more=False, is_last=False)
             # A call's end is committed before the next one writes, so a read made now can tell if it was cut.
             if watch.changed or (calls and calls[-1] != cursor.call):

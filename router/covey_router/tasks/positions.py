@@ -1,4 +1,4 @@
-"""What an unstarted task waits for: its thread, a worker, its turn in the queue, or a slot that batches may use."""
+"""What a task waits for now: its thread, an answer, a worker, its turn in the queue, or a slot that batches may use."""
 
 from datetime import UTC, datetime
 
@@ -6,13 +6,16 @@ from sqlalchemy import Connection
 
 from covey_core.tasks import State, Task, Wait
 from covey_router.service import Service
-from covey_store.tasks import backlogs, queries, thread_order
+from covey_store.tasks import backlogs, queries, questions, thread_order
 from covey_store.tasks.lifecycle import NewTask
 from covey_store.tasks.thread_order import Thread
 
 
 async def explain_waits(service: Service, owner: str, tasks: list[Task]) -> None:
-    """Bring `waiting_for` up to date on each of the owner's tasks that is queued, or waits for its thread."""
+    """Bring `waiting_for` up to date on each of the owner's tasks that is queued, or waits for a thread or a person."""
+    parked = [task for task in tasks if task.state == "waiting" and task.started_at]
+    if parked:
+        await service.store.aread(questions.show, parked)
     for task in tasks:
         if task.thread_id and task.waiting_for and task.waiting_for.reason == thread_order.REASON:
             task.waiting_for = await service.store.aread(thread_order.wait_of, Thread(owner, task.thread_id), task.id)

@@ -1,7 +1,7 @@
 """The task service: submit, get, wait, follow, cancel, retry and list.
 
-Every way in calls these, and nothing else in the router changes a task's state. They raise `CoveyError` for what the
-caller should be told. Another owner's task is `NotFound`.
+Every way in calls these and `answers`, and nothing else in the router changes a task's state. They raise `CoveyError`
+for what the caller should be told. Another owner's task is `NotFound`.
 """
 
 import asyncio
@@ -26,7 +26,7 @@ from covey_router.tasks import following, intake, positions
 from covey_router.tasks.following import follow as follow
 from covey_router.tasks.intake import Admitted, TaskSubmission
 from covey_store.knowledge import attachments
-from covey_store.tasks import backlogs, budgets, lifecycle, queries, thread_order
+from covey_store.tasks import backlogs, budgets, lifecycle, queries, questions, thread_order
 from covey_store.tasks.lifecycle import NewTask
 from covey_store.tasks.thread_order import Thread
 
@@ -93,11 +93,14 @@ async def list_tasks(
     return page
 
 
-async def wait(service: Service, owner: str, task_id: str, seconds: float) -> Task:
-    """The task once it has ended, or as it is after `seconds` or when the router stops."""
-    with service.listener.watching(task_id) as watch:
+async def wait(service: Service, owner: str, task_id: str, seconds: float, *, until_asked: bool = False) -> Task:
+    """The task once it has ended, or as it is after `seconds` or when the router stops.
+
+    With `until_asked`, a question for its owner ends the wait too.
+    """
+    with service.listener.watching(task_id, seen=0 if until_asked else None) as watch:
         task = await get(service, owner, task_id)
-        if task.state.ended or not seconds:
+        if task.state.ended or not seconds or (until_asked and task.needs_input):
             return task
         try:
             return await _until_ended(service, owner, task_id, watch, seconds)
@@ -105,9 +108,9 @@ async def wait(service: Service, owner: str, task_id: str, seconds: float) -> Ta
             return task
 
 
-async def wait_for_end(service: Service, owner: str, task_id: str) -> Task:
+async def wait_for_end(service: Service, owner: str, task_id: str, *, until_asked: bool = False) -> Task:
     """Like `wait`, with no deadline. An outage of the store only prolongs it, even at its start."""
-    with service.listener.watching(task_id) as watch:
+    with service.listener.watching(task_id, seen=0 if until_asked else None) as watch:
         watch.wake()  # The task may have ended before the watch began.
         return await _until_ended(service, owner, task_id, watch, _NO_DEADLINE)
 
@@ -197,7 +200,7 @@ async def _queue_once(
     """Queue the submission as `task_id`, unless a task already has its idempotency key."""
     if key is None:
         return await _queue(service, caller, submission, id=task_id)
-    key = _unquoted(key)
+    key = unquoted_key(key)
     fingerprint = _fingerprint(submission)
     try:
         return await _queue(service, caller, submission, id=task_id, idempotency_key=key, fingerprint=fingerprint)
@@ -241,20 +244,37 @@ def _store_within_shares(connection: Connection, arrivals: Sequence[tuple[Admitt
 
 
 async def _until_ended(service: Service, owner: str, task_id: str, watch: Watch, seconds: float) -> Task:
-    """The task once it has ended, or as it is after `seconds`. `watch` began before the task could have ended."""
+    """The task once it has ended, or as it is after `seconds`. `watch` began before the task could have ended.
+
+    A watch of every event also stops at a question.
+    """
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline and not service.stopping:
         await watch.wait(deadline - time.monotonic())
+        if watch.seen is not None and not watch.changed:  # Only its live text has.
+            continue
+        watch.changed = False
         try:
-            task = await service.store.aread(queries.get_task, owner, task_id)
+            if watch.seen is None:
+                task = await service.store.aread(queries.get_task, owner, task_id)
+            else:
+                watch.seen, task = await service.store.aread(_seq_and_task, owner, task_id)
         except Unavailable:
             continue
-        if task.state.ended:
+        if task.state.ended or (watch.seen is not None and task.needs_input):
             return task
     return await get(service, owner, task_id)
 
 
-def _unquoted(key: str) -> str:
+def _seq_and_task(connection: Connection, owner: str, task_id: str) -> tuple[int, Task]:
+    """The number of the task's last event, and the task with its question as it is no earlier than that."""
+    _, seq = queries.state_and_seq(connection, owner, task_id)
+    task = queries.get_task(connection, owner, task_id)
+    questions.show(connection, [task])
+    return seq, task
+
+
+def unquoted_key(key: str) -> str:
     """The idempotency key without the quotes that the standard asks for and most clients leave out."""
     key = key.strip()
     if len(key) > 1 and key.startswith('"') and key.endswith('"'):

@@ -114,20 +114,21 @@ class EventPage(NamedTuple):
 
 def get_events(connection: Connection, owner: str, task_id: str, after: int = 0) -> tuple[list[Event], State]:
     """The events after `after`, and the state read before them: if that has ended, no event is still to come."""
-    state, _ = _state_and_seq(connection, owner, task_id)
+    state, _ = state_and_seq(connection, owner, task_id)
     rows = connection.execute(_LATER_EVENTS, {"task": task_id, "after": after})
     return [_as_event(row) for row in rows], state
 
 
 def get_event_page(connection: Connection, owner: str, task_id: str, after: int) -> EventPage:
     """The events after `after`: `EVENTS_A_PAGE` at most, ending with any that passes `CHARACTERS_A_PAGE`."""
-    state, last_seq = _state_and_seq(connection, owner, task_id)
+    state, last_seq = state_and_seq(connection, owner, task_id)
     found = [_as_event(row) for row in connection.execute(_EVENT_PAGE, {"task": task_id, "after": after})]
     has_more = bool(found) and found[-1].seq < last_seq
     return EventPage(found, has_more, is_last=state.ended and not has_more)
 
 
-def _state_and_seq(connection: Connection, owner: str, task_id: str) -> tuple[State, int]:
+def state_and_seq(connection: Connection, owner: str, task_id: str) -> tuple[State, int]:
+    """The task's state, and the number of its last event."""
     row = connection.execute(sa.select(t.state, t.seq).where(t.id == task_id, t.owner == owner)).first()
     if row is None:
         raise NotFound(f"There is no task {task_id}.")

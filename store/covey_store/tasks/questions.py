@@ -16,7 +16,9 @@ from covey_store.tasks.lifecycle import SUMMARY_LENGTH, Fence
 a = approvals.c
 t = tasks.c
 
-_OVERDUE = Wait(reason="timer", message="Its question was not answered in time, and it is about to go on.")
+_WAS_PUT = sa.and_(IS_QUESTION, IS_OPEN, a.announced)
+"""The owner may have seen it. A message that was sent before then is no answer to it."""
+_CLOSED = Wait(reason="timer", message="Its question is no longer open, and it is about to go on.")
 
 
 def ask(
@@ -63,13 +65,13 @@ def show(connection: Connection, found: Sequence[Task]) -> None:
         if questions:
             task.waiting_for = questions[0].wait
         elif task.needs_input:
-            task.waiting_for = _OVERDUE
+            task.waiting_for = _CLOSED
 
 
 def open_in_thread(connection: Connection, owner: str, thread_id: str) -> list[InputRequest]:
     """The unanswered questions that hold up a thread, oldest first."""
     roots = sa.select(t.id).where(t.thread_id == thread_id, t.owner == owner, t.finished_at.is_(None))
-    return inputs.find(connection, IS_QUESTION, IS_OPEN, a.root_id.in_(roots.correlate(None)))
+    return inputs.find(connection, _WAS_PUT, a.root_id.in_(roots.correlate(None)))
 
 
 def open_after(connection: Connection, owner: str, texts: Collection[str]) -> list[InputRequest]:
@@ -77,7 +79,7 @@ def open_after(connection: Connection, owner: str, texts: Collection[str]) -> li
     summary = sa.select(task_inputs.c.summary).where(task_inputs.c.task_id == a.root_id).scalar_subquery()
     starts = {text[:SUMMARY_LENGTH] for text in texts}
     # With `|| ''`, no planner is tempted to find these by walking all of the owner's tasks.
-    return inputs.find(connection, IS_QUESTION, IS_OPEN, t.owner.concat("") == owner, summary.in_(starts))
+    return inputs.find(connection, _WAS_PUT, t.owner.concat("") == owner, summary.in_(starts))
 
 
 def answered_under(connection: Connection, owner: str, idempotency_key: str) -> InputRequest | None:

@@ -15,8 +15,9 @@ from covey_agents.roster import SINGLE
 from covey_core.errors import CoveyError, NotFound, Unavailable
 from covey_core.tasks import Task, Usage, new_id
 from covey_router.caller import Caller
-from covey_router.completions import replies
+from covey_router.completions import replies, turns
 from covey_router.completions.requests import AUTO, ChatRequest
+from covey_router.completions.turns import Turn
 from covey_router.errors import error_body
 from covey_router.http.auth import CallerDep, ServiceDep
 from covey_router.http.errors import error_response
@@ -53,39 +54,48 @@ async def complete_chat(
     idempotency_key: Annotated[str | None, Header()] = None,
     x_openwebui_task: Annotated[str | None, Header()] = None,
 ) -> Response:
-    """Answered by a queued task, which is cancelled if the client hangs up."""
+    """Answered by a queued task, which is cancelled if the client hangs up.
+
+    If the task has a question, that is the reply, and the chat's next message answers it.
+    """
     if reply_key := open_webui.background_task_key(body, x_openwebui_task):
         if SINGLE not in service.snapshot.roster.agents or not caller.may_use(SINGLE):
             return _without_a_task(open_webui.plain_reply(reply_key, body))
         body = body.model_copy(update={"model": AUTO, "mode": SINGLE})
-    submission = body.as_submission(service.snapshot.roster)
-    task = await tasks.submit(service, caller, submission, idempotency_key=idempotency_key)
+        submission = body.as_submission(service.snapshot.roster)
+        turn = Turn(await tasks.submit(service, caller, submission, idempotency_key=idempotency_key))
+    else:
+        submission = body.as_submission(service.snapshot.roster, thread_id=body.thread)
+        turn = await turns.begin(service, caller, submission, idempotency_key)
+    task = turn.task
     headers = {**_NO_RETRY, "x-covey-task-id": task.id}
     if body.stream:
         with_usage = bool((body.stream_options or {}).get("include_usage"))
-        return EventSourceResponse(_stream(service, caller, task, with_usage), headers=headers, sep="\n")
+        return EventSourceResponse(_stream(service, caller, turn, with_usage), headers=headers, sep="\n")
+    if turn.refusal:
+        return JSONResponse(replies.completion(task, turn.refusal), headers=headers)
     try:
         task = await _wait_unless_hung_up(service, caller, task, request)
     except CoveyError as error:
         return error_response(error, headers)
-    if task.result is None:
+    if task.result is None and not task.needs_input:
         return error_response(replies.failure(task), headers)
     return JSONResponse(replies.completion(task), headers=headers)
 
 
-async def _stream(service: Service, caller: Caller, task: Task, with_usage: bool) -> AsyncIterator[str]:
-    """The task's chunks as JSON. If the stream ends before the answer does, the task is cancelled."""
-    answered = False
+async def _stream(service: Service, caller: Caller, turn: Turn, with_usage: bool) -> AsyncIterator[str]:
+    """The turn's chunks as JSON. If the stream ends before the reply does, the task is cancelled."""
+    answered = bool(turn.refusal)  # A message that changed nothing cancels nothing.
     try:
-        async for chunk in streams.chunks(service, caller.owner, task, with_usage=with_usage):
-            if "covey" in chunk:  # Only the answer's last chunk has this.
+        async for chunk in streams.chunks(service, caller.owner, turn, with_usage=with_usage):
+            if "covey" in chunk:  # Only the reply's last chunk has this.
                 answered = True
             yield json.dumps(chunk)
     except Unavailable as error:
         yield json.dumps(error_body(error))
     finally:
         if not answered and not service.stopping:
-            tasks.abandon(service, task)
+            tasks.abandon(service, turn.task)
     yield "[DONE]"
 
 
@@ -98,7 +108,7 @@ async def _wait_unless_hung_up(service: Service, caller: Caller, task: Task, req
 
     watcher = asyncio.create_task(cancel_on_hang_up())
     try:
-        return await tasks.wait_for_end(service, caller.owner, task.id)
+        return await tasks.wait_for_end(service, caller.owner, task.id, until_asked=True)
     finally:
         watcher.cancel()
 

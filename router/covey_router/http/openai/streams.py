@@ -1,13 +1,15 @@
 """A running task as a stream of Chat Completions chunks, with progress and citations as Open WebUI shows them."""
 
-from collections.abc import AsyncIterator
+import asyncio
+from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing
 from typing import Any
 
-from covey_core.errors import CoveyError
+from covey_core.errors import CoveyError, Unavailable
 from covey_core.events import EventType, describe
 from covey_core.tasks import Event, Task
 from covey_router.completions import replies
+from covey_router.completions.turns import Turn
 from covey_router.errors import error_body
 from covey_router.service import Service
 from covey_router.tasks import service as tasks
@@ -21,11 +23,17 @@ _SHOWN_AS_STATUS = {
     EventType.WAITING,
     EventType.REVIEW,
 }
+_MAY_ASK = {EventType.WAITING, EventType.INPUT_ASKED}
+_OUTAGE_PAUSE = 1
 _CUT = CoveyError("The answer broke off after it had begun. Ask again.", code="stream_cut", status=502)
 
 
-async def chunks(service: Service, owner: str, task: Task, *, with_usage: bool) -> AsyncIterator[dict[str, Any]]:
-    """Status lines and text as the task runs, then the rest of its answer. A failure is a last chunk with `error`."""
+async def chunks(service: Service, owner: str, turn: Turn, *, with_usage: bool) -> AsyncIterator[dict[str, Any]]:
+    """Status lines and text as the task runs, then the rest of its answer, or its question.
+
+    A failure is a last chunk with `error`.
+    """
+    task = turn.task
 
     def chunk(delta: dict[str, Any], finish: str | None = None, **more: Any) -> dict[str, Any]:
         choices = [{"index": 0, "delta": delta, "finish_reason": finish}]
@@ -34,10 +42,27 @@ async def chunks(service: Service, owner: str, task: Task, *, with_usage: bool) 
     def status(description: str, done: bool = False) -> dict[str, Any]:
         return {"type": "status", "data": {"description": description, "done": done}}
 
+    def last_chunks(ended: Task, description: str) -> Iterator[dict[str, Any]]:
+        yield chunk({}, "stop", event=status(description, done=True), covey=replies.extras(ended))
+        if with_usage:
+            yield chunk({}, choices=[], usage=replies.usage(ended.usage))
+
+    def question_chunks(asking: Task) -> Iterator[dict[str, Any]]:
+        yield chunk({"content": ("\n\n" if sent else "") + replies.question(asking, turn.refusal)})
+        yield from last_chunks(asking, f"{asking.specialist} waits for your answer")
+
     yield chunk({"role": "assistant", "content": ""})
     sent = ""
-    async with aclosing(tasks.follow(service, owner, task.id)) as items:
+    if task.needs_input:
+        for each in question_chunks(task):
+            yield each
+        return
+    async with aclosing(tasks.follow(service, owner, task.id, turn.after, earlier_text=not turn.after)) as items:
         async for item in items:
+            if isinstance(item, Event) and item.type in _MAY_ASK and (asking := await _if_asking(service, owner, task)):
+                for each in question_chunks(asking):
+                    yield each
+                return
             match item:
                 case Text(text):
                     sent += text
@@ -62,6 +87,17 @@ async def chunks(service: Service, owner: str, task: Task, *, with_usage: bool) 
         yield chunk({"content": rest})
     if task.result.citations:
         yield chunk({"annotations": replies.annotations(task.result)})
-    yield chunk({}, "stop", event=status(f"Answered by {task.specialist}", done=True), covey=replies.extras(task))
-    if with_usage:
-        yield chunk({}, choices=[], usage=replies.usage(task.usage))
+    for each in last_chunks(task, f"Answered by {task.specialist}"):
+        yield each
+
+
+async def _if_asking(service: Service, owner: str, task: Task) -> Task | None:
+    """The task as it is now, if it has a question. An outage of the store is waited out, as `follow` does."""
+    while not service.stopping:
+        try:
+            task = await tasks.get(service, owner, task.id)
+        except Unavailable:
+            await asyncio.sleep(_OUTAGE_PAUSE)
+        else:
+            return task if task.needs_input else None
+    return None

@@ -3,19 +3,15 @@
 from typing import Literal
 
 from fastapi import APIRouter
-from pydantic import Field
 
-from covey_core.api.submissions import Body
+from covey_core.api.inputs import Decision
 from covey_router.http.auth import Operator, ServiceDep
 from covey_router.http.paging import Listing
+from covey_router.tasks import answers
 from covey_store.tasks import approvals
 from covey_store.tasks.approvals import Approval
 
 router = APIRouter(prefix="/v1", tags=["approvals"])
-
-
-class Decision(Body):
-    note: str | None = Field(None, max_length=2000, description="For a refusal, this is what the model is told.")
 
 
 @router.get("/approvals")
@@ -32,5 +28,5 @@ async def decide(
     caller: Operator,
     decision: Decision | None = None,
 ) -> Approval:
-    note = decision.note if decision else None
-    return await service.store.awrite(approvals.decide, approval_id, verdict == "approve", caller.owner, note)
+    """Let a call run once, as it is or with other `arguments`, or turn it down."""
+    return await answers.decide(service, caller.owner, approval_id, verdict == "approve", decision or Decision())

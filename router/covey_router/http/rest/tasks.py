@@ -9,9 +9,11 @@ from fastapi import APIRouter, Header, Query, Response
 from pydantic import BaseModel
 from sse_starlette import EventSourceResponse
 
+from covey_core.api.inputs import Answer
 from covey_core.api.submissions import Submission
-from covey_core.tasks import Event, Priority, Request, RetryOptions, Route, State, Task, TaskPage
+from covey_core.tasks import Event, Priority, Request, RetryOptions, Route, State, Task, TaskPage, Wait
 from covey_router.http.auth import CallerDep, ServiceDep
+from covey_router.tasks import answers
 from covey_router.tasks import service as tasks
 from covey_router.tasks.following import Reset, Text
 from covey_router.tasks.intake import TaskSubmission
@@ -28,6 +30,10 @@ Seconds = Annotated[
 
 class Trace(BaseModel):
     events: list[Event]
+
+
+class Questions(BaseModel):
+    questions: list[Wait]
 
 
 @router.post("/tasks", status_code=202, response_model=Task, responses={200: {"model": Task}})
@@ -89,8 +95,14 @@ async def list_tasks(
 
 
 @router.get("/tasks/{task_id}")
-async def get_task(task_id: str, service: ServiceDep, caller: CallerDep, wait: Seconds = 0) -> Task:
-    return await tasks.wait(service, caller.owner, task_id, min(wait, LONGEST_WAIT))
+async def get_task(
+    task_id: str,
+    service: ServiceDep,
+    caller: CallerDep,
+    wait: Seconds = 0,
+    until_asked: Annotated[bool, Query(description="Also stop waiting when the task has a question.")] = False,
+) -> Task:
+    return await tasks.wait(service, caller.owner, task_id, min(wait, LONGEST_WAIT), until_asked=until_asked)
 
 
 @router.get("/tasks/{task_id}/request")
@@ -121,6 +133,18 @@ async def stream_events(
                 yield {"id": str(item.seq), "event": " ".join(item.type.split()), "data": item.model_dump_json()}
 
     return EventSourceResponse(messages(), sep="\n")
+
+
+@router.get("/tasks/{task_id}/input")
+async def list_questions(task_id: str, service: ServiceDep, caller: CallerDep) -> Questions:
+    """All the open questions of the task and its children, oldest first. `waiting_for` shows only the first."""
+    return Questions(questions=await answers.list_questions(service, caller.owner, task_id))
+
+
+@router.post("/tasks/{task_id}/input")
+async def answer_task(task_id: str, answer: Answer, service: ServiceDep, caller: CallerDep) -> Task:
+    """Answer the task's question. 422 if the value breaks the schema, and the task waits on; 409 if none is open."""
+    return await answers.answer(service, caller.owner, task_id, answer)
 
 
 @router.post("/tasks/{task_id}/cancel")
