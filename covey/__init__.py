@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from covey.client import AsyncClient, Client
     from covey_agents.agent import Agent
+    from covey_agents.awaiting.context import AsyncContext
     from covey_agents.structured import structured
     from covey_agents.tools.tool import tool
     from covey_core.api.batches import Batch
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Agent",
     "AsyncClient",
+    "AsyncContext",
     "Batch",
     "Citation",
     "Client",
@@ -42,6 +44,7 @@ __all__ = [
 _HOMES = {
     "covey.client": ("AsyncClient", "Client"),
     "covey_agents.agent": ("Agent",),
+    "covey_agents.awaiting.context": ("AsyncContext",),
     "covey_agents.structured": ("structured",),
     "covey_agents.tools.tool": ("tool",),
     "covey_core.api.batches": ("Batch",),

@@ -3,13 +3,13 @@
 The router imports this module but runs no agent, so the model loop is imported only where it is used.
 """
 
-import asyncio
-import inspect
 import pkgutil
 import re
 from typing import Any, ClassVar
 
 from covey_agents import user_code
+from covey_agents.awaiting.calling import call_with_context
+from covey_agents.awaiting.context import awaitable
 from covey_agents.definition import SET_BY_COVEY, Definition
 from covey_agents.specialists import registry
 from covey_agents.tools.tool import ToolUse as ToolUse
@@ -41,10 +41,7 @@ class Agent:
 
     def run(self, ctx: RunContext) -> Result:
         """Call `respond`, and make a `Result` of what it returns."""
-        answer = self.respond(ctx)
-        if inspect.iscoroutine(answer):
-            # The methods of `ctx` block, so this cannot run on the process's shared event loop.
-            answer = asyncio.run(answer)
+        answer = call_with_context(self.respond, ctx)
         if isinstance(answer, Result):
             return answer
         if answer is None or answer == "":
@@ -53,30 +50,34 @@ class Agent:
             return Result(text=answer)
         return Result(text=to_json(answer), data=answer)
 
+    @awaitable
     def respond(self, ctx: RunContext) -> Any:
         """Override this, sync or async, to return text, JSON data or a `Result`."""
         if ctx.engine != "model":
-            return self.direct(ctx)
+            return call_with_context(self.direct, ctx)
         if self.definition.evidence_first:
             from covey_agents.evidence import answer_from_evidence
 
             return answer_from_evidence(self, ctx)
-        return self.converse(ctx)
+        return call_with_context(self.converse, ctx)
 
+    @awaitable
     def ask(self, ctx: RunContext, prompt: str | None = None, **variables: Any) -> str:
         """The model's answer to a template filled from `variables`, the context and `{input}`. It may use the tools."""
         from covey_agents.loop import run_loop
-        from covey_agents.prompt import filled, revision_of
+        from covey_agents.prompt import filled, revision_of, warn_of_unfilled
 
         values = {**self.definition.variables, **ctx.request.context, "input": ctx.request.text, **variables}
+        warn_of_unfilled(ctx, prompt or self.prompt, values)
         question = Message(role="user", content=filled(prompt or self.prompt, values), images=ctx.request.images)
         text, _ = run_loop(ctx, self.definition, [*ctx.history(), question, *revision_of(ctx.request)])
         return text
 
     def direct(self, ctx: RunContext) -> Result:
-        """The answer without a language model: a fixed plan over the agent's tools."""
+        """The answer without a language model: a fixed plan over the agent's tools. It may be async."""
         raise TaskFailure(f"The {self.definition.name} agent needs a language model.", code="no_model")
 
+    @awaitable
     def converse(self, ctx: RunContext) -> Result:
         """The answer with a language model, which drives the agent's tools."""
         from covey_agents.loop import run_loop
@@ -86,7 +87,8 @@ class Agent:
 
     def compose(self, ctx: RunContext, text: str, uses: list[ToolUse]) -> Result:
         """Join the model's final text with the data and citations that its tool calls gave."""
-        return Result(text=text)
+        artifacts = [{"tool": use.name, "artifact": use.artifact} for use in uses if use.artifact is not None]
+        return Result(text=text, data={"artifacts": artifacts} if artifacts else None)
 
     def brief(self, ctx: RunContext, direct: Result) -> Message:
         """With `evidence_first`: what the model is told of the direct answer, in few words."""

@@ -3,6 +3,7 @@
 import re
 from typing import Protocol
 
+from covey_agents.awaiting.calling import call_with_context
 from covey_agents.definition import Definition
 from covey_agents.loop import run_loop
 from covey_agents.prompt import question_of
@@ -51,7 +52,7 @@ class EvidenceAgent(Protocol):
 def answer_from_evidence(agent: EvidenceAgent, ctx: RunContext) -> Result:
     """The model's answer if it keeps to what the tools found, and otherwise the direct answer with a warning."""
     earlier = len(ctx.tool_results())
-    direct = agent.direct(ctx)
+    direct: Result = call_with_context(agent.direct, ctx)
     found = [ToolUse(name, {}, result, is_planned=True) for name, result in ctx.tool_results()[earlier:]]
     findings = agent.brief(ctx, direct)
     question, *after = question_of(ctx.request)

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, overload
 
 from pydantic import BaseModel, ValidationError
 
+from covey_agents.awaiting.context import awaitable
 from covey_core.context import RunContext
 from covey_core.errors import BadRequest, TaskFailure
 from covey_core.messages import Message, ModelReply, ModelRequest
@@ -144,6 +145,7 @@ def structured(
 ) -> Any: ...
 
 
+@awaitable
 def structured(
     ctx: RunContext,
     messages: Sequence[Message],

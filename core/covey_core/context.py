@@ -171,6 +171,9 @@ class RunContext(Protocol):
         Give each piece of work a key of its own, and take no step outside the blocks until they have all started.
         """
 
+    def task_scope(self, name: str) -> Callable[[], None]:
+        """For Covey's task factory: a function that gives the asyncio context it is called in steps of its own."""
+
     def model(self, request: ModelRequest) -> ModelReply:
         """One journalled model call. Limits, retries and fallbacks are handled; what is left raises `TaskFailure`."""
 

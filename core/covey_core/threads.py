@@ -1,14 +1,17 @@
-"""Threads that their caller can walk away from, and the process's event loop for async tools and MCP.
+"""Threads that their caller can walk away from, and the process's event loop for async agents, tools and MCP.
 
 Python cannot stop a thread. So whatever may hang runs on a thread of its own, and its caller stops waiting. These are
 daemons, unlike those of a `ThreadPoolExecutor`, so a hung one does not keep the process from exiting.
 """
 
 import asyncio
+import math
 import queue
 import threading
+import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar, cast
@@ -18,6 +21,7 @@ T = TypeVar("T")
 IDLE_SECONDS = 60.0
 """How long a thread waits for more work before it ends."""
 _LOOP_THREADS = 1024
+_CHECK_SECONDS = 0.1
 
 _Inbox = queue.SimpleQueue[Callable[[], None]]
 _idle: dict[_Inbox, bool] = {}
@@ -45,7 +49,7 @@ class Outcome(Generic[T]):
 
 def run_detached(action: Callable[[], T], timeout: float | None) -> T:
     """Run `action` on another thread. After `timeout` seconds this raises `TimedOut`, and the action goes on."""
-    return _receive(start_detached(action), timeout)
+    return _receive(start_detached(action), timeout).unwrap()
 
 
 def start_detached(
@@ -70,10 +74,13 @@ def start_detached(
     return outcomes
 
 
-def run_coroutine(coroutine: Coroutine[Any, Any, T], timeout: float | None) -> T:
+def run_coroutine(
+    coroutine: Coroutine[Any, Any, T], timeout: float | None, check: Callable[[], object] | None = None
+) -> T:
     """Run a coroutine on the process's event loop. After `timeout` seconds it is cancelled, and this raises `TimedOut`.
 
     Clients that are tied to a loop can so be shared between calls. A coroutine that blocks holds up all the others.
+    `check` is called now and then meanwhile. If it raises, the coroutine is cancelled too.
     """
     outcomes: queue.SimpleQueue[Outcome[T]] = queue.SimpleQueue()
 
@@ -85,10 +92,11 @@ def run_coroutine(coroutine: Coroutine[Any, Any, T], timeout: float | None) -> T
 
     running = asyncio.run_coroutine_threadsafe(job(), event_loop())
     try:
-        return _receive(outcomes, timeout)
-    except TimedOut:
+        outcome = _receive(outcomes, timeout, check)
+    except BaseException:
         running.cancel()
         raise
+    return outcome.unwrap()
 
 
 def event_loop() -> asyncio.AbstractEventLoop:
@@ -99,16 +107,38 @@ def event_loop() -> asyncio.AbstractEventLoop:
             _loop = asyncio.new_event_loop()
             # Every async tool's `asyncio.to_thread` shares these, and Python's own number is as low as five.
             _loop.set_default_executor(ThreadPoolExecutor(_LOOP_THREADS))
-            threading.Thread(target=_loop.run_forever, name="event-loop", daemon=True).start()
+            threading.Thread(target=_keep_running, args=(_loop,), name="event-loop", daemon=True).start()
         return _loop
 
 
-def _receive(outcomes: queue.SimpleQueue[Outcome[T]], timeout: float | None) -> T:
+def is_on_event_loop() -> bool:
+    """Whether the caller runs on the process's event loop, and so must not block."""
     try:
-        outcome = outcomes.get(timeout=None if timeout is None else max(0, timeout))
+        return asyncio.get_running_loop() is _loop
+    except RuntimeError:
+        return False
+
+
+def _keep_running(loop: asyncio.AbstractEventLoop) -> None:
+    while True:
+        with suppress(SystemExit, KeyboardInterrupt):  # A task that raises one stops its loop, which others share.
+            loop.run_forever()
+
+
+def _receive(
+    outcomes: queue.SimpleQueue[Outcome[T]], timeout: float | None, check: Callable[[], object] | None = None
+) -> Outcome[T]:
+    if check:
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
+        while deadline - time.monotonic() > _CHECK_SECONDS:
+            with suppress(queue.Empty):
+                return outcomes.get(timeout=_CHECK_SECONDS)
+            check()
+        timeout = deadline - time.monotonic()
+    try:
+        return outcomes.get(timeout=None if timeout is None else max(0, timeout))
     except queue.Empty:
         raise TimedOut from None
-    return outcome.unwrap()
 
 
 def _serve(inbox: _Inbox) -> None:

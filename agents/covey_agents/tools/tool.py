@@ -1,9 +1,8 @@
 """Tools: typed functions that an agent may be allowed to call."""
 
-import asyncio
 import inspect
 import sys
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, get_type_hints, overload
@@ -11,9 +10,10 @@ from typing import Any, get_type_hints, overload
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
+from covey_agents.awaiting.calling import call_with_context
 from covey_agents.tools.calls import Origin, bad_arguments
 from covey_core.context import RunContext
-from covey_core.threads import TimedOut, run_coroutine
+from covey_core.threads import run_coroutine
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,10 @@ class Tool:
     """Whether an argument that it does not take is left out, where that cannot change what the call means."""
     takes_origin: bool = False
     """Whether the function is also given the call's `Origin`, as `origin`. It may then return a `ToolOutput`."""
+
+    def for_call(self, arguments: dict[str, Any]) -> "Tool":
+        """The tool as it treats these arguments. A subclass may need approval for only some of its calls."""
+        return self
 
     def called_from(self, origin: Origin) -> "Tool":
         """The tool for one call."""
@@ -101,14 +105,12 @@ class Tool:
         if self.parameters:
             result = self.function(arguments)
         elif self._takes_context:
-            result = self.function(**self.checked(arguments), ctx=ctx)
+            function = partial(self.function, **self.checked(arguments))
+            return call_with_context(self.function, ctx, lambda given: function(ctx=given), self.timeout)
         else:
             result = self.function(**self.checked(arguments))
         if not inspect.iscoroutine(result):
             return result
-        if self._takes_context:
-            # The methods of `ctx` block. On the shared loop, one that waits for another async tool would deadlock.
-            return asyncio.run(_within(self.timeout, result))
         return run_coroutine(result, self.timeout)
 
 
@@ -144,17 +146,6 @@ class ToolUse:
     """True if the direct plan made the call before the model was asked. Its arguments are then not recorded."""
     artifact: Any = None
     """What a LangChain tool gave beside its result, and the model was not shown."""
-
-
-async def _within(seconds: float, coroutine: Coroutine[Any, Any, Any]) -> Any:
-    """Await a coroutine, or cancel it after `seconds` and raise `TimedOut`."""
-    try:
-        async with asyncio.timeout(seconds) as limit:
-            return await coroutine
-    except TimeoutError:
-        if limit.expired():
-            raise TimedOut from None
-        raise  # The coroutine's own error.
 
 
 @overload

@@ -35,7 +35,7 @@ from covey_workers.runtime.journal import Entry
 from covey_workers.runtime.lease import Abandoned, HandedOff
 from covey_workers.runtime.limits import CallLimits
 from covey_workers.runtime.run import Run
-from covey_workers.runtime.scopes import Scope, precedes, sort_key, urgency
+from covey_workers.runtime.scopes import Scope, current_scope, precedes, sort_key, urgency
 
 T = TypeVar("T")
 
@@ -50,7 +50,7 @@ class TaskContext:
         self._run = run
         self._journal = run.journal
         self._lease = run.lease
-        self._allowlist = allowlist.tools()
+        self._allowlist = allowlist.tools(run.resources)
         self._limits = CallLimits(run.definition, run.journal)
         self.task_id: str = run.task.id
         self.request: Request = run.request
@@ -121,6 +121,9 @@ class TaskContext:
     def keyed(self, key: str) -> AbstractContextManager[None]:
         return self._journal.scope.keyed(key).entered()
 
+    def task_scope(self, name: str) -> Callable[[], None]:
+        return current_scope.get(self._journal.root).reserve_task(name)
+
     def model(self, request: ModelRequest) -> ModelReply:
         definition = self._run.definition
         defaults = {
@@ -159,7 +162,7 @@ class TaskContext:
         body = events.ToolCall(tool=name[:200], arguments=events.abridged(shown, to_json(shown)))
         if name not in self._allowlist:
             self._journal.step(EventType.TOOL_DENIED, body, name, partial(self._deny, name))  # It raises.
-        tool = self._allowlist[name].called_from(origin)
+        tool = self._allowlist[name].for_call(arguments).called_from(origin)
         self._limits.count(EventType.TOOL_CALL, [name, arguments])
         result = self._journal.step(
             EventType.TOOL_CALL,

@@ -39,7 +39,7 @@ from covey_workers.runtime.scopes import Scope, current_scope, is_inside
 _POLL_SECONDS = 0.1
 _SECONDS_TO_RETURN = 0.5
 """What a tool that waits in its slot keeps of its time, so that it is refused before it times out."""
-_REFUSALS = ("bad_arguments", "bad_private", "command_blocked", "mcp_error")
+_REFUSALS = ("bad_arguments", "bad_private", "command_blocked", "mcp_error", "session_lost")
 """The codes by which Covey's own tools, and its checks of a call, say that nothing was done."""
 _STEP_FAILED = "step_failed"
 _FROM_A_STEP = "This is the stored error of a finished step."
@@ -168,6 +168,9 @@ class Journal:
         steps = self._recorded.copy().items()
         return sum(key.startswith(prefix) and step.seq > self._retried_at_seq for key, step in steps)
 
+    def has_notes(self, prefix: str) -> bool:
+        return any(key.startswith(prefix) for key in self._recorded.copy())
+
     def free_key(self, prefix: str) -> str:
         """An unused key for a note: the prefix and a serial number."""
         taken = sum(key.startswith(prefix) for key in self._recorded.copy())
@@ -219,6 +222,8 @@ class Journal:
         skipped = self.replay.skipped_effect(key, lambda: self.scope.check())
         if not skipped and self.replay.has_unseen_effects and self._code_was_edited():
             skipped = self.replay.moved_effect(key, is_same)
+        if not skipped and self.replay.has_unseen_effects:
+            skipped = self.replay.twin_effect(key, is_same, lambda: self.scope.check())
         if skipped:
             self.diverge(f"{name} was about to start at step {key}, but the earlier step {skipped} was left out")
         self.may_have_effects = True
@@ -240,6 +245,7 @@ class Journal:
             f"On replay, {what_happened}. The agent's code has changed, or it reads the clock, chance or the network "
             "outside ctx.step. A retry runs it again from there, and needs --force if that repeats an unsafe step."
         )
+        self.replay.has_diverged = True
         self.interrupt(Diverged(Error(code="replay_diverged", message=message)))
 
     def _check_is_same_step(

@@ -6,6 +6,7 @@ must a retry forget, so that it runs them again?
 """
 
 import threading
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -13,10 +14,12 @@ from typing import Any
 from covey_core.events import EventType
 from covey_core.tasks import Error
 from covey_store.tasks.effects import RELEASED, STARTED
-from covey_workers.runtime.scopes import are_unordered, enclosing, is_inside, precedes, sibling_branch
+from covey_workers.runtime.scopes import are_unordered, enclosing, is_inside, part_at_task, precedes, sibling_branch
 
 _WORTH_ASKING_AGAIN = (EventType.MODEL_CALL, EventType.CHILD_FINISHED)
 _CHECK_SECONDS = 0.2
+_TASK_SECONDS = 10.0
+"""How long another asyncio task is given to replay an effect. It may be waiting for the task that asks."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,7 @@ class Replay:
         self._passed_unseen: set[str] = set()
         """The effects inside finished steps, which this run has passed without seeing them asked for."""
         self._running_branches: set[str] = set()
+        self.has_diverged = False
         self._progress = threading.Condition()
 
     def enter(self, key: str) -> None:
@@ -129,6 +133,25 @@ class Replay:
                     return min(skipped)
                 self._progress.wait(_CHECK_SECONDS)
                 check()
+
+    def twin_effect(self, key: str, is_same: Callable[[str], bool], check: Callable[[], None]) -> str | None:
+        """An earlier run's effect that is the same as the new one at `key`, and that its asyncio task does not replay.
+
+        If the tasks were made from another list than before, the new effect is that one under another key.
+        """
+        with self._progress:
+            ahead = [effect for effect in self._effects_ahead if part_at_task(key, effect)]
+        if self._retried:
+            ahead = [effect for effect in ahead if not precedes(key, effect)]
+        twins = set(filter(is_same, ahead))
+        give_up = time.monotonic() + _TASK_SECONDS
+        with self._progress:
+            while left := twins & self._effects_ahead:
+                if self.has_diverged or time.monotonic() > give_up:
+                    return min(left)
+                self._progress.wait(_CHECK_SECONDS)
+                check()
+        return None
 
     def not_replayed(self) -> list[str]:
         """What a retry after a divergence forgets: all that this run could not replay, and the children made there."""

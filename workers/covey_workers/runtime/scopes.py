@@ -3,6 +3,7 @@
 A key is a path. `0/3` is the third step of the first leg, `0/3/1` the first step inside that one, and `0/3.2/1` the
 first step of branch 2 of the parallel group that stands third. `0/3.@fetch/1` is the first step of the keyed scope
 "fetch", which was opened after the third step. Keyed scopes may run in any order, beside each other and their parent.
+An asyncio task has one too: `0/3.@~fetch.2/1` is the first step of the second task that was made there from `fetch`.
 """
 
 import hashlib
@@ -17,11 +18,12 @@ from typing import Any, NamedTuple, TypeVar
 
 from covey_core.context import Approved
 from covey_core.errors import Interrupt
-from covey_workers.runtime.lease import Diverged, Failed, Parked
+from covey_workers.runtime.lease import Abandoned, Diverged, Failed, Parked
 
 T = TypeVar("T")
 
 _KEYED = ".@"
+_TASK = ".@~"
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_-]{1,40}")
 
 current_scope: ContextVar["Scope"] = ContextVar("scope")
@@ -50,7 +52,10 @@ class Scope:
     """Of the calls made in this scope itself, and in the branches that it has joined."""
     has_had_turn: bool = False
     """Whether a call to a service with a rate was made here, which a replay would make again."""
+    is_task: bool = False
+    """Whether it is an asyncio task's. That goes on when the code that made it parks, and may be in an unsafe step."""
     _steps: int = 0
+    _tasks: Counter[str] = field(default_factory=Counter)
     _notes: Counter[str] = field(default_factory=Counter)
     _keyed: dict[str, "Scope"] = field(default_factory=dict)
 
@@ -74,10 +79,22 @@ class Scope:
 
     def keyed(self, name: str) -> "Scope":
         """The scope of this name at this point. Asking for it again gives the same one, whose steps count on."""
-        if not _PLAIN_NAME.fullmatch(name):
-            name = hashlib.blake2b(name.encode(errors="replace"), digest_size=10).hexdigest()
-        path = f"{self.path}/{self._steps}{_KEYED}{name}"
+        path = f"{self.path}/{self._steps}{_KEYED}{_plain(name)}"
         return self._keyed.setdefault(path, self.inside(path))
+
+    def reserve_task(self, name: str) -> Callable[[], None]:
+        """Reserve the next scope of this name for an asyncio task. Calling the result in its context enters that."""
+        prefix = f"{self.path}/{self._steps}{_TASK}{_plain(name)}"
+        self._tasks[prefix] += 1
+        path = f"{prefix}.{self._tasks[prefix]}"
+
+        def enter() -> None:
+            scope = self.inside(path)
+            scope.is_task = True
+            self._keyed[path] = scope
+            current_scope.set(scope)
+
+        return enter
 
     def keyed_within(self) -> Iterator["Scope"]:
         """The keyed scopes opened here, and those opened in them."""
@@ -97,8 +114,16 @@ class Scope:
         """Raise the interrupt that is latched here or in an enclosing scope, if there is one."""
         if self.latched:
             raise self.latched
-        if self.parent:
+        if self.parent and self.is_task:
+            self.parent._check_not_abandoned()
+        elif self.parent:
             self.parent.check()
+
+    def _check_not_abandoned(self) -> None:
+        if isinstance(self.latched, Abandoned):
+            raise self.latched
+        if self.parent:
+            self.parent._check_not_abandoned()
 
     def run(self, action: Callable[[], T]) -> T:
         with self.entered():
@@ -150,6 +175,12 @@ def are_unordered(first: str, second: str) -> bool:
     return fork is not None and (_KEYED in fork.first or _KEYED in fork.second)
 
 
+def part_at_task(first: str, second: str) -> bool:
+    """Whether two steps part at an asyncio task. They may come in any order, but every run comes to both."""
+    fork = _fork(first, second)
+    return fork is not None and (_TASK in fork.first or _TASK in fork.second)
+
+
 def enclosing(key: str) -> list[str]:
     """The key, and the path of each step or branch around it."""
     parts = key.split("/")
@@ -172,6 +203,13 @@ class _Fork(NamedTuple):
     shared: str
     first: str
     second: str
+
+
+def _plain(name: str) -> str:
+    """The name, or its hash if it cannot be part of a key."""
+    if _PLAIN_NAME.fullmatch(name):
+        return name
+    return hashlib.blake2b(name.encode(errors="replace"), digest_size=10).hexdigest()
 
 
 def _step_number(part: str) -> int:
