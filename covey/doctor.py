@@ -1,4 +1,4 @@
-"""What `covey doctor` checks. It starts nothing and changes nothing, but it does download the local models."""
+"""What `covey doctor` checks. It changes nothing, but it does download the local models and start MCP servers."""
 
 import errno
 import os
@@ -10,7 +10,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import sqlalchemy as sa
 from redis import RedisError
@@ -24,6 +24,11 @@ from covey_agents.engines import no_model_advice
 from covey_agents.models import call_model
 from covey_agents.modes import rosters_by_mode
 from covey_agents.roster import Roster
+from covey_agents.tools import mcp_config
+from covey_agents.tools.mcp_connection import Connection
+from covey_agents.tools.mcp_names import BROWSER
+from covey_agents.tools.mcp_sessions import server_entry
+from covey_agents.tools.mcp_tools import McpTools
 from covey_agents.tools.tool import tool
 from covey_core.broker.queues import redis_client
 from covey_core.errors import CoveyError, SetupError, Unavailable
@@ -39,6 +44,7 @@ Verdict = tuple[State, str]
 
 _TRIAL_BYTES = 2**20
 _LOW_DISK_BYTES = 200 * 2**20
+_SECONDS_TO_STOP_A_SERVER = 10
 
 
 @dataclass(frozen=True)
@@ -66,6 +72,7 @@ def examine() -> Iterator[Finding]:
         yield _check("broker", lambda: _broker(settings))
         if store.state == "ok":
             yield from _workers(settings, roster)
+    yield from _mcp_servers(settings, roster)
     yield _check("encoder", lambda: _encoder(settings))
     for name in roster.specialists:
         yield _check(f"agent {name}", partial(_agent, roster, name))
@@ -183,6 +190,46 @@ def _workers(settings: Settings, roster: Roster) -> Iterator[Finding]:
             yield Finding(f"queue {queue}", "ok", ", ".join(names))
         else:
             yield Finding(f"queue {queue}", "failed", f"It has no worker. Start one: covey worker --queues {queue}")
+
+
+def _mcp_servers(settings: Settings, roster: Roster) -> Iterator[Finding]:
+    """List each server's tools, and check the agents' names for them against those lists."""
+    try:
+        names = list(mcp_config.servers(settings))
+    except SetupError as error:
+        yield Finding("mcp", "failed", error.message)
+        return
+    agents = [McpTools(agent, local=agent.tool_modules or ()) for agent in roster.agents.values()]
+    listings: dict[str, dict[str, Any]] = {}
+    for name in names:
+        finding = _check(f"mcp {name}", partial(_mcp_server, name, settings, listings))
+        if finding.state == "failed" and not any(name in agent.servers for agent in agents):
+            finding = Finding(finding.part, "warning", f"{finding.message} No agent uses it.")
+        yield finding
+    for agent in agents:
+        for problem in agent.unknown_tools(listings) + agent.unknown_approvals(listings):
+            yield Finding("agents", "failed", problem)
+
+
+def _mcp_server(name: str, settings: Settings, listings: dict[str, dict[str, Any]]) -> Verdict:
+    """Connect as a worker would, and add the server's tools to `listings`."""
+    server = server_entry(name, settings)
+    if server.disabled:
+        return "ok", "It is disabled."
+    connection = Connection(name, server)
+    try:
+        connection.wait_until_open()
+    finally:
+        connection.close(_SECONDS_TO_STOP_A_SERVER)
+    listings[name] = connection.tools
+    if not connection.tools:
+        return "warning", "It answers, but has no tools."
+    listed = f"Its tools are: {', '.join(connection.tools)}."
+    if unknown := sorted(server.tool_timeouts.keys() - connection.tools.keys()):
+        return "warning", f"{listed} Its tool_timeouts names {', '.join(unknown)}, which it does not have."
+    if name == BROWSER and server.session == "shared":
+        return "warning", f'{listed} All owners share this browser. Add "session": "task" to its entry.'
+    return "ok", listed
 
 
 def _encoder(settings: Settings) -> Verdict:

@@ -2,16 +2,19 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import cache
 
 from covey_agents.definition import Definition
 from covey_agents.loading import python
 from covey_agents.roster import Roster
 from covey_agents.teams.delegation import team_tools
-from covey_agents.tools import mcp_servers
 from covey_agents.tools.catalog import builtin_tools
+from covey_agents.tools.host import ToolHost
 from covey_agents.tools.mcp_config import MCP_PREFIX
+from covey_agents.tools.mcp_tools import McpTools
+from covey_agents.tools.terminal import terminal_tool
 from covey_agents.tools.tool import Tool
-from covey_agents.tools.workspace import WORKSPACE_TOOLS, workspace_tools
+from covey_agents.tools.workspace import TERMINAL, WORKSPACE_TOOLS, workspace_tools
 from covey_core.errors import SetupError
 from covey_core.settings import Settings
 
@@ -29,28 +32,25 @@ class Allowlist:
             known |= _search_all_modules(definition, roster, known)
         else:
             known |= _load_recorded_tools(definition.tool_modules)
+        known |= python.given_tools(definition.code)  # A module may have another tool of the same name.
         self._local = {name: self._with_approval(known[name], name) for name in definition.tools if name in known}
         self._local |= team_tools(definition, roster)
-        self._remote = [name for name in definition.tools if name.startswith(MCP_PREFIX)]
+        self._mcp = McpTools(definition, self._local)
 
-    def tools(self) -> dict[str, Tool]:
-        """The tools, by the names that a model calls them."""
-        if not self._remote:
-            return self._local
+    def tools(self, host: ToolHost) -> dict[str, Tool]:
+        """The tools for one run, by the names that a model calls them."""
         found = dict(self._local)
-        for entry in self._remote:
-            server, _, only = entry.removeprefix(MCP_PREFIX).partition("/")
-            for name, tool in mcp_servers.tools_of(server, self._settings, only).items():
-                found[tool.name] = self._with_approval(tool, f"{MCP_PREFIX}{server}/{name}", MCP_PREFIX + server)
-        return found
+        workspace = self._settings.workspace
+        if workspace and TERMINAL in self._definition.tools and TERMINAL not in found:
+            found[TERMINAL] = self._with_approval(terminal_tool(workspace, self._definition, host), TERMINAL)
+        return found | self._mcp.open(self._settings, host)
 
-    def _with_approval(self, tool: Tool, *names: str) -> Tool:
-        """Apply the agent's `approvals` entry for the first of `names` that has one.
+    def _with_approval(self, tool: Tool, name: str) -> Tool:
+        """Apply the agent's `approvals` entry for `name`, if it has one.
 
         An approved call runs at most once, so it is never safe to repeat.
         """
-        approvals = self._definition.approvals
-        needed = next((approvals[name] for name in names if name in approvals), tool.needs_approval)
+        needed = self._definition.approvals.get(name, tool.needs_approval)
         is_safe = tool.safe_to_repeat and not needed
         # An extra argument in a Python agent's own call is a bug, and one of an unsafe call may be a `dry_run`.
         is_lenient = is_safe and not self._definition.has_own_code
@@ -60,9 +60,10 @@ class Allowlist:
 def _load_recorded_tools(modules: Mapping[str, str]) -> dict[str, Tool]:
     """Load only the modules that have this agent's tools, so that a broken file fails no other agent."""
     found = {}
+    tools_in = cache(python.tools_in)
     for name, reference in modules.items():
         try:
-            found[name] = python.tools_in(reference)[name]
+            found[name] = tools_in(reference)[name]
         except SetupError as error:
             raise SetupError(f"Cannot load {reference}: {error}") from None
         except KeyError:
@@ -79,7 +80,8 @@ def _search_all_modules(definition: Definition, roster: Roster, built_in: Collec
         return {}
     found: dict[str, Tool] = {}
     problems = []
-    for reference in roster.modules:
+    own_file = (definition.code or "").rpartition("::")[0]
+    for reference in sorted(roster.modules, key=lambda reference: reference == own_file):  # The last of a name wins.
         try:
             found |= python.tools_in(reference)
         except SetupError as error:

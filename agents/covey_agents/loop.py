@@ -4,10 +4,12 @@ import json
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 from covey_agents.definition import Definition
 from covey_agents.models import context_size
-from covey_agents.prompt import Prompt, question_of, shortened
+from covey_agents.prompt import Prompt, question_of, shortened, warn_of_unfilled_system_prompt
+from covey_agents.tools.images import images_in
 from covey_agents.tools.tool import ToolUse
 from covey_core.context import RunContext
 from covey_core.errors import TaskFailure, ToolError
@@ -31,6 +33,7 @@ def run_loop(
     if messages is None:
         messages = [*ctx.history(), *question_of(ctx.request)]
     prompt = Prompt.opening(definition, model, messages, ctx.request.context)
+    warn_of_unfilled_system_prompt(ctx, definition)
     size = context_size(model)
     tally = _Tally(definition)
     uses: list[ToolUse] = []
@@ -45,29 +48,42 @@ def run_loop(
         # asks for that reply again. The tally never shapes the conversation, which must replay the same after a retry.
         if ctx.fresh:
             tally.add(calls)
-        branches = [partial(_dispatch, call) for call in calls]
+        conversation = [*prompt.earlier, *prompt.current, reply.message]
+        branches = [partial(_dispatch, call, conversation) for call in calls]
         outcomes = ctx.parallel(branches) if len(branches) > 1 else [branches[0](ctx)]
         prompt.current.append(reply.message)
-        for call, (text, use) in zip(calls, outcomes, strict=True):
-            shown = shortened(text, limits.tool_result_bytes)
-            prompt.current.append(Message(role="tool", tool_call_id=call.id, content=shown))
-            if use is not None:
-                uses.append(use)
+        for call, outcome in zip(calls, outcomes, strict=True):
+            shown = shortened(outcome.text, limits.tool_result_bytes)
+            prompt.current.append(Message(role="tool", tool_call_id=call.id, content=shown, images=images_in(text)))
+            if outcome.use is not None:
+                uses.append(outcome.use)
+        # Beside a call whose result the model has yet to read, a direct answer would be only part of one.
+        if all(outcome.answer for outcome in outcomes):
+            return "\n\n".join(outcome.answer for outcome in outcomes), uses
 
 
-def _dispatch(call: ToolCall, ctx: RunContext) -> tuple[str, ToolUse | None]:
-    """What to tell the model about a call, and the call's record if it succeeded."""
+class _Outcome(NamedTuple):
+    """What to tell the model about a call, the call's record if it succeeded, and its text if that is the answer."""
+
+    text: str
+    use: ToolUse | None = None
+    answer: str = ""
+
+
+def _dispatch(call: ToolCall, conversation: list[Message], ctx: RunContext) -> _Outcome:
     if call.malformed is not None:
         written = shortened(call.malformed, _QUOTED_BYTES)
-        return f"Error: the arguments were not a valid JSON object. Call the tool again. You wrote: {written}", None
+        return _Outcome(f"Error: the arguments were not a valid JSON object. Call the tool again. You wrote: {written}")
     try:
-        result = ctx.tool(call.name, **call.arguments)
+        output = ctx.call_tool(call, conversation)
     except ToolError as error:
-        return _after_approval(ctx, f"Error ({error.code}): {error.message}"), None
+        return _Outcome(_after_approval(ctx, f"Error ({error.code}): {error.message}"))
+    result = output.result
     text = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False, separators=(",", ":"))
     edited = ctx.approved.arguments if ctx.approved else None
     arguments = call.arguments if edited is None else edited
-    return _after_approval(ctx, text or "(empty)"), ToolUse(call.name, arguments, result)
+    use = None if output.is_error else ToolUse(call.name, arguments, result, artifact=output.artifact)
+    return _Outcome(_after_approval(ctx, text or "(empty)"), use, text if output.is_answer else "")
 
 
 def _after_approval(ctx: RunContext, outcome: str) -> str:

@@ -35,6 +35,7 @@ class EventType(StrEnum):
     CHILD_STARTED = "child_started"
     CHILD_FINISHED = "child_finished"
     PROGRESS = "progress"
+    WARNING = "warning"
     VERDICT = "verdict"
     REVIEW = "review"
     REVIEWED = "reviewed"
@@ -211,6 +212,7 @@ BODIES: dict[EventType, type] = {
     EventType.CHILD_STARTED: ChildStarted,
     EventType.CHILD_FINISHED: ChildFinished,
     EventType.PROGRESS: Progress,
+    EventType.WARNING: Progress,
     EventType.VERDICT: Verdict,
     EventType.REVIEW: Review,
     EventType.REVIEWED: Reviewed,

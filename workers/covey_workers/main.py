@@ -16,8 +16,9 @@ from covey_store import schema
 from covey_workers.cores import CHECK_SECONDS, Cores
 from covey_workers.maintenance.feeder import feed
 from covey_workers.maintenance.sweeper import SWEEP_SECONDS, Sweeper
-from covey_workers.pool import Pool
+from covey_workers.pool import Pool, share_current_app
 from covey_workers.presence import BEAT_SECONDS, Presence
+from covey_workers.runtime.resources import RELEASE_SECONDS
 from covey_workers.worker import Worker
 
 _LEASE_CHECK_SECONDS = 0.5
@@ -28,6 +29,7 @@ _HAND_BACK_PAUSE_SECONDS = 0.1
 def serve(settings: Settings, queues: list[str], *, name: str, prepare: bool = True) -> None:
     """Serve these queues until SIGTERM or SIGINT, then hand back what is running."""
     schema.require_current(settings.store_url)
+    share_current_app()
     WorkerProcess(settings, queues, name).run(prepare=prepare)
 
 
@@ -56,6 +58,7 @@ class WorkerProcess:
             PeriodicJob("permits", worker.limiter.renew_permits, renewal_seconds),
             PeriodicJob("sweeper", self._sweep, SWEEP_SECONDS),
             PeriodicJob("feeder", self._feed, None, wake=worker.run_ended),
+            PeriodicJob("resources", worker.parked_resources.release_unwanted, RELEASE_SECONDS),
         ]
         if worker.settings.keep_to_one_core:
             jobs.append(PeriodicJob("cores", self._cores.adjust, CHECK_SECONDS))

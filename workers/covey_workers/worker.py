@@ -20,6 +20,7 @@ from covey_store.knowledge import attachments
 from covey_workers.models.limiter import Limiter
 from covey_workers.runtime.lease import Leases
 from covey_workers.runtime.observers import LogObserver, Observer
+from covey_workers.runtime.resources import ParkedResources
 
 if TYPE_CHECKING:
     from covey_store.knowledge.search import DocumentIndex
@@ -36,6 +37,7 @@ class Worker:
         self.leases = Leases(self.store, settings.lease_seconds)
         self.limiter = Limiter(redis, settings.lease_seconds)
         self.observers: list[Observer] = [LogObserver()]
+        self.parked_resources = ParkedResources(name, self.store)
         self.suspect_lock = threading.Lock()
         """Held while a task that has been in two crashes runs, so that a third blames the right one."""
         self.run_ended = threading.Event()

@@ -12,6 +12,7 @@ from covey_agents.definition import SET_BY_COVEY, Cache, Definition, Limits, Rul
 from covey_agents.loading import dialects
 from covey_agents.tools import mcp_config
 from covey_agents.tools.mcp_config import MCP_PREFIX
+from covey_agents.tools.mcp_names import BROWSER, WINGMANS_BROWSER_TOOLS, Target, target_of
 from covey_agents.tools.workspace import WORKSPACE_TOOLS
 from covey_core.errors import SetupError
 from covey_core.providers import LANGCHAIN_PROVIDERS
@@ -124,14 +125,9 @@ class Checker:
         """The agent's tools that exist. The others are reported."""
         kept = []
         for name in agent.tools:
-            if name.startswith(MCP_PREFIX):
-                server = name.removeprefix(MCP_PREFIX).partition("/")[0]
-                servers = mcp_config.servers(self.settings)
-                if server in servers:
+            if target := self._mcp_target(name):
+                if self._has_server(agent, name, target.server, f"{at}tools"):
                     kept.append(name)
-                else:
-                    fix = suggestion(server, servers) or " Add it to .covey/mcp.json."
-                    self.error(agent.source, f"{at}tools", f"There is no MCP server named {server}.{fix}")
             elif name in self.tools:
                 kept.append(name)
             elif name in WORKSPACE_TOOLS:
@@ -148,10 +144,39 @@ class Checker:
 
     def _check_approvals(self, agent: Definition, tools: list[str], at: str) -> None:
         """A misspelt name in `approvals` is an error, since the real tool would run unasked."""
-        servers = {name.partition("/")[0] for name in tools if name.startswith(MCP_PREFIX)}
-        for name in agent.approvals:
-            if name not in agent.tools and name.partition("/")[0] not in servers:
-                self.error(agent.source, f"{at}approvals", f"{name} is not in tools.{suggestion(name, agent.tools)}")
+        allowed = {target for name in tools if (target := self._mcp_target(name))}
+        servers = {target.server for target in allowed}
+        for name, is_needed in agent.approvals.items():
+            target = self._mcp_target(name)
+            # Only the server knows its tools: `covey doctor` and each run check a name against its list.
+            if target and (allowed & {target, target.whole_server} or (not target.tool and target.server in servers)):
+                if is_needed and mcp_config.servers(self.settings)[target.server].session == "task":
+                    loss = f"A wait for {name} ends the task's session with {target.server}, and loses what it held."
+                    self.warn(agent.source, f"{at}approvals", loss)
+            elif name not in agent.tools:
+                fix = suggestion(name, agent.tools)
+                if allowed and "__" in name:
+                    fix = f" Write an MCP server's tool as {MCP_PREFIX}SERVER/TOOL."
+                self.error(agent.source, f"{at}approvals", f"{name} is not in tools.{fix}")
+
+    def _mcp_target(self, name: str) -> Target | None:
+        return None if name in self.tools else target_of(name)
+
+    def _has_server(self, agent: Definition, name: str, server: str, key: str) -> bool:
+        """Whether the server of the tool `name` is configured. One that is missing or disabled is reported."""
+        servers = mcp_config.servers(self.settings)
+        if server in servers:
+            if servers[server].disabled:
+                self.warn(agent.source, key, f"{name} is off while the MCP server {server} is disabled.")
+        elif name in WINGMANS_BROWSER_TOOLS:
+            self.warn(agent.source, key, f"{name} is left out until .covey/mcp.json has a server named {BROWSER}.")
+        elif name.startswith(MCP_PREFIX):
+            fix = suggestion(server, servers) or " Add it to .covey/mcp.json."
+            self.error(agent.source, key, f"There is no MCP server named {server}.{fix}")
+        else:
+            fix = suggestion(name, self.tools) or f" An MCP server named {BROWSER} can add it."
+            self.error(agent.source, key, f"There is no tool named {name}.{fix}")
+        return server in servers
 
     def _usable_models(self, models: Iterable[str], source: str, key: str) -> list[str]:
         """The models whose provider is known. The others are reported."""

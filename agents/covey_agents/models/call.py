@@ -35,18 +35,20 @@ def call_model(
     deadline = monotonic() + timeout
     target = find_target(model)
     client = client_for(target)
-    from covey_agents.models.conversation import join_turns, photo_parts
+    from covey_agents.models.conversation import join_turns, photo_parts, show_tool_images
     from covey_agents.models.streaming import AnswerStream
 
     warnings: list[str] = []
     photos = {}
-    if any(message.images for message in request.messages):
+    messages = request.messages
+    if any(message.images for message in messages):
         if sees_photos(target):
-            photos = photo_parts(request.messages, photo, warnings)
-        elif not request.tools:
+            messages = show_tool_images(messages)
+            photos = photo_parts(messages, photo, warnings)
+        elif not request.tools or any(message.images for message in messages if message.role == "tool"):
             warnings.append(f'{model} was shown no photo. If it can see, set vision = true under [models."{model}"].')
     wanted = wanted_parameters(target, request, on_text is not None)
-    outgoing = Outgoing(join_turns(request.messages), photos, request.tools, wanted, on_text is not None, deadline)
+    outgoing = Outgoing(join_turns(messages), photos, request.tools, wanted, on_text is not None, deadline)
 
     stream = AnswerStream(request, starts_in_thought=client.starts_in_thought) if on_text else None
     with closing(_attempt(client, target, request, outgoing, timeout)) as pieces:

@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import Callable, Mapping
+from itertools import groupby
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
@@ -28,6 +29,18 @@ def photo_parts(messages: list[Message], photo: Callable[[str], bytes], warnings
         else:
             parts[reference] = {"type": "image_url", "image_url": {"url": f"data:image/jpeg;base64,{encoded}"}}
     return parts
+
+
+def show_tool_images(messages: list[Message]) -> list[Message]:
+    """Move the images of each run of tool results into a user's turn after it: providers take none in a result."""
+    moved = []
+    for are_results, run in groupby(messages, key=lambda message: message.role == "tool"):
+        turns = list(run)
+        moved += turns
+        images = [image for turn in turns for image in turn.images] if are_results else []
+        if images:
+            moved.append(Message(role="user", content="The images that those results name, in order:", images=images))
+    return moved
 
 
 def join_turns(messages: list[Message]) -> list[Message]:

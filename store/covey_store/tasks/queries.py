@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection, bindparam
 
 from covey_core.errors import NotFound
+from covey_core.events import EventType
 from covey_core.tasks import Event, Priority, Request, State, Task, TaskPage, Usage
 from covey_store.bulk import SetStatement
 from covey_store.tables.columns import now
@@ -202,6 +203,19 @@ def get_steps(connection: Connection, task_id: str) -> list[StoredStep]:
     query = sa.select(e.step, e.seq, e.type, e.input_hash, e.outcome)
     query = query.where(e.task_id == task_id, e.step.is_not(None)).order_by(e.seq)
     return [StoredStep(*row) for row in connection.execute(query)]
+
+
+def warnings_noted(connection: Connection, task_id: str, prefix: str) -> list[str]:
+    """The messages of a task's `warning` events whose keys start so, oldest first."""
+    e = events.c
+    query = sa.select(e.data).where(e.task_id == task_id, e.type == EventType.WARNING.value, e.step.startswith(prefix))
+    return [data["message"] for data in connection.scalars(query.order_by(e.seq))]
+
+
+def last_run_by(connection: Connection, worker: str, task_ids: Collection[str]) -> set[str]:
+    """Those of the tasks that have not ended, and that this worker was the last to claim."""
+    query = sa.select(t.id).where(t.id.in_(task_ids), t.finished_at.is_(None), t.worker == worker)
+    return set(connection.scalars(query))
 
 
 def has_step(connection: Connection, task_id: str, key: str) -> bool:

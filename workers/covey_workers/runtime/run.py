@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from covey_agents.definition import Definition
 from covey_agents.engines import choose_model
@@ -11,6 +12,7 @@ from covey_core.tasks import Request, Route
 from covey_store.tasks.lifecycle import ClaimedTask
 from covey_workers.runtime.journal import Journal
 from covey_workers.runtime.lease import Lease
+from covey_workers.runtime.resources import RunResources
 from covey_workers.worker import Worker
 
 MAX_LEGS = 5
@@ -30,6 +32,10 @@ class Run:
     """Runs another task in this process, given its id and its queue."""
     warnings: list[str] = field(default_factory=list)
     """To be added to the result."""
+
+    @cached_property
+    def resources(self) -> RunResources:
+        return RunResources(self.task, self.lease, self.journal, self.worker.parked_resources, self.warnings)
 
     @property
     def model(self) -> str | None:

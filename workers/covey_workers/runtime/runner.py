@@ -15,7 +15,7 @@ from covey_store.tasks.lifecycle import ClaimedTask, ClaimRequest, Fence
 from covey_workers.runtime import endings
 from covey_workers.runtime.context import TaskContext
 from covey_workers.runtime.journal import Journal
-from covey_workers.runtime.lease import Diverged, Failed
+from covey_workers.runtime.lease import Diverged, Failed, Parked
 from covey_workers.runtime.observers import RunActivity, observe_run
 from covey_workers.runtime.run import Run
 from covey_workers.worker import Worker
@@ -46,7 +46,9 @@ def run_task(worker: Worker, task_id: str, queue: str) -> str:
 def _attempt(worker: Worker, task: ClaimedTask) -> RunActivity:
     activity = RunActivity(task.id, task.specialist, task.attempt)
     with observe_run(worker.observers, activity), _open_run(worker, task) as run:
+        resources = run.resources  # Made here, before the agent's thread can ask for it.
         ending = _supervise_agent(run, activity)
+        resources.close(is_parked=isinstance(ending, Parked))
         ending = endings.apply_effects_and_fallback(run, ending)
         activity.ending = endings.record(run, ending)
         activity.interrupted = activity.ending == "interrupted"
@@ -118,6 +120,7 @@ def _supervise_agent(run: Run, activity: RunActivity) -> Result | Interrupt:
 def _run_agent(run: Run) -> Result:
     load_agent = partial(run.worker.load_agent, run.task.roster, run.task.specialist)
     agent, allowlist = run.lease.retry_during_outage(load_agent)
+    run.resources.restore_warnings()
     ctx = TaskContext(run, allowlist)
     if ctx.engine == "model" and ctx.model_name is None:
         raise TaskFailure("The model engine was asked for, but no model is configured.", code="no_model")
