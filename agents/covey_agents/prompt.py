@@ -8,11 +8,14 @@ from typing import Any
 
 from covey_agents.definition import Definition
 from covey_agents.models.tokens import likely_tokens
+from covey_core.context import RunContext
 from covey_core.errors import TaskFailure
 from covey_core.messages import Message
 from covey_core.tasks import Request
 
 _SHORTEST_RESULT_BYTES = 400
+_MEANT_AS_VARIABLE = re.compile(r"(?<![\\${])\{([^\W\d]\w*)\}")
+"""A name in braces, but not `{3}`, `{{name}}` or `${NAME}`, which belong to other languages."""
 
 
 @dataclass
@@ -56,16 +59,33 @@ class Prompt:
 def system_prompt(definition: Definition, model: str, context: Mapping[str, Any]) -> str:
     """The agent's prompt for this model's provider, then that of the subject, then the operator's overlay."""
     values = {**definition.variables, **context}
-    by_subject = {subject.lower(): text for subject, text in definition.subject_prompts.items()}
-    provider = model.partition(":")[0]
-    subject = str(values.get("subject")).lower()
-    parts = [
-        filled(definition.prompt_variants.get(provider, definition.system_prompt), values),
-        filled(by_subject.get(subject, ""), values),
-    ]
+    parts = [filled(template, values) for template in _system_templates(definition, model, values)]
     if definition.overlay:
         parts.append(f"Your operator adds:\n{definition.overlay}")
     return "\n\n".join(part.strip() for part in parts if part)
+
+
+def _system_templates(definition: Definition, model: str, values: Mapping[str, Any]) -> list[str]:
+    by_subject = {subject.lower(): text for subject, text in definition.subject_prompts.items()}
+    provider = model.partition(":")[0]
+    subject = str(values.get("subject")).lower()
+    return [definition.prompt_variants.get(provider, definition.system_prompt), by_subject.get(subject, "")]
+
+
+def warn_of_unfilled_system_prompt(ctx: RunContext, definition: Definition) -> None:
+    values = {**definition.variables, **ctx.request.context}
+    for template in _system_templates(definition, ctx.model_name or "", values):
+        warn_of_unfilled(ctx, template, values)
+
+
+def warn_of_unfilled(ctx: RunContext, template: str, values: Mapping[str, Any]) -> None:
+    """Add a warning to the result for each `{name}` of the template that has no value."""
+    for name in _MEANT_AS_VARIABLE.findall(template):
+        if name not in values:
+            ctx.warn(
+                f"The prompt's {{{name}}} has no value, so the model read it as written. "
+                "Give one in the request's `context`, or under `variables` in the agent's file."
+            )
 
 
 def filled(template: str, values: Mapping[str, Any]) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from celery import bootsteps, signals
+from celery import Celery, bootsteps, signals
 
 from covey_core.broker.queues import TASK_NAME, broker_url, celery_app
 from covey_core.errors import Unavailable
@@ -15,6 +15,20 @@ from covey_workers.worker import Worker
 _FLOWER_FLUSH_SECONDS = 1.0
 _FLOWER_BEAT_SECONDS = 6.0
 _MOST_BUFFERED_EVENTS = 10_000
+
+
+def share_current_app() -> None:
+    """Make the Celery app that a user's code creates the current one on every thread, as it is in their own program.
+
+    Celery makes it so only on the thread that imported it, and a tool may run on any other.
+    """
+    set_on_this_thread = Celery.set_current
+
+    def set_current(app: Celery) -> None:
+        set_on_this_thread(app)
+        app.set_default()
+
+    Celery.set_current = set_current
 
 
 class Pool:
@@ -68,7 +82,7 @@ class Pool:
 
         queues = list(self._presence.queues)
         app = celery_app(broker_url(self._worker.settings), queues)
-        app.task(name=TASK_NAME, bind=True, throws=(TaskFailed,))(run)
+        app.task(name=TASK_NAME, bind=True, shared=False, throws=(TaskFailed,))(run)
         app.steps["consumer"].add(_BufferedEvents)
         return app.Worker(
             hostname=self._worker.name,

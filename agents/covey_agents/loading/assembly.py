@@ -8,7 +8,7 @@ from typing import Any
 from covey_agents import user_code
 from covey_agents.agent import agent_class, build_agent, declared_attributes
 from covey_agents.definition import Definition
-from covey_agents.loading import python, sources
+from covey_agents.loading import python, sources, tool_names
 from covey_agents.loading.checking import Checker, Problem
 from covey_agents.roster import ARBITER, SINGLE, Roster
 from covey_agents.teams import internal
@@ -150,11 +150,7 @@ def _finished(
 
 def _with_code_recorded(agent: Definition, modules: Mapping[str, list[str]], checker: Checker) -> Definition:
     """Record where the agent's tools are and what its class declares, so that a task keeps those after an edit."""
-    own_module = (agent.code or "").partition("::")[0]
-    # The later module wins, but an agent's own file comes before all others.
-    in_order = sorted(modules, key=lambda reference: reference == own_module)
-    where = {tool: reference for reference in in_order for tool in modules[reference] if tool in agent.tools}
-    changes: dict[str, Any] = {"tool_modules": where}
+    changes: dict[str, Any] = {"tool_modules": tool_names.locate(agent, modules, checker)}
     if agent.code and agent.source != "built-in":
         try:
             kind = agent_class(agent)

@@ -3,12 +3,14 @@
 import re
 from functools import cache
 from importlib.metadata import entry_points
-from typing import Any
+from typing import Any, cast
 
 from covey_agents import user_code
 from covey_agents.agent import Agent
 from covey_agents.definition import SET_BY_COVEY, Definition
+from covey_agents.loading.toolkits import Found, in_namespace, unpacked
 from covey_agents.tools.tool import Tool, as_tool
+from covey_core.errors import SetupError
 
 ENTRY_POINTS = "covey.agents"
 
@@ -20,12 +22,21 @@ def installed() -> list[str]:
 
 
 def tools_in(reference: str) -> dict[str, Tool]:
-    """The tools that a module defines or imports, and those that its agent classes list."""
-    values = list(user_code.contents(reference).values())
-    for agent_class in _agent_classes(reference).values():
-        values.extend(getattr(agent_class, "tools", ()))
-    tools = [as_tool(value) for value in values]
-    return {tool.name: tool for tool in tools if tool is not None}
+    """The tools that a module defines or imports, and those that its agent classes list. Of one name, the last."""
+    return {name: _as_tool(found[-1].tool) for name, found in found_in(reference).items()}
+
+
+def found_in(reference: str) -> dict[str, list[Found]]:
+    """All of a module's tools, by name."""
+    listed = [_listed(agent_class) for agent_class in _agent_classes(reference).values()]
+    return in_namespace(user_code.contents(reference), [each for tools in listed for each in tools])
+
+
+def given_tools(code: str | None) -> dict[str, Tool]:
+    """The tool objects that the class of a Python agent lists, as opposed to the tools that it only names."""
+    reference, in_module, name = (code or "").rpartition("::")
+    listed = _listed(user_code.contents(reference).get(name)) if in_module else []
+    return {each.tool.name: _as_tool(each.tool) for each in listed if each.is_tool}
 
 
 def written_agents(reference: str) -> list[dict[str, Any]]:
@@ -38,7 +49,7 @@ def written_agents(reference: str) -> list[dict[str, Any]]:
                 written[key] = getattr(agent_class, key)
         written["code"] = f"{reference}::{name}"
         written["name"] = vars(agent_class).get("name") or _snake_case(name)
-        written["tools"] = [_tool_name(each) for each in written.get("tools", ())]
+        written["tools"] = _tool_names(name, _listed(agent_class))
         agents.append(written)
     return agents
 
@@ -60,7 +71,24 @@ def _snake_case(name: str) -> str:
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
 
 
-def _tool_name(listed: object) -> object:
-    """The name of a tool object. Anything else stays as it is, for the checker to judge."""
-    tool = as_tool(listed)
-    return tool.name if tool else listed
+def _listed(agent_class: object) -> list[Found]:
+    try:
+        return unpacked(getattr(agent_class, "tools", None) or ())
+    except Exception as error:
+        raise SetupError(f"A toolkit cannot give its tools: {type(error).__name__}: {error}") from error
+
+
+def _tool_names(class_name: str, listed: list[Found]) -> list[object]:
+    """The name of each tool object. Anything else stays as it is, for the checker to judge."""
+    by_name: dict[str, object] = {}
+    for each in listed:
+        if each.is_tool and by_name.setdefault(each.tool.name, each.holder) is not each.holder:
+            raise SetupError(f"{class_name} lists two tools named {each.tool.name}. Rename one.")
+    return [each.tool.name if each.is_tool else each.tool for each in listed]
+
+
+def _as_tool(value: Any) -> Tool:
+    try:
+        return cast(Tool, as_tool(value))
+    except Exception as error:
+        raise SetupError(f"The arguments of {value.name} cannot be described: {error}") from error

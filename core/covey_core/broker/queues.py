@@ -38,12 +38,31 @@ def redis_client(url: str) -> redis.Redis:
     return redis.Redis.from_url(url, retry=None, max_connections=10_000, **_SOCKET_OPTIONS)
 
 
+class _OwnApp(Celery):  # type: ignore[misc]
+    """Covey's app, kept apart from any Celery app that a user's tools have in the same process."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+        super().__init__("covey", broker=url, set_as_current=False, fixups=[])
+
+    def set_default(self) -> None:
+        """Celery makes a worker's app the default, which would send a tool's `shared_task.delay()` to this broker."""
+
+    # Celery would prefer `CELERY_BROKER_URL`, which is for the user's app.
+
+    def connection_for_read(self, url: str | None = None, **options: Any) -> kombu.Connection:
+        return super().connection_for_read(url or self._url, **options)
+
+    def connection_for_write(self, url: str | None = None, **options: Any) -> kombu.Connection:
+        return super().connection_for_write(url or self._url, **options)
+
+
 def celery_app(url: str, queues: Iterable[str] = ()) -> Celery:
     """The one configuration for publishers, workers and Flower. Flower displays it, so no setting of ours goes in."""
     # Without this, and `ack_emulation`, a partly busy worker crashes when Redis restarts, trying to put its messages
     # back. SQL owns the tasks, so the broker need never redeliver.
     kombu.transport.redis.Channel.do_restore = False
-    app = Celery("covey", broker=url, set_as_current=False, fixups=[])
+    app = _OwnApp(url)
     app.conf.update(
         accept_content=["json"],
         broker_connection_max_retries=None,
