@@ -1,0 +1,1 @@
+"""Runs agents that were written for other frameworks, as they are."""

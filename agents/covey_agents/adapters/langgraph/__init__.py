@@ -1,0 +1,1 @@
+"""Runs a LangGraph graph unedited. Only `agent` may be imported without importing LangGraph."""
