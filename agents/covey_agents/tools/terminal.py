@@ -1,6 +1,7 @@
 """`background_terminal`: starts, reads and stops a process that ends with its task."""
 
-import secrets
+import itertools
+import threading
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -26,6 +27,12 @@ class _TerminalTool(Tool):
 
 
 def terminal_tool(root: Path, agent: Definition, host: ToolHost) -> Tool:
+    """The tool for one run. A process that an earlier run lost is warned of at once, whether or not it is read."""
+    starting = threading.Lock()
+    for earlier in _session_ids(host):
+        if not host.held(_key(earlier)):
+            _report_loss(earlier, host)
+
     def background_terminal(
         command: str | None = None,
         session_id: str | None = None,
@@ -42,7 +49,9 @@ def terminal_tool(root: Path, agent: Definition, host: ToolHost) -> Tool:
         if bool(command) == bool(session_id) or (command and stop):
             message = "Give either a command to start, or the session_id of one to read or stop."
             raise ToolError(message, code="bad_arguments")
-        session_id = session_id or _start(permitted(command or "", agent), root, host)
+        if not session_id:
+            with starting:
+                session_id = _start(permitted(command or "", agent), root, host)
         process = host.held(_key(session_id))
         if not isinstance(process, Process):
             return _report_loss(session_id, host)
@@ -52,7 +61,10 @@ def terminal_tool(root: Path, agent: Definition, host: ToolHost) -> Tool:
         deadline = time.monotonic() + wait_ms / 1000
         while time.monotonic() < deadline and not process.wait(0.05):
             host.check()
-        return {"session_id": session_id, **_report(process, offset, was_stopped=stop and was_running)}
+        report = _report(process, offset, was_stopped=stop and was_running)
+        if report["exit_code"] is not None:
+            host.record(f"ended {_key(session_id)}", f"The background process {session_id} has ended")
+        return {"session_id": session_id, **report}
 
     timeout = _LONGEST_WAIT_MS / 1000 + 10
     return _TerminalTool(TERMINAL, background_terminal, safe_to_repeat=False, timeout=timeout, needs_approval=True)
@@ -62,8 +74,14 @@ def _key(session_id: str) -> str:
     return f"terminal {session_id}"
 
 
+def _session_ids(host: ToolHost) -> list[str]:
+    """Those of the processes that this task has started, in any run."""
+    ids = (f"term-{number}" for number in itertools.count(1))
+    return list(itertools.takewhile(lambda each: host.has_record(_key(each)), ids))
+
+
 def _start(words: list[str], root: Path, host: ToolHost) -> str:
-    session_id = secrets.token_hex(4)
+    session_id = f"term-{len(_session_ids(host)) + 1}"
     host.hold(_key(session_id), Process(words, root), through_waits=True)
     host.record(_key(session_id), f"Started {words[0]} in the background, as {session_id}")
     return session_id
@@ -86,6 +104,8 @@ def _report(process: Process, offset: int, *, was_stopped: bool) -> dict[str, An
 def _report_loss(session_id: str, host: ToolHost) -> dict[str, Any]:
     if not host.has_record(_key(session_id)):
         raise ToolError(f"This task has started no process with the session_id {session_id}.", code="bad_arguments")
+    if host.has_record(f"ended {_key(session_id)}"):
+        return {"session_id": session_id, "status": "exited", "exit_code": None, "output": "[Its output is gone.]"}
     message = (
         f"The background process {session_id} was lost, with its output: its worker stopped, or the task was resumed "
         "elsewhere or retried. It was killed if it was still running, and it was not started again."

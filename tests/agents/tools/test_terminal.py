@@ -117,6 +117,18 @@ def test_a_process_left_on_another_worker_is_reported_as_lost_and_killed_there(p
     assert "was lost" in warning
 
 
+def test_a_lost_process_is_warned_of_even_if_nobody_reads_it(play, bench):
+    play(call("command_execute", command="true"))
+    task_id = start(bench)
+    approve_and_run(bench, task_id)
+    left_behind = bench.worker.parked_resources
+    bench.worker.parked_resources = ParkedResources("bench", bench.store)
+    approve_and_run(bench, task_id)
+    left_behind.release_unwanted()
+    [warning] = bench.task(task_id).result.warnings
+    assert "term-1 was lost" in warning
+
+
 @pytest.mark.parametrize(
     ("arguments", "code"),
     [
