@@ -45,3 +45,16 @@ class Launcher(covey.Agent):
 
     def respond(self, ctx):
         return ctx.tool("launch", target=ctx.request.text)
+
+
+class Quizzer(covey.Agent):
+    purpose = "Quizzes."
+
+    def respond(self, ctx):
+        """Puts the context's `questions` in turn, or has a child do so."""
+        context = ctx.request.context
+        if context.get("through_child"):
+            return ctx.child("quizzer", "Quiz.", context={**context, "through_child": False}).result
+        questions = context.get("questions", ["Which city?"])
+        values = [ctx.ask_user(question, context.get("schema")) for question in questions]
+        return covey.Result(text=f"Got {values}.", data=values)

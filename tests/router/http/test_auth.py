@@ -18,7 +18,8 @@ from tests.servers import wait_until
 
 MASTER = "the-master-key"
 PHOTO = ROOT / "examples/flamingo.jpg"
-VARIABLES = {"COVEY_API_KEY": MASTER, "COVEY_AGENTS_DIR": ROSTER, "COVEY_AGENTS": "echo,launcher,chat,research,judge"}
+AGENTS = "echo,launcher,quizzer,chat,research,judge"
+VARIABLES = {"COVEY_API_KEY": MASTER, "COVEY_AGENTS_DIR": ROSTER, "COVEY_AGENTS": AGENTS}
 
 
 @pytest.fixture(scope="module")
@@ -82,6 +83,16 @@ def test_no_route_gives_anything_without_a_key_or_to_another_owner(locked):
             assert not re.search(r"(task|batch|file|doc)_[0-9a-f]{8}", answer.text), url
         assert answer.status_code < 500, url
     assert owner.get(waiting.id).state == "waiting"
+
+    asking = owner.wait(owner.submit("Quiz.", specialist="quizzer", thread_id="quiz").id, 30, until_asked=True)
+    for stranger in (other, locked.client):
+        assert stranger.http.post(f"/v1/tasks/{asking.id}/input", json={"value": "Oslo"}).status_code == 404
+    history = [{"role": "user", "content": "Quiz."}, {"role": "assistant", "content": "Which city?"}]
+    chat = {"model": "echo", "messages": [*history, {"role": "user", "content": "Oslo"}]}
+    for thread_id in ("quiz", None):
+        other.request("POST", "/v1/chat/completions", json=chat | {"thread_id": thread_id})
+    assert owner.get(asking.id).waiting_for == asking.waiting_for
+
     assert owner.request("GET", "/v1/memories").json()["data"]
     assert "valve open" not in other.route("When does the hush valve shut?").model_dump_json()
     assert not other.ask("When does the hush valve open?", specialist="research", engine="direct").result.citations

@@ -37,6 +37,8 @@ class Busy(covey.Agent):
             ctx.child("nobody", "Hello")
         ctx.child("thrifty", "Hello")
         ctx.child("thrifty", "Hello")
+        with suppress(covey.ToolError):
+            ctx.ask_user("Go on?", timeout=0)
         ctx.wait(0.01, "It sleeps.")
         ctx.step("check", lambda: Path("healthy").read_text())
         ctx.handoff("chat", "Enough.")

@@ -1,0 +1,4 @@
+name: clerk
+description: Clerks.
+system_prompt: Ask when in doubt.
+tools: [ask_user]
