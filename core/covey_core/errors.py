@@ -1,11 +1,15 @@
 """Errors, sorted by who can act on them."""
 
+from typing import Any
+
 
 class CoveyError(Exception):
     """A failure with a stable `code`, and a message that names the cause and, where there is one, the fix."""
 
     code = "error"
     status = 500
+    raised: dict[str, Any] | None = None
+    """Describes the exception that this stands for, where another framework's code must be given that on a replay."""
 
     def __init__(self, message: str, *, code: str | None = None, status: int | None = None) -> None:
         super().__init__(message)
@@ -99,6 +103,13 @@ class ModelError(CoveyError):
         super().__init__(message, code=code)
         self.transient = transient
         self.retry_after = retry_after
+
+
+class Suspended(BaseException):
+    """Raised by a step that has not failed, and asks to be run again from its top. The journal keeps no outcome."""
+
+    def __init__(self, reason: Exception) -> None:
+        self.reason = reason
 
 
 class Interrupt(BaseException):

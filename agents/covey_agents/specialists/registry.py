@@ -20,6 +20,7 @@ PREFIX = "builtin:"
 
 CLASSES = {
     "builtin:flashcards": "covey_agents.specialists.flashcards.agent:FlashcardAgent",
+    "builtin:graph": "covey_agents.adapters.langgraph.agent:GraphAgent",
     "builtin:image": "covey_agents.specialists.birds.image.agent:ImageAgent",
     "builtin:judge": "covey_agents.specialists.judge.agent:PanelAgent",
     "builtin:research": "covey_agents.specialists.research.agent:ResearchAgent",

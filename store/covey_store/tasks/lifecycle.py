@@ -429,6 +429,15 @@ def lock_held(connection: Connection, fence: Fence) -> bool:
     return connection.scalar(locking) is not None
 
 
+def forget_step(connection: Connection, fence: Fence, key: str) -> bool:
+    """Take an entry out of the journal, if the fence is current. Its event stays in the trace."""
+    held = lock_held(connection, fence)
+    if held:
+        entry = sa.and_(events.c.task_id == fence.task_id, events.c.step == key)
+        connection.execute(events.update().where(entry).values(step=None))
+    return held
+
+
 _FENCE_COLUMNS = {"task_id": sa.Text, "attempt": sa.Integer}
 
 

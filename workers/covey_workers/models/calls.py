@@ -2,16 +2,18 @@
 
 import random
 import secrets
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
+from covey_agents.adapters.host import Send
 from covey_agents.definition import Limits
 from covey_agents.models import call_model, estimate_tokens, price, reasoning_cap
 from covey_core import events
 from covey_core.broker.publisher import Notifications
-from covey_core.errors import ModelError, TaskFailure
+from covey_core.errors import CoveyError, ModelError, TaskFailure
 from covey_core.events import EventType
 from covey_core.messages import ModelReply, ModelRequest
 from covey_core.settings import ModelProfile
@@ -39,40 +41,24 @@ _WAIT_MESSAGES = {
 
 
 @dataclass
-class ModelCall:
-    """One step that asks a model, with its cache, rate limits, budgets, retries and fallbacks."""
+class _LimitedCall(ABC):
+    """One step that asks a model, within rate limits and budgets, and again after a failure that may pass."""
 
     run: Run
     request: ModelRequest
-    photo: Callable[[str], bytes]
+    _: KW_ONLY
     streamed: bool
     """Streaming costs several times a plain call, so it is done only for an answer that someone is reading."""
     _ruled_out: dict[str, ModelError] = field(default_factory=dict)
     """The models that will not be tried again, each with its last error."""
 
-    def make(self, entry: Entry) -> ModelReply:
-        """The step's action: the reply from the cache, or else from a model."""
-        run, cache = self.run, self.run.definition.cache
-        if cache is None:
-            return self._from_a_model(entry)
-        key = reply_cache.key_of(run.task.owner, run.definition.name, self.request)
-        is_retry = run.task.retried_at_seq > 0  # A retry asks again, because the last reply would not do.
-        cached = None if is_retry else run.lease.read(reply_cache.get, key)
-        if cached and self._is_accepted(cached):
-            body = events.ModelCall(model=cached.model, cached=True, input_tokens=0, output_tokens=0, cost=0.0)
-            entry.data.update(body)
-            return cached.model_copy(update={"input_tokens": 0, "output_tokens": 0, "cost": 0.0})
-        reply = self._from_a_model(entry)
-        if reply.model == self.request.model and _is_usable(reply) and self._is_accepted(reply):
-            entry.extra_writes.append(partial(reply_cache.put, key=key, reply=reply, seconds=cache.ttl))
-        return reply
+    @abstractmethod
+    def _exchange(self, model: str, request: ModelRequest, on_text: Callable[[str], None] | None) -> ModelReply:
+        """Send the request once."""
 
-    def _is_accepted(self, reply: ModelReply) -> bool:
-        return self.request.accepts is None or self.request.accepts(reply.text)
-
-    def _from_a_model(self, entry: Entry) -> ModelReply:
+    def _from_a_model(self, entry: Entry, fallbacks: Sequence[str]) -> ModelReply:
         """Try the model and then its fallbacks, round after round, until one answers or none can."""
-        models = list(dict.fromkeys([self.request.model or "", *self.run.definition.fallbacks]))
+        models = list(dict.fromkeys([self.request.model or "", *fallbacks]))
         while len(self._ruled_out) < len(models):
             waits: dict[str, MustWait] = {}
             for model in models:
@@ -107,8 +93,9 @@ class ModelCall:
             capped = self._reserve(request, call_id, expected_tokens) if budget_ids else request
             try:
                 reply, entry.usage = self._send(model, capped, call_id)
-            except ModelError as error:
-                if error.code == "rate_limited":  # Before the turn is given up, so that nobody takes it unwarned.
+            except CoveyError as error:
+                if isinstance(error, ModelError) and error.code == "rate_limited":
+                    # Before the turn is given up, so that nobody takes it unwarned.
                     limiter.cool_down(model, error.retry_after or _backoff(self._failures(entry, model, "paused")))
                 if budget_ids:
                     run.lease.write(budgets.settle, budget_ids, call_id)
@@ -136,10 +123,8 @@ class ModelCall:
         return request.model_copy(update={"max_output_tokens": cap}) if cap else request
 
     def _send(self, model: str, request: ModelRequest, call_id: str) -> tuple[ModelReply, Usage]:
-        run = self.run
-        timeout = min(run.definition.limits.model_timeout, run.lease.remaining() + 1)
-        with observe_model_call(run.worker.observers, ModelCallActivity(model)) as activity:
-            reply = call_model(model, request, timeout=timeout, photo=self.photo, on_text=self._listener(call_id))
+        with observe_model_call(self.run.worker.observers, ModelCallActivity(model)) as activity:
+            reply = self._exchange(model, request, self._listener(call_id))
             usage = Usage(
                 model_calls=1, input_tokens=reply.input_tokens, output_tokens=reply.output_tokens, cost=reply.cost
             )
@@ -224,6 +209,61 @@ class ModelCall:
             offset += len(piece)
 
         return on_text
+
+
+@dataclass
+class ModelCall(_LimitedCall):
+    """A call that Covey's own client makes, with the agent's cache and fallbacks."""
+
+    photo: Callable[[str], bytes]
+
+    def make(self, entry: Entry) -> ModelReply:
+        """The step's action: the reply from the cache, or else from a model."""
+        run, cache = self.run, self.run.definition.cache
+        if cache is None:
+            return self._from_a_model(entry, run.definition.fallbacks)
+        key = reply_cache.key_of(run.task.owner, run.definition.name, self.request)
+        is_retry = run.task.retried_at_seq > 0  # A retry asks again, because the last reply would not do.
+        cached = None if is_retry else run.lease.read(reply_cache.get, key)
+        if cached and self._is_accepted(cached):
+            body = events.ModelCall(model=cached.model, cached=True, input_tokens=0, output_tokens=0, cost=0.0)
+            entry.data.update(body)
+            return cached.model_copy(update={"input_tokens": 0, "output_tokens": 0, "cost": 0.0})
+        reply = self._from_a_model(entry, run.definition.fallbacks)
+        if reply.model == self.request.model and _is_usable(reply) and self._is_accepted(reply):
+            entry.extra_writes.append(partial(reply_cache.put, key=key, reply=reply, seconds=cache.ttl))
+        return reply
+
+    def _is_accepted(self, reply: ModelReply) -> bool:
+        return self.request.accepts is None or self.request.accepts(reply.text)
+
+    def _exchange(self, model: str, request: ModelRequest, on_text: Callable[[str], None] | None) -> ModelReply:
+        timeout = min(self.run.definition.limits.model_timeout, self.run.lease.remaining() + 1)
+        return call_model(model, request, timeout=timeout, photo=self.photo, on_text=on_text)
+
+
+@dataclass
+class HostedModelCall(_LimitedCall):
+    """A call that another framework's model makes. It keeps its own cap, unless a budget or a stated limit needs one."""
+
+    send: Send
+
+    def make(self, entry: Entry) -> ModelReply:
+        """The step's action."""
+        return self._from_a_model(entry, fallbacks=())
+
+    def _request_for(self, model: str) -> ModelRequest:
+        own_cap, definition = self.request.max_output_tokens, self.run.definition
+        cap = own_cap
+        if "output_tokens" in definition.stated_limits:
+            cap = min(own_cap or definition.limits.output_tokens, definition.limits.output_tokens)
+        elif self.run.task.budget_ids:
+            cap = own_cap or reasoning_cap(model, None) or _DEFAULT_CAP
+        return self.request.model_copy(update={"max_output_tokens": cap})
+
+    def _exchange(self, model: str, request: ModelRequest, on_text: Callable[[str], None] | None) -> ModelReply:
+        is_own_cap = request.max_output_tokens == self.request.max_output_tokens
+        return self.send(None if is_own_cap else request.max_output_tokens, on_text)
 
 
 def _is_usable(reply: ModelReply) -> bool:

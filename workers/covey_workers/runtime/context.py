@@ -3,7 +3,7 @@
 import copy
 import inspect
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -31,6 +31,7 @@ from covey_store.knowledge import attachments, memories
 from covey_store.tasks import effects, queries, threads
 from covey_workers.models.calls import ModelCall
 from covey_workers.runtime import children, inputs, services
+from covey_workers.runtime.hosting import TaskHost
 from covey_workers.runtime.journal import Entry
 from covey_workers.runtime.lease import Abandoned, HandedOff
 from covey_workers.runtime.limits import CallLimits
@@ -82,6 +83,11 @@ class TaskContext:
     @property
     def approved(self) -> Approved | None:
         return self._journal.scope.approved
+
+    @property
+    def host(self) -> TaskHost:
+        """For the adapters of other frameworks."""
+        return TaskHost(self._run, self._limits, self._run_tool, self._deny_tool)
 
     def asked(self, request: Request) -> RunContext:
         view = copy.copy(self)
@@ -157,24 +163,34 @@ class TaskContext:
         self._run.warnings.append(message)
 
     def _tool_step(self, name: str, arguments: dict[str, Any], origin: Origin) -> ToolOutput:
-        private = self._journal.private
-        shown = masked_data(as_stored(arguments), private) if private else arguments
-        body = events.ToolCall(tool=name[:200], arguments=events.abridged(shown, to_json(shown)))
         if name not in self._allowlist:
-            self._journal.step(EventType.TOOL_DENIED, body, name, partial(self._deny, name))  # It raises.
+            self._deny_tool(name, arguments, self._allowlist)
         tool = self._allowlist[name].for_call(arguments).called_from(origin)
+        result = self._run_tool(name, tool, arguments)
+        output = calls.from_stored(result) if tool.takes_origin else ToolOutput(result)
+        self._journal.scope.tool_results.append((name, output.result))
+        return output
+
+    def _run_tool(self, name: str, tool: Tool, arguments: dict[str, Any]) -> Any:
         self._limits.count(EventType.TOOL_CALL, [name, arguments])
-        result = self._journal.step(
+        return self._journal.step(
             EventType.TOOL_CALL,
-            body,
+            self._tool_event(name, arguments),
             [name, arguments],
             partial(self._call_tool, tool, arguments),
             safe=tool.safe_to_repeat,
             before_start=partial(self._before_unsafe_call, tool, arguments),
         )
-        output = calls.from_stored(result) if tool.takes_origin else ToolOutput(result)
-        self._journal.scope.tool_results.append((name, output.result))
-        return output
+
+    def _deny_tool(self, name: str, arguments: dict[str, Any], allowed: Collection[str]) -> None:
+        """Take a step that raises `ToolError`."""
+        body = self._tool_event(name, arguments)
+        self._journal.step(EventType.TOOL_DENIED, body, name, partial(self._deny, name, allowed))
+
+    def _tool_event(self, name: str, arguments: dict[str, Any]) -> events.ToolCall:
+        private = self._journal.private
+        shown = masked_data(as_stored(arguments), private) if private else arguments
+        return events.ToolCall(tool=name[:200], arguments=events.abridged(shown, to_json(shown)))
 
     def tool_schemas(self) -> list[dict[str, Any]]:
         return [tool.schema for tool in self._allowlist.values()]
@@ -282,8 +298,8 @@ class TaskContext:
         self._journal.scope.check()
         return max(0, self._lease.remaining())
 
-    def _deny(self, name: str, _: Entry) -> NoReturn:
-        allowed = f"Its tools are: {', '.join(self._allowlist)}." if self._allowlist else "It has no tools."
+    def _deny(self, name: str, tools: Collection[str], _: Entry) -> NoReturn:
+        allowed = f"Its tools are: {', '.join(tools)}." if tools else "It has no tools."
         message = f"The {self._run.definition.name} agent may not use a tool named {name[:200]}. {allowed}"
         raise ToolError(message, code="tool_denied")
 

@@ -21,7 +21,7 @@ from typing import Any, NoReturn
 from sqlalchemy import Connection
 
 from covey_core.context import Approved
-from covey_core.errors import CoveyError, Interrupt, TaskFailure, ToolError
+from covey_core.errors import CoveyError, Interrupt, Suspended, TaskFailure, ToolError
 from covey_core.events import EventType
 from covey_core.masking import masked
 from covey_core.storable import as_stored
@@ -270,6 +270,9 @@ class Journal:
                 inside = scope.inside(entry.key, unsafe=None if safe else entry.name)
                 value = inside.run(lambda: action(entry))
                 outcome = {"value": as_stored(value)}
+            except Suspended:
+                self._withdraw_marker(entry.key)
+                raise
             except Interrupt as interrupt:
                 if safe or not isinstance(interrupt, HandedOff):
                     self.interrupt(interrupt)
@@ -324,6 +327,13 @@ class Journal:
         marker = Entry(entry.key + STARTED, EventType.STARTED.value, dict(entry.data), extra_writes=entry.extra_writes)
         self._commit(marker, digest, None)
 
+    def _withdraw_marker(self, key: str) -> None:
+        """Let an unsafe step that asked to be run again count as not started."""
+        if key + STARTED in self._recorded:
+            self._lease.fenced(self._lease.write(lifecycle.forget_step, self._lease.fence, key + STARTED))
+            del self._recorded[key + STARTED]
+            del self._acting[key]
+
     def _commit(self, entry: Entry, digest: str | None, outcome: dict[str, Any] | None) -> Recorded:
         """Store an entry with its event. If the lease turns out to be lost, this stops the run."""
         lease = self._lease
@@ -363,17 +373,19 @@ def _is_refusal(error: BaseException) -> bool:
     return not package.startswith("covey_")
 
 
-def _error_to_store(error: BaseException, private: Mapping[str, Any]) -> dict[str, str]:
+def _error_to_store(error: BaseException, private: Mapping[str, Any]) -> dict[str, Any]:
     if isinstance(error, CoveyError):
         kind = "ToolError" if isinstance(error, ToolError) else "TaskFailure"
-        return {"kind": kind, "code": error.code, "message": masked(error.message, private)}
+        stored = {"kind": kind, "code": error.code, "message": masked(error.message, private)}
+        return {**stored, "raised": error.raised} if error.raised else stored
     return {"kind": "ToolError", "code": _STEP_FAILED, "message": describe_exception(error, private)}
 
 
-def _error_from_stored(stored: dict[str, str]) -> CoveyError:
+def _error_from_stored(stored: dict[str, Any]) -> CoveyError:
     """The first run raises this too, never the original, so that the agent takes the same path on every replay."""
     kind = ToolError if stored["kind"] == "ToolError" else TaskFailure
     error = kind(stored["message"], code=stored["code"])
+    error.raised = stored.get("raised")
     error.add_note(_FROM_A_STEP)
     return error
 

@@ -153,6 +153,17 @@ class Replay:
                 check()
         return None
 
+    def missed_in_group(self, key: str, seconds: float) -> str | None:
+        """An earlier run's effect that this run does not come to within `seconds`, in a scope beside that of `key`."""
+        group = key.rsplit("/", 2)[0]
+
+        def missed() -> list[str]:
+            return [ahead for ahead in self._effects_ahead if ahead != key and ahead.rsplit("/", 2)[0] == group]
+
+        with self._progress:
+            self._progress.wait_for(lambda: not missed(), seconds)
+            return min(missed(), default=None)
+
     def not_replayed(self) -> list[str]:
         """What a retry after a divergence forgets: all that this run could not replay, and the children made there."""
 

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from functools import partial
 
 from covey_agents import user_code
+from covey_agents.adapters.langgraph.agent import GraphAgent
 from covey_agents.teams.orchestration import orchestrate
 from covey_core import logs
 from covey_core.errors import CoveyError, Interrupt, TaskFailure, Unavailable
@@ -122,7 +123,7 @@ def _run_agent(run: Run) -> Result:
     agent, allowlist = run.lease.retry_during_outage(load_agent)
     run.resources.restore_warnings()
     ctx = TaskContext(run, allowlist)
-    if ctx.engine == "model" and ctx.model_name is None:
+    if ctx.engine == "model" and ctx.model_name is None and not isinstance(agent, GraphAgent):
         raise TaskFailure("The model engine was asked for, but no model is configured.", code="no_model")
     result = orchestrate(ctx, agent, run.roster)
     engine = result.engine if "engine" in result.model_fields_set else ctx.engine

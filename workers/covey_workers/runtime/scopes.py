@@ -69,6 +69,10 @@ class Scope:
         self._steps += 1
         return key
 
+    def rewind(self) -> None:
+        """Count steps from the start again, so that this run replays those that it has taken here."""
+        self._steps = 0
+
     def note_key(self, digest: str) -> str:
         """Notes are keyed by what they say, so adding or rewording one never shifts the keys of real steps."""
         self._notes[digest] += 1
