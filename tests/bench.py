@@ -3,45 +3,19 @@
 It serves tests of what happens inside a task. Whatever concerns delivery or processes is tested on a `Fleet`.
 """
 
-import threading
-from collections import deque
-from contextlib import suppress
-
-import fakeredis
-
+from covey.testing.worker import LocalWorker, lose_worker
 from covey_agents.loading import load_roster
 from covey_agents.modes import rosters_by_mode
 from covey_core.messages import Message
 from covey_core.settings import get_settings
-from covey_core.tasks import LOCAL_OWNER, Request, Route
-from covey_store.admin import fleet
-from covey_store.knowledge import attachments
-from covey_store.tables.tasks import tasks
-from covey_store.tasks import lifecycle, queries
-from covey_store.tasks.lifecycle import NewTask
-from covey_toolkit.photos import check_photo
-from covey_workers.runtime.runner import TaskFailed, run_task
-from covey_workers.worker import Worker
+from covey_core.tasks import LOCAL_OWNER, Request
+from covey_store.tasks import lifecycle
 from tests.servers import wait_until
 
 
-class Bench:
+class Bench(LocalWorker):
     def __init__(self):
-        self.messages = deque()
-        """What the broker would hold."""
-        self.redis = fakeredis.FakeRedis()
-        self.worker = Worker(
-            "bench", get_settings(), self.redis, lambda notifications: self.messages.extend(notifications.dispatches)
-        )
-        self.store = self.worker.store
-        self._owners = {}
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.worker.leases.stopping.set()
-        self.store.close()
+        super().__init__("bench")
 
     def submit(
         self,
@@ -59,36 +33,16 @@ class Bench:
     ):
         """Queue a task under the settings of this moment, and return its id. `fields` are those of `NewTask`."""
         self.worker.settings = get_settings()
-        owner = fields.get("owner", LOCAL_OWNER)
         roster = rosters_by_mode(load_roster(self.worker.settings), self.worker.settings)[mode]
-        self.store.write(fleet.adopt_roster, roster.hash, roster)
-        question = Message(role="user", content=text, images=[self._attach(owner, image) for image in images])
+        question = Message(role="user", content=text, images=self.attach(fields.get("owner", LOCAL_OWNER), images))
         request = Request(
             messages=[*earlier, question], context=context or {}, engine=engine, stream=stream, review=review
         )
-        route = Route(specialist=specialist, method="named", confidence=1, reason="The test names it.")
-        new = NewTask(request, route, roster.agents[specialist].queue, roster.hash, **fields)
-        self.store.write(lifecycle.submit, [new])
-        self._owners[new.id] = owner
-        return new.id
-
-    def deliver(self):
-        """Run the oldest message, and return the word that Flower would show."""
-        message = self.messages.popleft()
-        with suppress(TaskFailed):
-            return run_task(self.worker, message.task_id, message.queue)
-        return "failed"
-
-    def deliver_in_background(self):
-        thread = threading.Thread(target=self.deliver, daemon=True)
-        thread.start()
-        return thread
+        return self.queue(roster, specialist, request, **fields)
 
     def crash(self, task_id, *, if_running=False):
         """As if its worker had gone silent for a whole lease."""
-        expiring = tasks.update().where(tasks.c.id == task_id, tasks.c.state == "running").values(lease_until=0)
-        self.store.write(lambda connection: connection.execute(expiring))
-        assert self.store.write(lifecycle.rescue_expired) == 1 or if_running
+        assert self.store.write(lose_worker, task_id) == 1 or if_running
 
     def drain(self):
         while self.messages:
@@ -107,19 +61,6 @@ class Bench:
 
     def run(self, specialist, text="", **options):
         return self.finish(self.submit(specialist, text, **options))
-
-    def task(self, task_id):
-        return self.store.read(queries.get_task, self._owners.get(task_id, LOCAL_OWNER), task_id)
-
-    def events(self, task_id):
-        return self.store.read(queries.get_events, self._owners.get(task_id, LOCAL_OWNER), task_id)[0]
-
-    def _attach(self, owner, image):
-        if isinstance(image, str):
-            return image
-        attachment = attachments.attachment_of(image, check_photo(image))
-        self.store.write(attachments.add, owner, attachment)
-        return attachment.id
 
 
 def of_type(events, kind):

@@ -2,6 +2,8 @@
 
 import os
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -16,11 +18,29 @@ SETTINGS_FILE = Path("covey.toml")
 DOTENV_FILE = Path(".env")
 PROVIDERS = ("openai", "anthropic", "ollama", "huggingface")
 _ENCODING = "utf-8-sig"
+_project_folders = [Path()]
+
+
+def project_file(path: Path) -> Path:
+    """Where a file of settings is read from: the current folder, unless inside `project_folder`."""
+    return _project_folders[-1] / path
+
+
+@contextmanager
+def project_folder(folder: Path) -> Iterator[None]:
+    """A block in which the whole process reads its settings afresh, and their files from this folder."""
+    _project_folders.append(folder)
+    get_settings.cache_clear()
+    try:
+        yield
+    finally:
+        _project_folders.pop()
+        get_settings.cache_clear()
 
 
 def read_dotenv(*, keep_empty: bool = False) -> dict[str, str]:
     """The variables that `.env` sets, in the current folder."""
-    written = dotenv_values(DOTENV_FILE, encoding=_ENCODING)
+    written = dotenv_values(project_file(DOTENV_FILE), encoding=_ENCODING)
     return {name: value or "" for name, value in written.items() if value or keep_empty}
 
 
@@ -51,8 +71,9 @@ class Section(BaseSettings):
     @classmethod
     def load(cls, **flags: Any) -> Self:
         prefix = f"COVEY_{cls.table.upper()}_" if cls.table else "COVEY_"
+        given = {key: value for key, value in flags.items() if value is not None}
         try:
-            return cls(_env_prefix=prefix, **{key: value for key, value in flags.items() if value is not None})
+            return cls(_env_prefix=prefix, _env_file=project_file(DOTENV_FILE), **given)
         except ValidationError as error:
             problem = error.errors()[0]
             key = ".".join(map(str, problem["loc"]))
@@ -76,7 +97,7 @@ class Section(BaseSettings):
 
 def _read_settings_file() -> dict[str, Any]:
     try:
-        return tomllib.loads(SETTINGS_FILE.read_text(encoding=_ENCODING))
+        return tomllib.loads(project_file(SETTINGS_FILE).read_text(encoding=_ENCODING))
     except FileNotFoundError:
         return {}
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:

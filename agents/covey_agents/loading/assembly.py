@@ -1,6 +1,6 @@
 """Loads every agent file, and assembles the agents into a roster."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,19 +30,28 @@ class Loaded:
     warnings: list[Problem]
 
 
-def load_roster(settings: Settings, overlays: Mapping[str, str] | None = None) -> Roster:
+def load_roster(
+    settings: Settings, overlays: Mapping[str, str] | None = None, own: Sequence[Path | str] | None = None
+) -> Roster:
     """The roster. Raises `SetupError` if any file has an error."""
-    loaded = load(settings, overlays)
+    loaded = load(settings, overlays, own)
     if loaded.errors:
         raise SetupError("\n".join(map(str, loaded.errors)))
     return loaded.roster
 
 
-def load(settings: Settings, overlays: Mapping[str, str] | None = None) -> Loaded:
-    """The roster, with every problem found on the way. `overlays` holds operators' additions to prompts, by agent."""
+def load(
+    settings: Settings, overlays: Mapping[str, str] | None = None, own: Sequence[Path | str] | None = None
+) -> Loaded:
+    """The roster, with every problem found on the way. `overlays` holds operators' additions to prompts, by agent.
+
+    `own` are files and modules to read in place of the user's folders.
+    """
+    if own is None:
+        own = [path for place in sources.user_places(settings) for path in sources.agent_files(place)]
     tools = set(builtin_tools())
     checker = Checker(settings, tools)
-    written, modules = _read_all(settings, checker, tools)
+    written, modules = _read_all(own, checker, tools)
     families = _check_all(written, checker)
     if not checker.errors:  # A broken file would make its agent look misspelt.
         _check_selection(settings, families, checker)
@@ -75,10 +84,11 @@ class _Written:
     folder: Path
 
 
-def _read_all(settings: Settings, checker: Checker, tools: set[str]) -> tuple[list[_Written], dict[str, list[str]]]:
+def _read_all(
+    own: Sequence[Path | str], checker: Checker, tools: set[str]
+) -> tuple[list[_Written], dict[str, list[str]]]:
     """Every agent as written, and the names of each Python module's tools. Those are also added to `tools`."""
     built_in = sorted(sources.BUILT_IN.rglob("agent.yaml"), key=lambda path: path.parent.name)
-    own = [path for place in sources.user_places(settings) for path in sources.agent_files(place)]
     written: list[_Written] = []
     modules: dict[str, list[str]] = {}
     places: list[Path | str] = [*built_in, *python.installed(), *own]

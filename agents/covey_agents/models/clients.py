@@ -45,6 +45,11 @@ def client_for(target: Target) -> Client:
     return _clients[target]
 
 
+def provide(target: Target, client: Client) -> None:
+    """Use this client for the target, in place of one that would be built."""
+    _clients[target] = client
+
+
 def _build_or_explain(target: Target) -> Client:
     try:
         return _build(target)

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from covey_core.errors import ModelError
 from covey_core.providers import LANGCHAIN_PROVIDERS
-from covey_core.settings import PROVIDERS, get_settings, read_dotenv
+from covey_core.settings import DOTENV_FILE, PROVIDERS, get_settings, project_file, read_dotenv
 
 OPENAI_URL = "https://api.openai.com/v1"
 ANTHROPIC_URL = "https://api.anthropic.com"
@@ -92,12 +92,13 @@ def find_target(model: str) -> Target:
 
 def variable(name: str) -> str | None:
     """A provider's own variable, from the environment or else from `.env`."""
-    return (os.environ.get(name) or _dotenv(os.getcwd()).get(name) or "").strip() or None
+    value = os.environ.get(name) or _dotenv(os.path.abspath(project_file(DOTENV_FILE))).get(name)
+    return (value or "").strip() or None
 
 
 @cache
-def _dotenv(folder: str) -> dict[str, str]:
-    """The current folder's `.env`, read once, since every model call asks. `folder` is only the cache's key."""
+def _dotenv(path: str) -> dict[str, str]:
+    """The current folder's `.env`, read once, since every model call asks. `path` is only the cache's key."""
     return read_dotenv()
 
 

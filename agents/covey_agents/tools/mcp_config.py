@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, PositiveFloat, ValidationError, model_validator
 
 from covey_core.errors import SetupError
-from covey_core.settings import Settings, read_variables
+from covey_core.settings import Settings, project_file, read_variables
 from covey_toolkit.text.decoding import decode
 
 MCP_PREFIX = "mcp:"
@@ -89,7 +89,7 @@ class Server(BaseModel):
 
 def servers(settings: Settings) -> dict[str, Server]:
     """The configured servers. Of two with one name the later wins: `.covey/`, agents folder, `COVEY_MCP_CONFIG`."""
-    folders = [Path(".covey")]
+    folders = [project_file(Path(".covey"))]
     if settings.agents_dir:
         folders.append(settings.agents_dir)
     paths = [folder / name for folder in folders for name in FILE_NAMES if (folder / name).is_file()]

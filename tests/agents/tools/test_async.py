@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import httpx
 import pytest
@@ -78,7 +79,7 @@ def test_a_timeout_cancels_the_coroutine(kind):
     else:
         hanging = tool(timeout=0.3)(hang if kind == "plain" else hang_with_context)
     with pytest.raises(TimedOut):
-        hanging.call(None, {})
+        hanging.call(Mock(), {})
     assert cancelled.wait(10)
 
 
