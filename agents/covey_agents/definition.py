@@ -3,12 +3,14 @@
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from covey_agents.extensions import one_of
 from covey_agents.specialists import registry
 from covey_core.tasks import ReviewAsked
+
+GRAPH_CODE = "builtin:graph"
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$")]
 Role = Annotated[str, one_of(["fallback", "reviewer", *registry.ROLES])]
@@ -113,6 +115,9 @@ class Definition(Strict):
     code: Annotated[str, AfterValidator(_by_builtin_name)] | None = Field(
         None, description="`module:Class` of an `Agent`, or `builtin:NAME`; without it, the plain model loop runs."
     )
+    graph: str | None = Field(
+        None, description="`./file.py:name` of a LangGraph graph, or of a function that builds one, from this file."
+    )
     options: dict[str, Any] = Field({}, description="Anything that the agent's own code reads.")
     columns: dict[str, str] = Field({}, description="A sheet's flat columns: heading, and dotted path in result.data.")
 
@@ -127,10 +132,20 @@ class Definition(Strict):
     """The limits that a Python agent states. Only those bind the calls that its own code makes."""
     tool_modules: SkipJsonSchema[dict[str, str] | None] = None
     """Where each of its tools that a user wrote is. None in a roster of release 0.1.0."""
+    states_tools: SkipJsonSchema[bool] = False
+    """Whether a graph's file has a `tools` key. Without one, the graph may use all of its tools."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_graph_defaults(cls, keys: Any) -> Any:
+        """A graph brings its own prompts, and is run by built-in code."""
+        if not (isinstance(keys, dict) and keys.get("graph")):
+            return keys
+        return {"system_prompt": str(keys.get("description") or "A graph."), "code": GRAPH_CODE, **keys}
 
     @property
     def has_own_code(self) -> bool:
         return self.code is not None and not self.code.startswith(registry.PREFIX)
 
 
-SET_BY_COVEY = ("source", "overlay", "internal", "declared", "stated_limits", "tool_modules")
+SET_BY_COVEY = ("source", "overlay", "internal", "declared", "stated_limits", "tool_modules", "states_tools")

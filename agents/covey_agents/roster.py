@@ -56,6 +56,8 @@ class Roster(BaseModel):
         """The users' modules that this agent's class and tools come from."""
         agent = self.agents[name]
         own = [agent.code.partition("::")[0]] if agent.code and agent.has_own_code else []
+        if agent.graph:
+            own.append(agent.graph.partition("::")[0])
         if agent.tool_modules is None:
             return own + (self.modules if agent.tools else [])
         return own + list(agent.tool_modules.values())

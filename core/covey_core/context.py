@@ -8,6 +8,7 @@ from typing import Any, NoReturn, Protocol, TypeVar
 
 from pydantic import BaseModel
 
+from covey_core.checkpoints import Checkpoints
 from covey_core.messages import Message, ModelReply, ModelRequest, ToolCall
 from covey_core.questions import as_text
 from covey_core.tasks import Citation, Engine, Request, Result, Task
@@ -144,6 +145,10 @@ class RunContext(Protocol):
 
     @property
     def memory(self) -> Memory: ...
+
+    @property
+    def checkpoints(self) -> Checkpoints:
+        """Where a graph saves its state."""
 
     @property
     def approved(self) -> Approved | None:

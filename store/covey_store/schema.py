@@ -8,10 +8,10 @@ import sqlalchemy as sa
 
 from covey_core.errors import SetupError, Unavailable
 from covey_store.database import create_engine, lock_for_writing
-from covey_store.tables import admin, batches, columns, fleet, knowledge, tasks
+from covey_store.tables import admin, batches, checkpoints, columns, fleet, knowledge, tasks
 
 # Importing a module of tables is what adds them to the shared metadata.
-_TABLE_MODULES = (admin, batches, fleet, knowledge, tasks)
+_TABLE_MODULES = (admin, batches, checkpoints, fleet, knowledge, tasks)
 metadata = columns.metadata
 
 _MIGRATION_LOCK = 0xC0FE

@@ -12,6 +12,6 @@ def json_schema() -> dict[str, Any]:
     keys["prompt_file"] = {"type": "string", "description": "A file beside this one that holds the system prompt."}
     keys["timeout"] = schema["$defs"]["Limits"]["properties"]["timeout"]
     keys["subagents"]["items"] = {"anyOf": [keys["subagents"]["items"], {"$ref": "#"}]}
-    prompted = [{"required": ["system_prompt"]}, {"required": ["prompt_file"]}]
+    prompted = [{"required": ["system_prompt"]}, {"required": ["prompt_file"]}, {"required": ["graph"]}]
     head = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     return head | schema | {"title": "Covey agent", "required": ["name", "description"], "anyOf": prompted}

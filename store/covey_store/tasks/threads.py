@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from covey_core.messages import Message
 from covey_core.tasks import Request, Result
 from covey_store.tables.tasks import task_inputs, tasks
-from covey_store.tasks import lifecycle
+from covey_store.tasks import checkpoints, lifecycle
 from covey_store.tasks.thread_order import Thread
 
 Columns = TypeVarTuple("Columns")
@@ -48,6 +48,7 @@ def forget(connection: Connection, owner: str, thread_id: str) -> int:
     """Take the tasks out of the conversation without deleting them, and return how many there were."""
     forgetting = tasks.update().where(t.thread_id == thread_id, t.owner == owner).values(thread_id=None)
     forgotten = connection.execute(forgetting.returning(t.id, t.state)).all()
+    checkpoints.forget(connection, [task.id for task in forgotten])
     lifecycle.stop_awaiting_turn(connection, [task.id for task in forgotten if task.state == "waiting"])
     lifecycle.advance_threads(connection, [Thread(owner, thread_id)])  # One may have come in behind them meanwhile.
     return len(forgotten)

@@ -18,6 +18,7 @@ from covey_agents.tools import calls
 from covey_agents.tools.calls import Origin
 from covey_agents.tools.tool import Tool
 from covey_core import events
+from covey_core.checkpoints import Checkpoints
 from covey_core.context import Approved, Attachment, Fetched, Finding, Memory, Passage, Rate, RunContext, ToolOutput
 from covey_core.errors import Interrupt, TaskFailure, ToolError
 from covey_core.events import EventType
@@ -32,6 +33,7 @@ from covey_store.tasks import effects, queries, threads
 from covey_workers.models.calls import ModelCall
 from covey_workers.runtime import children, inputs, services
 from covey_workers.runtime.hosting import TaskHost
+from covey_workers.runtime.checkpoints import TaskCheckpoints
 from covey_workers.runtime.journal import Entry
 from covey_workers.runtime.lease import Abandoned, HandedOff
 from covey_workers.runtime.limits import CallLimits
@@ -79,6 +81,10 @@ class TaskContext:
     @property
     def memory(self) -> Memory:
         return TaskMemory(self._run)
+
+    @property
+    def checkpoints(self) -> Checkpoints:
+        return TaskCheckpoints(self._run)
 
     @property
     def approved(self) -> Approved | None:

@@ -1,0 +1,31 @@
+"""A run's way to its graph's checkpoints."""
+
+from collections.abc import Mapping
+
+from covey_core.checkpoints import NewCheckpoint, StoredCheckpoint
+from covey_store.tasks import checkpoints
+from covey_store.tasks.checkpoints import Holder, Saving
+from covey_workers.runtime.run import Run
+
+
+class TaskCheckpoints:
+    """Implements `Checkpoints`, where each method is documented."""
+
+    def __init__(self, run: Run) -> None:
+        self._lease = run.lease
+        self._holder = Holder(run.lease.fence, run.task.owner, run.task.thread_id)
+
+    def get(self, namespace: str, id: str | None = None) -> StoredCheckpoint | None:
+        return self._lease.read(checkpoints.get, self._holder, namespace, id)
+
+    def index(self) -> list[tuple[str, str]]:
+        return self._lease.read(checkpoints.index, self._holder)
+
+    def put(self, checkpoint: NewCheckpoint) -> None:
+        self._save(Saving(self._holder, checkpoint.namespace, checkpoint.id, {}, checkpoint))
+
+    def put_writes(self, namespace: str, id: str, writes: Mapping[str, bytes]) -> None:
+        self._save(Saving(self._holder, namespace, id, writes))
+
+    def _save(self, saving: Saving) -> None:
+        self._lease.fenced(self._lease.write_batched(checkpoints.save, saving))
