@@ -8,7 +8,7 @@ from typing import Any
 from covey_agents import user_code
 from covey_agents.agent import agent_class, build_agent, declared_attributes
 from covey_agents.definition import Definition
-from covey_agents.loading import python, sources, tool_names
+from covey_agents.loading import graphs, python, sources, tool_names
 from covey_agents.loading.checking import Checker, Problem
 from covey_agents.roster import ARBITER, SINGLE, Roster
 from covey_agents.teams import internal
@@ -51,7 +51,7 @@ def load(
         own = [path for place in sources.user_places(settings) for path in sources.agent_files(place)]
     tools = set(builtin_tools())
     checker = Checker(settings, tools)
-    written, modules = _read_all(own, checker, tools)
+    written, modules = _read_all(graphs.without_graph_code(own), checker, tools)
     families = _check_all(written, checker)
     if not checker.errors:  # A broken file would make its agent look misspelt.
         _check_selection(settings, families, checker)
@@ -101,6 +101,8 @@ def _read_all(
                 modules[reference] = list(python.tools_in(reference))
                 tools.update(modules[reference])
                 found = python.written_agents(reference)
+            elif path.name == sources.LANGGRAPH_FILE:
+                found = graphs.agents_of_project(path, own, checker)
             else:
                 found = sources.written_agents(path)
         except (SetupError, OSError) as error:
@@ -160,6 +162,8 @@ def _finished(
 
 def _with_code_recorded(agent: Definition, modules: Mapping[str, list[str]], checker: Checker) -> Definition:
     """Record where the agent's tools are and what its class declares, so that a task keeps those after an edit."""
+    if agent.graph:
+        return graphs.checked(agent, checker)
     changes: dict[str, Any] = {"tool_modules": tool_names.locate(agent, modules, checker)}
     if agent.code and agent.source != "built-in":
         try:

@@ -78,8 +78,12 @@ class Checker:
             for problem in error.errors():
                 self._explain(source, at, problem, spelled)
             return []
-        tools = self._tools(definition, at)
-        self._check_approvals(definition, tools, at)
+        if definition.graph:  # Its tools are its own, and are checked when it is loaded.
+            tools = definition.tools
+            definition = definition.model_copy(update={"states_tools": "tools" in agent})
+        else:
+            tools = self._tools(definition, at)
+            self._check_approvals(definition, tools, at)
         models = self._usable_models([definition.model] if definition.model else [], source, f"{at}model")
         fallbacks = self._usable_models(definition.fallbacks, source, f"{at}fallbacks")
         changes = {"tools": tools, "model": models[0] if models else None, "fallbacks": fallbacks}

@@ -45,7 +45,8 @@ def written_agents(reference: str) -> list[dict[str, Any]]:
     for name, agent_class in _agent_classes(reference).items():
         written: dict[str, Any] = {"description": agent_class.purpose, "system_prompt": agent_class.purpose}
         for key in Definition.model_fields:
-            if key not in SET_BY_COVEY and hasattr(agent_class, key):
+            # A class may keep a graph that its own code runs.
+            if key not in (*SET_BY_COVEY, "graph") and hasattr(agent_class, key):
                 written[key] = getattr(agent_class, key)
         written["code"] = f"{reference}::{name}"
         written["name"] = vars(agent_class).get("name") or _snake_case(name)

@@ -20,7 +20,9 @@ from covey_toolkit.text.decoding import decode
 BUILT_IN = Path(__file__).parents[1] / "specialists"
 PROJECT_FILE = Path(".covey/agents.config.json")
 PROJECT_FOLDER = Path(".covey/agents")
+LANGGRAPH_FILE = "langgraph.json"
 
+_GRAPH_KEY = re.compile(r"""\bgraph["']?\s*:\s*\S.*:""")
 _SUFFIXES = (".yaml", ".yml", ".json", ".md", ".py")
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)(.*)", re.DOTALL)
 
@@ -46,8 +48,20 @@ def agent_files(place: Path) -> Iterator[Path]:
         files = [folder / name for name in names if _may_hold_agents(name)]
         is_one_agent = folder != place and any(path.stem == "agent" for path in files)
         if is_one_agent:
-            files = [path for path in files if path.stem == "agent" or path.suffix == ".py"]
+            files = [path for path in files if path.stem == "agent" or path.suffix == ".py" or names_a_graph(path)]
         yield from files
+
+
+def names_a_graph(path: Path) -> bool:
+    """Whether a file is a `langgraph.json`, or seems to have a `graph` key."""
+    if path.name == LANGGRAPH_FILE:
+        return True
+    with suppress(SetupError):
+        text = "" if path.suffix == ".py" else read_text(path)
+        if path.suffix.lower() == ".md":
+            text = parts[1] if (parts := _FRONT_MATTER.match(text)) else ""
+        return bool(_GRAPH_KEY.search(text))
+    return False
 
 
 def _may_hold_agents(name: str) -> bool:
@@ -93,7 +107,7 @@ def written_agents(path: Path) -> list[Any]:
     text = read_text(path)
     if path.suffix.lower() == ".md":
         return _parse_markdown(text, must_hold_agent=path.stem == "agent")
-    written = _parse_json(text) if path.suffix.lower() == ".json" else _parse_yaml(text)
+    written = parse_json(text) if path.suffix.lower() == ".json" else _parse_yaml(text)
     if isinstance(written, dict) and "agents" in written:
         written = written["agents"]
         if isinstance(written, dict):
@@ -115,7 +129,7 @@ def _parse_markdown(text: str, *, must_hold_agent: bool) -> list[Any]:
     return [agent]
 
 
-def _parse_json(text: str) -> Any:
+def parse_json(text: str) -> Any:
     if len(text) > MAX_CHARACTERS:
         raise SetupError(f"it is over the limit of {MAX_CHARACTERS:,} characters.")
     too_deep = SetupError(f"it is nested more than {MAX_DEPTH} deep.")
