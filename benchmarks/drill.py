@@ -2,10 +2,11 @@
 
     python benchmarks/drill.py [--tasks 2000] [--rounds 3] [--store postgresql|sqlite] [--seed 1] [--lease 3]
 
-Seven of nine kinds of task make a payment with a tool that is not safe to repeat: directly, in a subagent, after an
-approval, before a failure that is retried, or before a wait that a deploy falls into. The faults come in shuffled
-rounds, so every kind occurs. The model also fails, refuses and hangs up now and then. A scripted person approves calls
-and retries failed tasks. The exit status is 1 unless every count that must be zero is zero.
+Eight of ten kinds of task make a payment with a tool that is not safe to repeat: directly, in a subagent, in a
+LangGraph graph, after an approval, before a failure that is retried, or before a wait that a deploy falls into. The
+faults come in shuffled rounds, so every kind occurs. The model also fails, refuses and hangs up now and then. A
+scripted person approves calls and retries failed tasks. The exit status is 1 unless every count that must be zero is
+zero.
 
 A payment is a line in a file. A request may pay once, and once more for each word that the person gave before: a retry
 of an unknown outcome, or a forced retry.

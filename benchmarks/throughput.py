@@ -1,6 +1,6 @@
 """Covey against what people write by hand, on one workload: model call, tool, model call, result stored.
 
-    python benchmarks/throughput.py [--quick] [--json] [--chart FILE.svg]
+    python benchmarks/throughput.py [--quick | --graph] [--json] [--chart FILE.svg]
 
 Each system first tries its shapes (processes x slots) for a few seconds, and keeps the best. Then all run in turn,
 three times. A run keeps every slot busy through the system's HTTP API, counts the results that reach its store in a
@@ -8,6 +8,7 @@ fixed time, and checks every stored answer. CPU and memory cover all its process
 mock model and the load share the same cores and are not counted. PostgreSQL has fsync on.
 
 --quick runs Covey and the hand-written baseline alone, with the 500 ms model.
+--graph runs one `create_agent` graph, unedited, on Covey and on Celery with LangGraph's PostgreSQL checkpointer.
 """
 
 import argparse
@@ -20,7 +21,7 @@ from pathlib import Path
 sys.path[0] = str(Path(__file__).resolve().parents[1])
 
 from benchmarks.rig.chart import bar_chart
-from benchmarks.rig.systems import ByHand, Covey, Dbos, peer_python
+from benchmarks.rig.systems import GRAPH_AGENTS, ByHand, Covey, Dbos, peer_python
 from benchmarks.rig.trial import trial
 
 COVEY, BY_HAND, CHECKPOINTER = "Covey, PostgreSQL", "Celery and LangChain", "The same, with the checkpointer"
@@ -48,6 +49,14 @@ def shapes(slow, quick):
     }
 
 
+def graph_shapes():
+    kept = partial(ByHand, python=peer_python(".peers", "requirements.txt"), checkpoints=True, pinned=True)
+    return {
+        COVEY: [partial(Covey, 2, 80, COVEY_AGENTS_DIR=GRAPH_AGENTS)],
+        CHECKPOINTER: [partial(kept, 2, slots) for slots in (40, 80)],
+    }
+
+
 def best(name, makers, model_seconds):
     if len(makers) == 1:
         return makers[0]
@@ -56,8 +65,8 @@ def best(name, makers, model_seconds):
     return max(rates, key=rates.get)
 
 
-def measure(model_seconds, quick):
-    chosen = {name: best(name, makers, model_seconds) for name, makers in shapes(model_seconds, quick).items()}
+def measure(model_seconds, systems):
+    chosen = {name: best(name, makers, model_seconds) for name, makers in systems.items()}
     rounds = [{name: trial(make(), model_seconds, 8) for name, make in chosen.items()} for _ in range(ROUNDS)]
     return {
         name: {"shape": str(make()), **{key: sorted(each[name][key] for each in rounds) for key in rounds[0][name]}}
@@ -86,13 +95,16 @@ FIGURES = {"runs_per_second": 0, "cpu_ms": 1, "megabytes": 0, "idle_ms": 1}
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--quick", action="store_true")
+    only = parser.add_mutually_exclusive_group()
+    only.add_argument("--quick", action="store_true")
+    only.add_argument("--graph", action="store_true")
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--chart", type=Path)
     asked = parser.parse_args()
     results = {}
-    for milliseconds in (500,) if asked.quick else (500, 0):
-        results[milliseconds] = measure(milliseconds / 1000, asked.quick)
+    for milliseconds in (500,) if asked.quick or asked.graph else (500, 0):
+        systems = graph_shapes() if asked.graph else shapes(milliseconds, asked.quick)
+        results[milliseconds] = measure(milliseconds / 1000, systems)
         show(f"With a model that takes {milliseconds} ms", results[milliseconds])
     ratios = {
         f"{label}{'' if milliseconds else '_at_0_ms'}": round(median(found, COVEY) / median(found, rival), 2)

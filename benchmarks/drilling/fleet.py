@@ -39,7 +39,7 @@ class Fleet:
         self._store = Store(url)
         stack.callback(self._store.close)
         self.home.env |= {
-            "COVEY_AGENTS": "driller,teller,clerk",
+            "COVEY_AGENTS": "driller,teller,clerk,cashier",
             "COVEY_DATABASE_URL": self._proxy.reroute(url) if self._proxy else url,
             "COVEY_BROKER_URL": self._redis.url,
             "DRILL_LEDGER": str(self.ledger.path),

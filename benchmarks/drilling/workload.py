@@ -22,6 +22,7 @@ KINDS = (
     Kind("child-thinks", "driller", pays=False),
     Kind("pays", "teller"),
     Kind("child-pays", "driller"),
+    Kind("graph-pays", "cashier"),
     Kind("pays-much", "teller", waits_for_a_person=True),
     # These fail after their payment, and are retried.
     Kind("fails", "teller"),

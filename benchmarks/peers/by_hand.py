@@ -15,15 +15,9 @@ api = FastAPI()
 building = threading.Lock()
 
 
-def look_up(key: str) -> str:
-    """Look a key up."""
-    return f"value of {key}"
-
-
 @cache
 def agent():
-    from langchain.agents import create_agent
-    from langchain_openai import ChatOpenAI
+    from lookup_graph import build
 
     checkpointer = None
     if url := os.environ.get("CHECKPOINTS"):
@@ -33,8 +27,7 @@ def agent():
 
         options = {"autocommit": True, "row_factory": dict_row}
         checkpointer = PostgresSaver(ConnectionPool(url, max_size=10, kwargs=options, open=True))
-    model = ChatOpenAI(model="scripted")
-    return create_agent(model, [look_up], system_prompt="Look the key up.", checkpointer=checkpointer)
+    return build(checkpointer)
 
 
 @celery.task(bind=True, name="answer")

@@ -20,6 +20,7 @@ from tests.servers import Postgres, Redis, free_port, wait_until
 
 PEERS = Path(__file__).parents[1] / "peers"
 AGENTS = Path(__file__).with_name("agents")
+GRAPH_AGENTS = Path(__file__).with_name("graph_agents")
 
 
 class System:

@@ -1,0 +1,3 @@
+name: cashier
+description: Pays as its model says, in a LangGraph graph.
+graph: ./cashier.py:graph
