@@ -92,6 +92,7 @@ def _names(definition: Definition) -> dict[str, Any]:
     try:
         return user_code.contents(reference, folders)
     except SetupError as error:
+        _import_folders.cache_clear()  # The fix may be a variable or a dependency.
         raise SetupError(f"Cannot load {_shown(reference)}: {error}") from error
 
 
@@ -99,7 +100,7 @@ def _names(definition: Definition) -> dict[str, Any]:
 def _import_folders(source: str, graph: str) -> tuple[Path, ...]:
     """Where the graph's imports are found. The first call also exports the variables that its code will read."""
     folder = Path(source).parent.resolve()
-    for name, value in (read_dotenv() | langgraph_json.variables(folder)).items():
+    for name, value in (langgraph_json.variables(folder) | read_dotenv()).items():
         if not name.startswith("COVEY_"):
             os.environ.setdefault(name, value)
     package = user_code.top_package(Path(graph.rpartition("#")[0])) if "#" in graph else None

@@ -38,10 +38,10 @@ async def list_specialists(service: ServiceDep, caller: CallerDep) -> Specialist
         if caller.may_use(name):
             serving = [worker for worker in workers if agent.queue in worker.queues]
             warnings = [warning for worker in serving for warning in worker.warnings.get(name, ())]
-            model = choose_model(None, agent, service.settings)
+            model = None if agent.graph else choose_model(None, agent, service.settings)
             specialist = Specialist(
                 **agent.model_dump(include={"name", "description", "queue", "tools", "examples", "columns", "role"}),
-                engine=choose_engine(None, model),
+                engine=choose_engine("model" if agent.graph else None, model),
                 model=model,
                 workers=[worker.name for worker in serving],
                 warnings=list(dict.fromkeys(warnings)),
