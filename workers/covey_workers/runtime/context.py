@@ -32,8 +32,8 @@ from covey_store.knowledge import attachments, memories
 from covey_store.tasks import effects, queries, threads
 from covey_workers.models.calls import ModelCall
 from covey_workers.runtime import children, inputs, services
-from covey_workers.runtime.hosting import TaskHost
 from covey_workers.runtime.checkpoints import TaskCheckpoints
+from covey_workers.runtime.hosting import TaskHost
 from covey_workers.runtime.journal import Entry
 from covey_workers.runtime.lease import Abandoned, HandedOff
 from covey_workers.runtime.limits import CallLimits

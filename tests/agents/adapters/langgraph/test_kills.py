@@ -71,7 +71,7 @@ def test_each_graph_outlives_kill_9_at_each_model_call_and_repeats_no_finished_c
             task = client.wait(ids[tag], 60)
             assert task.result, task.error
             assert task.result.text == ANSWERS[name].format(tag)
-            types = [event.type for event in client.events(task.id)]
+            types = [event.type for event in client.trace(task.id)]
             finished = list(takewhile(lambda type: type != "lease_expired", types)).count("model_call")
             assert script.after[tag] == MODEL_CALLS[name] - finished
             assert types.count("model_call") == MODEL_CALLS[name]
