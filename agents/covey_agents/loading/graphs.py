@@ -109,9 +109,10 @@ def _locate(written: str, folder: Path) -> tuple[Path | str, str]:
     if "/" in module or module.endswith((".py", ".js", ".ts")):
         return (folder / module).resolve(), name
     for root in [folder, *langgraph_json.import_folders(folder)]:
-        file = root / f"{module.replace('.', '/')}.py"
-        if file.is_file():
-            return file.resolve(), name
+        stem = root.joinpath(*module.split("."))
+        for file in (stem.with_suffix(".py"), stem / "__init__.py"):
+            if module and file.is_file():
+                return file.resolve(), name
     return module, name
 
 

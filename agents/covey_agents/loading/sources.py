@@ -88,8 +88,13 @@ def stamp(settings: Settings) -> object:
 
 def _walk(place: Path) -> Iterator[tuple[Path, list[str]]]:
     for folder, folders, names in os.walk(place, followlinks=True):
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "_")) and name != "node_modules")
+        folders[:] = sorted(name for name in folders if not _is_skipped(Path(folder, name)))
         yield Path(folder), sorted(name for name in names if not name.startswith("."))
+
+
+def _is_skipped(folder: Path) -> bool:
+    """Hidden folders, and those of installed packages."""
+    return folder.name.startswith((".", "_")) or folder.name == "node_modules" or os.path.exists(folder / "pyvenv.cfg")
 
 
 def read_text(path: Path) -> str:

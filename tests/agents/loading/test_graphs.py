@@ -85,6 +85,7 @@ def test_a_graphs_file_offers_no_agent_or_tool_and_a_class_may_still_keep_a_grap
         ("./flow.ts:graph", "", "only graphs in Python"),
         ("./flow.py:agent", "", "nothing named agent. Its graphs are: builder, graph."),
         ("./flow.py:WORD", "", "WORD is a str, which is no LangGraph graph"),
+        ("./flow.py:MessagesState", "", "which is no LangGraph graph"),
         ("./flow.py:wrong", "", "wrong returned a str"),
         ("./flow.py:broken", "", "Cannot build broken: ZeroDivisionError"),
         ("./flow.py:saying", "", "needs the argument word"),
@@ -131,6 +132,8 @@ def test_a_langgraph_project_loads_as_it_is(write_agent, run_task, folder):
         "src/speech/variables.py": "import os\nSPOKEN = os.environ['SPOKEN']",
         "tests/test_flow.py": "raise SystemExit",
         "package.json": '{"name": "front", "description": "A front end."}',
+        "venv/pyvenv.cfg": "",
+        "venv/lib/module.py": "import covey_missing",
         "compose.yaml": "services: {}",
         "careful.yaml": agent("careful", "src/speech/flow.py:make", "approvals: [refund]"),
     }

@@ -81,9 +81,17 @@ def _find(definition: Definition) -> tuple[str, Any]:
         fix = f" Its graphs are: {', '.join(graphs)}." if graphs else suggestion(name, names)
         raise SetupError(f"{_shown(reference)} has nothing named {name}.{fix}")
     found = names[name]
-    if not (isinstance(found, Pregel | StateGraph) or callable(found)):
+    if not (isinstance(found, Pregel | StateGraph) or _is_function(found)):
         raise _no_graph(f"{name} is", found)
     return name, found
+
+
+def _is_function(value: Any) -> bool:
+    try:
+        inspect.signature(value)
+    except (TypeError, ValueError):
+        return False
+    return not isinstance(value, type)
 
 
 def _names(definition: Definition) -> dict[str, Any]:

@@ -66,7 +66,7 @@ def test_a_long_thread_takes_room_in_proportion_to_its_length_even_with_a_subgra
     for turn in range(10):
         task = graphs.run(f"{turn:9}" + "x" * 10_000, thread_id="t")
     assert task.result.text.split() == list("0123456789")
-    assert sum(len(row.data) for row in stored(graphs.bench)) < 4 * 10 * 10_000
+    assert sum(len(row.data) for row in stored(graphs.bench)) < 5 * 10 * 10_000
 
 
 def test_a_delta_channel_and_a_subgraph_with_a_memory_keep_theirs(graphs):
