@@ -23,7 +23,7 @@ class Host(Protocol):
         """
 
     def model(self, request: ModelRequest, send: Send) -> ModelReply:
-        """Journal a call that `send` makes, within the rate limits, budgets and stated limits. `request` describes it."""
+        """Journal a call that `send` makes, within rate limits, budgets and stated limits. `request` describes it."""
 
     def tool(self, tool: Tool, arguments: dict[str, Any]) -> Any:
         """Journal a tool call, under the agent's `tools` and `approvals`. The tool may raise `Suspended`."""

@@ -244,7 +244,7 @@ class ModelCall(_LimitedCall):
 
 @dataclass
 class HostedModelCall(_LimitedCall):
-    """A call that another framework's model makes. It keeps its own cap, unless a budget or a stated limit needs one."""
+    """A call that another framework's model makes. It keeps its own cap, but for a budget or a stated limit."""
 
     send: Send
 

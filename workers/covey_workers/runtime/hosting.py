@@ -38,7 +38,9 @@ class TaskHost:
         self.limits.count(EventType.MODEL_CALL, request.messages)
         call = HostedModelCall(self.run, request, send, streamed=request.is_answer)
         body = events.ModelCall(model=request.model or "")
-        reply = ModelReply.model_validate(self.run.journal.step(EventType.MODEL_CALL, body, request.messages, call.make))
+        reply = ModelReply.model_validate(
+            self.run.journal.step(EventType.MODEL_CALL, body, request.messages, call.make)
+        )
         self.run.warnings.extend(reply.warnings)
         return reply
 

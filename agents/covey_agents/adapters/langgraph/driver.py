@@ -10,9 +10,9 @@ from pydantic_core import to_jsonable_python
 
 from covey_agents.adapters.langgraph import interception, state
 from covey_agents.adapters.langgraph.invocation import Invocation
-from covey_agents.adapters.langgraph.loading import load_graph
+from covey_agents.adapters.langgraph.loading import Graph, load_graph
 from covey_agents.adapters.langgraph.saver import TASK_KEY, saver_for
-from covey_agents.adapters.langgraph.shape import Graph, Shape, may_lead_to, shape_of
+from covey_agents.adapters.langgraph.shape import Shape, may_lead_to, shape_of
 from covey_agents.definition import Definition
 from covey_core.context import RunContext
 from covey_core.errors import TaskFailure

@@ -18,7 +18,8 @@ from langchain_core.runnables import RunnableConfig, ensure_config
 from langgraph.runtime import get_runtime
 
 from covey_agents.adapters.host import host_of
-from covey_agents.adapters.langgraph.shape import Graph, Shape
+from covey_agents.adapters.langgraph.loading import Graph
+from covey_agents.adapters.langgraph.shape import Shape
 from covey_agents.definition import Definition
 from covey_core.context import RunContext
 from covey_core.errors import CoveyError, Interrupt
@@ -71,8 +72,8 @@ class Invocation(BaseCallbackHandler):
         """The place of each task, by its namespace."""
         self._open_chains: dict[UUID, str] = {}
         self._counts: Counter[tuple[Call | None, str, str, int]] = Counter()
-        self._interrupts: dict[str, Interrupt] = {}
-        """What has stopped calls, by their place."""
+        self._interrupts: list[tuple[Call | None, str, Interrupt]] = []
+        """What has stopped calls, each after the tool around the call and its place."""
         self._under_way: list[bool] = []
         """For each call that is under way, whether it is unsafe to repeat."""
         self._has_ended = False
@@ -120,7 +121,7 @@ class Invocation(BaseCallbackHandler):
             with self.host.call(call.place, f"{call.name}-{call.attempt}"):
                 yield
         except Interrupt as interrupt:
-            self._interrupts.setdefault(call.place, interrupt)
+            self._interrupts.append((enclosing_tool.get(), call.place, interrupt))
             raise
         finally:
             with self._changed:
@@ -145,20 +146,25 @@ class Invocation(BaseCallbackHandler):
         if not metadata or not namespace:
             return
         if namespace not in self._places:
-            self.ctx.remaining()
-            for interrupt in self._interrupts.copy().values():
-                if enclosing_tool.get() is None:  # A tool that has begun must not be cut off by its neighbour's wait.
-                    raise interrupt
+            try:
+                self.ctx.remaining()
+                self._raise_interrupt_under("")
+            except Interrupt as interrupt:
+                # LangGraph takes the one that it gave to a handler as handled. The run still ends with that one.
+                raise Interrupt from interrupt
             self._places[namespace] = self._place_of(namespace, metadata)
         self._open_chains[run_id] = self._places[namespace]
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **_: Any) -> None:
         """Raise again an interrupt that a node swallowed, so that what it made of that enters no checkpoint."""
         place = self._open_chains.pop(run_id, None)
-        if place is None or enclosing_tool.get():
-            return
-        for stopped, interrupt in self._interrupts.copy().items():
-            if stopped.startswith(place):
+        if place is not None:
+            self._raise_interrupt_under(place)
+
+    def _raise_interrupt_under(self, place: str) -> None:
+        """Only those within the same tool count: a tool that has begun must not be cut off by its neighbour's wait."""
+        for tool, stopped, interrupt in self._interrupts:
+            if tool == enclosing_tool.get() and stopped.startswith(place):
                 raise interrupt
 
     def _place_of(self, namespace: str, metadata: dict[str, Any]) -> str:

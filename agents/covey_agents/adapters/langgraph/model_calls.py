@@ -282,7 +282,9 @@ def _message(message: BaseMessage) -> Message:
         role=_ROLES.get(message.type, "user"),  # type: ignore[arg-type]
         content=str(message.text),
         images=[hashlib.sha256(json.dumps(as_json(block | {"id": None})).encode()).hexdigest() for block in media],
-        tool_calls=[ToolCall(id=call["id"] or "", name=call["name"], arguments=as_json(call["args"])) for call in calls],
+        tool_calls=[
+            ToolCall(id=call["id"] or "", name=call["name"], arguments=as_json(call["args"])) for call in calls
+        ],
     )
 
 
@@ -297,7 +299,9 @@ def _read(request: ModelRequest, replies: list[BaseMessage]) -> ModelReply:
         input_tokens = likely_tokens(*request.messages, json.dumps(request.tools))
         output_tokens = likely_tokens(*map(_message, replies))
     details = [usage.get("input_token_details") or {} for usage in usages]
-    cache_read, cache_written = (sum(each.get(key) or 0 for each in details) for key in ("cache_read", "cache_creation"))
+    cache_read, cache_written = (
+        sum(each.get(key) or 0 for each in details) for key in ("cache_read", "cache_creation")
+    )
     return ModelReply(
         message=message,
         model=model,

@@ -12,7 +12,7 @@ from langgraph.pregel import Pregel
 from pydantic import BaseModel
 from typing_extensions import is_typeddict
 
-Graph = Pregel[Any, Any, Any, Any]
+from covey_agents.adapters.langgraph.loading import Graph
 
 MESSAGES = "messages"
 

@@ -8,7 +8,8 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_jsonable_python
 
-from covey_agents.adapters.langgraph.shape import MESSAGES, Graph, Shape, fields_of
+from covey_agents.adapters.langgraph.loading import Graph
+from covey_agents.adapters.langgraph.shape import MESSAGES, Shape, fields_of
 from covey_agents.models.conversation import photo_parts, to_langchain
 from covey_agents.prompt import question_of, revision_of
 from covey_core.context import RunContext

@@ -32,7 +32,9 @@ def unpack(packed: str | None, source: str) -> Any:
     """The value that `source` gave on an earlier run."""
     if packed is None:
         fix = "Have it return messages, plain data, dataclasses or Pydantic models."
-        raise TaskFailure(f"What {source} returned could not be saved, so it cannot be replayed. {fix}", code="agent_error")
+        raise TaskFailure(
+            f"What {source} returned could not be saved, so it cannot be replayed. {fix}", code="agent_error"
+        )
     return _serializer.loads_typed(("msgpack", zlib.decompress(base64.b64decode(packed))))[0]
 
 
@@ -76,7 +78,7 @@ def exception_of(stored: CoveyError, original: Exception | None, mask: Callable[
 
 
 def _rebuild(kind: Any, raised: dict[str, Any]) -> Exception:
-    """An exception of this class with the stored text. Its constructor may want what was not stored, and is left out."""
+    """An exception of this class with the stored text. Its own constructor may want more, and is skipped."""
     if not issubclass(kind, Exception):
         raise TypeError(f"{kind} is no exception.")
     for arguments in (raised["arguments"], [raised["text"]]):
