@@ -54,7 +54,8 @@ def run_loop(
         prompt.current.append(reply.message)
         for call, outcome in zip(calls, outcomes, strict=True):
             shown = shortened(outcome.text, limits.tool_result_bytes)
-            prompt.current.append(Message(role="tool", tool_call_id=call.id, content=shown, images=images_in(text)))
+            images = images_in(outcome.text)
+            prompt.current.append(Message(role="tool", tool_call_id=call.id, content=shown, images=images))
             if outcome.use is not None:
                 uses.append(outcome.use)
         # Beside a call whose result the model has yet to read, a direct answer would be only part of one.

@@ -70,6 +70,12 @@ class Injection:
                 raise self._missing(argument)
         return filled
 
+    def from_private(self, private: Mapping[str, Any]) -> dict[str, Any]:
+        """The injected arguments that `private` has, of those that neither LangChain nor LangGraph fills itself."""
+        theirs = (InjectedToolCallId, *map(_langgraph, ("ToolRuntime", "InjectedState", "InjectedStore")))
+        plain = [each for each in self._arguments if not any(_is(each.marker, kind) for kind in theirs)]
+        return {each.key: private[name] for each in plain for name in (each.key, each.name) if name in private}
+
     def _value(self, argument: _Argument, origin: Origin, config: RunnableConfig) -> Any:
         private, marker = origin.ctx.private, argument.marker
         if _is(marker, InjectedToolCallId):
@@ -81,7 +87,7 @@ class Injection:
         if _is(marker, _langgraph("InjectedState")):
             field = getattr(marker, "field", None)
             return {**_state(origin), **private}.get(field, _ABSENT) if field else _state(origin)
-        return private.get(argument.name, private.get(argument.key, _ABSENT))
+        return self.from_private(private).get(argument.key, _ABSENT)
 
     def _missing(self, argument: _Argument) -> ToolError:
         if _is(argument.marker, _langgraph("InjectedStore")):
