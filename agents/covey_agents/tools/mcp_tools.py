@@ -54,6 +54,8 @@ class McpTools:
         return [message for _, message in self._unlisted(self._gates, "approvals", listings)]
 
     def _targets(self, names: Collection[str]) -> dict[str, Target]:
+        if self._definition.graph:  # Its file names the graph's own tools.
+            return {}
         targets = {name: target_of(name) for name in names if name not in self._local}
         return {name: target for name, target in targets.items() if target}
 
