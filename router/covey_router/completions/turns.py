@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from covey_core.api.inputs import Answer
+from covey_core.api.submissions import TaskOptions
 from covey_core.errors import BadRequest
 from covey_core.questions import as_text, prompt
 from covey_core.tasks import Request, Task
@@ -17,7 +18,7 @@ from covey_router.service import Service
 from covey_router.tasks import answers
 from covey_router.tasks import service as tasks
 from covey_router.tasks.intake import TaskSubmission
-from covey_store.tasks import queries, questions
+from covey_store.tasks import private, queries, questions
 from covey_store.tasks.inputs import InputRequest
 
 _TURNS_BACK = 200
@@ -76,17 +77,23 @@ def _find_by_history(connection: Connection, owner: str, submission: TaskSubmiss
     request = submission.request
     said = _said_by_user(request)[:-1]
     last_reply = next(message.content for message in reversed(request.messages) if message.role == "assistant")
-    user = (submission.options.metadata or {}).get("user")
     matches = []
     for question in questions.open_after(connection, owner, said[-_TURNS_BACK:]):
         if not _ends_with_question(last_reply, question):
             continue
         first = queries.get_request(connection, question.root_id)
         opening = _said_by_user(first)
-        is_same_user = queries.get_task(connection, owner, question.root_id).metadata.get("user") == user
-        if is_same_user and said[: len(opening)] == opening:
+        if said[: len(opening)] == opening and _is_same_person(connection, question, submission.options):
             matches.append((first.context == request.context, question))
     return max(reversed(matches), key=lambda match: match[0])[1] if matches else None
+
+
+def _is_same_person(connection: Connection, question: InputRequest, options: TaskOptions) -> bool:
+    """The people behind one key are told apart by `user`, and by their `private` values."""
+    task = queries.get_task(connection, question.owner, question.root_id)
+    if task.metadata.get("user") != (options.metadata or {}).get("user"):
+        return False
+    return (private.of_task(connection, task.id) or {}) == (options.private or {})
 
 
 def _said_by_user(request: Request) -> list[str]:

@@ -88,6 +88,7 @@ class Chat:
     def __init__(self, fleet, model, *, stream=False, threaded=False, **options):
         self._create = OpenAI(base_url=f"{fleet.url}/v1", api_key="none").chat.completions.create
         self._body = {"context": options.pop("context", None), "thread_id": uuid.uuid4().hex if threaded else None}
+        self._body["private"] = options.pop("private", None)
         self._options = {"model": model, "stream": stream, "extra_body": self._body, **options}
         self.messages = []
 
@@ -126,14 +127,14 @@ def test_a_streamed_turn_repeats_no_text_of_the_turn_before(fleet):
 
 
 def test_chats_that_are_asked_the_same_do_not_get_each_others_answers(fleet):
-    openings = [("Fly.", "ann"), ("Sail.", "ann"), ("Fly.", "bob")]
-    chats = [Chat(fleet, "quizzer", user=user) for _, user in openings]
-    for chat, (text, _) in zip(chats, openings, strict=True):
+    people = [{"user": "ann"}, {"user": "ann"}, {"user": "bob"}, {"user": "ann", "private": {"token": "another"}}]
+    chats = [Chat(fleet, "quizzer", **person) for person in people]
+    for chat, text in zip(chats, ["Fly.", "Sail.", "Fly.", "Fly."], strict=True):
         chat.send(text)
-    tasks = list(reversed(fleet.http.get("/v1/tasks?limit=3").json()["tasks"]))
+    tasks = list(reversed(fleet.http.get("/v1/tasks?limit=4").json()["tasks"]))
     for number, chat in enumerate(chats):
         chat.send(f"City {number}")
-    assert [fleet.client.get(task["id"]).result.data for task in tasks] == [["City 0"], ["City 1"], ["City 2"]]
+    assert [fleet.client.get(task["id"]).result.data for task in tasks] == [[f"City {number}"] for number in range(4)]
 
 
 def test_a_repeated_chat_request_answers_nothing_further(fleet):

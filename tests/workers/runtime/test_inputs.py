@@ -67,6 +67,13 @@ class Asker(covey.Agent):
     def paying(self, ctx):
         return ctx.parallel([self.plain, lambda ctx: ctx.tool("pay", amount=5)])
 
+class Awaiter(covey.Agent):
+    purpose = "Awaits its context."
+    tools = [pay]
+    async def respond(self, ctx):
+        await ctx.tool("pay", amount=await ctx.ask_user("How much?"))
+        return covey.Result(text="Done.", data=ctx.approved.arguments)
+
 class Sleeper(covey.Agent):
     purpose = "Sleeps."
     def respond(self, ctx):
@@ -201,6 +208,17 @@ def test_both_kinds_of_wait_are_announced_once_however_often_the_task_parks(benc
     answer(bench, task_id, "this")
     details = [each.details for each in bench.store.read(webhooks.latest, "local", 10)]
     assert sorted(details, key=lambda each: each["reason"]) == expected
+
+
+def test_async_code_awaits_an_answer_and_reads_an_edit(bench, write_agent):
+    write_agent("agents.py", AGENTS)
+    task_id = bench.submit("awaiter", "Pay.")
+    bench.drain()
+    answer(bench, task_id, 9)
+    [approval] = bench.store.read(approvals.pending)
+    assert approval.arguments == {"amount": 9}
+    bench.store.write(approvals.decide, approval.id, True, "ann", None, {"amount": 7})
+    assert bench.finish(task_id)[0].result.data == {"amount": 7}
 
 
 def test_a_cancelled_task_takes_no_answer(bench, start):
