@@ -84,7 +84,7 @@ def test_an_interactive_task_overtakes_those_of_a_batch_in_a_worker_that_never_f
     priorities = ["batch", "batch", "batch", "interactive"]
     ids = [client.submit("Kea", specialist="taxonomy", priority=each).id for each in priorities]
     with redis.Redis.from_url(broker.url) as lists:
-        wait_until(lambda: sum(map(lists.llen, lists.keys("taxonomy*"))) == len(ids))
+        wait_until(lambda: len(lists.keys("taxonomy*")) == 2)  # The rest of a backlog waits in SQL.
     worker = home.spawn("worker")
     started = {task_id: client.wait(task_id, 60).started_at for task_id in ids}
     assert sorted(ids, key=started.get) == [ids[-1], *ids[:-1]]
