@@ -68,7 +68,8 @@ def check_claims(text: str, question: str, birds: Sequence[Species], evidence: s
         raise UnsupportedAnswer(f'What it said with "{said[0]}" cannot be checked against the findings.')
     _check_names(text, question, birds, shown)
     for clause, subjects in _clauses(text, birds):
-        _check_categories(clause, subjects or (birds if _OF_ALL.search(clause) else ()), shown)
+        is_of_all = bool(_OF_ALL.search(clause)) or prose.numbers(clause) == {len(birds)}
+        _check_categories(clause, subjects or (birds if is_of_all else ()), shown)
         _check_taxa(clause, subjects)
         _check_is_alone(clause, subjects)
     known_numbers = prose.numbers(f"{shown} {_EDITION}")
@@ -81,6 +82,17 @@ def check_claims(text: str, question: str, birds: Sequence[Species], evidence: s
     opinion = check_bird_facts(Case(question=question, answer=text))
     if opinion.vote == "reject":
         raise UnsupportedAnswer(f"It contradicted the checklist: {opinion.feedback.partition(' is wrong: ')[2]}")
+
+
+def check_identity(text: str, question: str, labels: Collection[str]) -> None:
+    """Check that `text` agrees to no bird of the question's but the `labels`, which the classifier gave."""
+    if re.match(r"\W*yes\b", text, re.IGNORECASE) and not any(mentions(question, label) for label in labels):
+        raise UnsupportedAnswer("It answered yes to something that the classifier did not say.")
+    for match in get_checklist().find_in(question):
+        if any(mentions(label, match.text) for label in labels):
+            continue
+        if any(mentions(each, match.text) and not prose.is_negated(each) for each in prose.sentences(text)):
+            raise UnsupportedAnswer(f"It took the bird for the request's {match.text}, and the classifier did not.")
 
 
 def warn_of_additions(text: str, shown: str) -> list[str]:

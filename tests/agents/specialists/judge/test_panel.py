@@ -247,6 +247,14 @@ def test_the_accuracy_judge_cannot_veto_what_the_sources_state_but_can_veto_the_
     assert (unsourced.data["verdict"], unsourced.data["judges"][0]["sentences"]) == ("rejected", ["made of cheese"])
 
 
+def test_nor_can_the_grounding_judges_model(judge, scripted):
+    scripted.script(objection("opened in 1890"))
+    sources = ["The iron bridge opened in 1890."]
+    result = judge(answer="The bridge opened in 1890.", sources=sources, judges=["grounding"])
+    assert votes(result) == {"grounding": "approve"}
+    assert "what the sources state" in result.warnings[0]
+
+
 def test_without_typed_calls_a_judge_is_asked_as_before(judge, scripted, write_agent):
     write_agent("judge", code="builtin:judge")
     scripted.script(ballot("reject"))

@@ -53,11 +53,12 @@ class ImageAgent(Agent):
 
     def verify(self, ctx: RunContext, text: str, direct: Result, uses: list[ToolUse]) -> Result:
         """The text must name each photo's first candidate with its caution, and claim nothing else about a bird."""
-        from covey_agents.specialists.birds.claims import check_claims, warn_of_additions
+        from covey_agents.specialists.birds.claims import check_claims, check_identity, warn_of_additions
 
         findings = direct.data["photos"]
         if not all("error" not in finding and _is_reported(finding, text) for finding in findings):
             raise UnsupportedAnswer("It did not give each photo's first candidate, with the classifier's caution.")
+        check_identity(text, ctx.request.text, [each["label"] for one in findings for each in one["candidates"][:1]])
         records = [candidate for finding in findings for candidate in finding["candidates"]]
         looked_up = [use.result for use in uses if use.name == "get_bird_info"]
         records += [record for found in looked_up for record in found["species"]]

@@ -4,5 +4,6 @@ rubric: |
   them is unsupported: reject, and quote each such sentence in full under "sentences".
 check: grounding
 needs_sources: true
+trusts_sources: true
 verifies: true
 veto: true

@@ -187,6 +187,19 @@ def test_a_model_that_names_a_bird_of_its_own_gives_way(ask, scripted):
     assert "Dodo" not in result.text
 
 
+@pytest.mark.parametrize(
+    ("reply", "engine"),
+    [
+        ("Yes. It is most likely a Northern Cardinal.", "direct"),
+        ("It is a Summer Tanager. The classifier says Northern Cardinal.", "direct"),
+        ("It is not a Summer Tanager. It is most likely a Northern Cardinal.", "model"),
+    ],
+)
+def test_a_model_may_not_agree_to_the_users_guess(ask, scripted, reply, engine):
+    scripted.script(reply)
+    assert ask("red", text="Is this a Summer Tanager?").engine == engine
+
+
 def test_a_model_that_drops_the_caution_is_followed_by_it(ask, scripted, default_is_missing):
     scripted.script(classifying_then("A Bald Eagle."))
     assert "This bird resembles the Bald Eagle" in ask("red").text

@@ -55,6 +55,7 @@ WRONG = [
     (SHARED, "The Kea is in Corvidae, and the Northern Raven is in Strigopidae."),
     (COUNT, "There are 6 species of kiwi."),
     (COUNT, "There are 5 species of kiwi. None is threatened."),
+    (COUNT, "There are five species of kiwi that have a Vulnerable status."),
     (COUNT, "There are fewer than 5 species of kiwi."),
     ("Tell me about the Kea", "The Kea is in Strigopidae. It is not at risk."),
     ("Tell me about the Kea", "The Kea is in Strigopidae, and is its only member."),
