@@ -189,7 +189,9 @@ def private_option(given: str | None) -> dict[str, Any]:
     try:
         text = Path(given[1:]).expanduser().read_text("utf-8-sig") if given.startswith("@") else given
     except (OSError, UnicodeError) as error:
-        raise BadRequest(f"--private: cannot read {given[1:]}: {getattr(error, 'strerror', 'it is not UTF-8')}.") from None
+        raise BadRequest(
+            f"--private: cannot read {given[1:]}: {getattr(error, 'strerror', 'it is not UTF-8')}."
+        ) from None
     return {"private": json_object(text, "--private")}
 
 

@@ -158,7 +158,9 @@ def _as_langchain(message: Message) -> BaseMessage:
     if message.role == "tool":
         fields["tool_call_id"] = message.tool_call_id or ""
     if message.tool_calls:
-        fields["tool_calls"] = [{"id": each.id, "name": each.name, "args": each.arguments} for each in message.tool_calls]
+        fields["tool_calls"] = [
+            {"id": each.id, "name": each.name, "args": each.arguments} for each in message.tool_calls
+        ]
     return convert_to_messages([fields])[0]
 
 

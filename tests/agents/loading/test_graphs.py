@@ -150,7 +150,12 @@ def test_a_langgraph_project_loads_as_it_is(write_agent, run_task, folder):
 
 @pytest.mark.parametrize(
     ("text", "said"),
-    [("{", "not valid JSON"), ("[]", "must be an object"), ("{}", "no graph"), ('{"graphs": {"a": 1}}', "needs a path")],
+    [
+        ("{", "not valid JSON"),
+        ("[]", "must be an object"),
+        ("{}", "no graph"),
+        ('{"graphs": {"a": 1}}', "needs a path"),
+    ],
 )
 def test_a_broken_langgraph_json_is_explained(write_agent, text, said):
     write_agent("langgraph.json", text)

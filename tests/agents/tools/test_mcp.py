@@ -220,7 +220,9 @@ def test_odd_schemas_and_names_that_look_alike_spoil_no_tool(shed, use, scripted
 def test_alternatives_and_references_at_the_top_of_a_schema_are_merged():
     by_id = {"properties": {"kind": {"const": "id"}, "ids": {"type": "array"}}, "required": ["kind", "ids"]}
     by_url = {"properties": {"kind": {"const": "url"}, "url": TEXT}, "required": ["kind", "url"]}
-    merged = as_parameters({"allOf": [{"$ref": "#"}], "oneOf": [{"$ref": "#/$defs/Id"}, by_url], "$defs": {"Id": by_id}})
+    merged = as_parameters(
+        {"allOf": [{"$ref": "#"}], "oneOf": [{"$ref": "#/$defs/Id"}, by_url], "$defs": {"Id": by_id}}
+    )
     assert merged.keys() == {"type", "properties", "required", "description", "$defs"}
     assert merged["required"] == ["kind"]
     assert merged["properties"]["kind"] == {"anyOf": [{"const": "id"}, {"const": "url"}]}

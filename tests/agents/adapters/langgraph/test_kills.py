@@ -47,7 +47,9 @@ class Script:
 def test_each_graph_outlives_kill_9_at_each_model_call_and_repeats_no_finished_call(write_agent, tmp_path):
     folder = Path(graphs.__path__[0])
     for name in MODEL_CALLS:
-        agents = write_agent(f"{name}.yaml", f"name: {name}\ndescription: {name}\ngraph: {folder}/{name}.py:graph").parent
+        agents = write_agent(
+            f"{name}.yaml", f"name: {name}\ndescription: {name}\ngraph: {folder}/{name}.py:graph"
+        ).parent
     script, ledger = Script(), tmp_path / "ledger"
     settings = dict(COVEY_AGENTS_DIR=agents, COVEY_AGENTS=",".join(MODEL_CALLS), COVEY_LEASE_SECONDS=2, COVEY_SLOTS=20)
     with (

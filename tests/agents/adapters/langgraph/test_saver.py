@@ -29,7 +29,8 @@ def stored(bench):
 
 @pytest.mark.parametrize("kind", ["def", "async def"])
 def test_state_is_kept_for_each_owner_specialist_and_thread(graphs, store, write_agent, tmp_path, kind):
-    graphs.write("""
+    graphs.write(
+        """
         class State(TypedDict):
             input: str
             seen: Annotated[list, operator.add]
@@ -39,7 +40,8 @@ def test_state_is_kept_for_each_owner_specialist_and_thread(graphs, store, write
             return {"seen": [state["input"]], "answer": " ".join([*state["seen"], state["input"]])}
 
         graph = chain(add, state=State)
-    """.replace("KIND", kind))
+    """.replace("KIND", kind)
+    )
     write_agent("twin", graph=f"{tmp_path}/flow.py:graph")
     assert graphs.run("a", thread_id="t").result.text == "a"
     assert graphs.run("b", thread_id="t", owner="other").result.text == "b"
