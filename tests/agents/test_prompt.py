@@ -13,7 +13,7 @@ class Asker(covey.Agent):
 def test_an_unfilled_variable_is_a_warning_and_other_braces_are_not(write_agent, run_task, scripted):
     prompt = 'Serve {company} in {city}. Keep {"a": 1}, x{3}, {{name}} and ${HOME}.'
     write_agent("a", system_prompt=prompt, variables={"city": "Oslo"})
-    scripted.script("Hello.")
+    scripted.script("Hello.", "Hello.")
     [warning] = run_task("a", "Go.")[0].result.warnings
     assert "{company} has no value" in warning
     assert run_task("a", "Go.", context={"company": "Acme {x}"})[0].result.warnings == []

@@ -33,10 +33,10 @@ def call_with_context(
     if is_awaiting:
         return CoroutineRun(ctx, result).wait(timeout)
     # Its calls block, so on the shared loop one that waits for an async tool would deadlock.
-    return asyncio.run(_with_blocking_calls(result, timeout))
+    return asyncio.run(_with_blocking_calls(result, result.__qualname__, timeout))
 
 
-async def _with_blocking_calls(coroutine: Coroutine[Any, Any, Any], timeout: float | None) -> Any:
+async def _with_blocking_calls(coroutine: Coroutine[Any, Any, Any], name: str, timeout: float | None) -> Any:
     try:
         async with asyncio.timeout(timeout) as limit:
             return await coroutine
@@ -48,7 +48,7 @@ async def _with_blocking_calls(coroutine: Coroutine[Any, Any, Any], timeout: flo
         if not any(words in str(error) for words in _NOT_AWAITABLE):
             raise
         raise TaskFailure(
-            f"TypeError: {error}. {coroutine.__qualname__} was given a ctx that blocks, since its source awaits no "
+            f"TypeError: {error}. {name} was given a ctx that blocks, since its source awaits no "
             "call of it. To await them, annotate its parameter as `ctx: covey.AsyncContext`.",
             code="not_awaitable",
         ) from error

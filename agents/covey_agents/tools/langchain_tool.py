@@ -1,5 +1,6 @@
 """Calls a LangChain tool, and turns what it returns or raises into Covey's terms."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -36,7 +37,7 @@ class LangChainFunction:
     def __call__(self, arguments: dict[str, Any], origin: Origin | None = None) -> Any:
         theirs = self._theirs
         config = config_of(origin.ctx) if origin else RunnableConfig()
-        given: Any = self._injection.filled(arguments, origin, config)
+        given: Any = self._injection.filled(self._known(arguments), origin, config)
         # Only a whole call carries an id and gives an artifact. It also makes text of the result, so others do without.
         if origin and (self._injection.takes_call_id or theirs.response_format == "content_and_artifact"):
             given = {"type": "tool_call", "id": origin.call_id, "name": theirs.name, "args": given}
@@ -53,6 +54,15 @@ class LangChainFunction:
             return self._ainvoke(given, config, origin)
         return self._output(returned, origin)
 
+    def _known(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Without the arguments that the tool does not take. LangChain drops those only if the tool has a schema."""
+        if self._theirs.args_schema is not None:
+            return arguments
+        parameters = inspect.signature(self._theirs._run).parameters
+        if any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
+            return arguments
+        return {name: value for name, value in arguments.items() if name in parameters}
+
     async def _ainvoke(self, given: Any, config: RunnableConfig, origin: Origin | None) -> Any:
         try:
             returned = await self._raising.ainvoke(given, config)
@@ -68,7 +78,9 @@ class LangChainFunction:
         if isinstance(result, ToolMessage):
             if result.status == "error":
                 return _as_error(result.content, origin)
-            result, artifact = result.content, result.artifact if artifact is None else artifact
+            if artifact is None:
+                artifact = result.artifact
+            result = result.content
         if origin is None or (artifact is None and not self._theirs.return_direct):
             return result
         artifact = to_jsonable_python(artifact, bytes_mode="base64", fallback=repr)

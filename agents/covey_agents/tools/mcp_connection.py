@@ -2,7 +2,7 @@
 
 import asyncio
 from concurrent.futures import Future, wait
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from contextvars import ContextVar
 from typing import Any
 
@@ -47,10 +47,8 @@ class Connection:
     def is_alive(self) -> bool:
         """List the tools again, to learn whether the server still has this session. A slow server counts as alive."""
         if not self.closed:
-            try:
+            with suppress(TimedOut):
                 run_coroutine(self._probe(), _PROBE_SECONDS)
-            except TimedOut:
-                pass
         return not self.closed
 
     def call(self, tool: str, arguments: dict[str, Any], timeout: float) -> Any:

@@ -42,8 +42,10 @@ async def begin(service: Service, caller: Caller, submission: TaskSubmission, id
         _, seq = await store.aread(queries.state_and_seq, owner, answered.root_id)
         return Turn(await tasks.get(service, owner, answered.root_id), seq)
     question = await _open_question(service, owner, submission)
-    if question and not (key and await store.aread(queries.find_by_idempotency_key, owner, key)):
-        return await _answer(service, question, submission.request, key)
+    if question:
+        submitted = await store.aread(queries.find_by_idempotency_key, owner, key) if key else None
+        if submitted is None:
+            return await _answer(service, question, submission.request, key)
     return Turn(await tasks.submit(service, caller, submission, idempotency_key=idempotency_key))
 
 

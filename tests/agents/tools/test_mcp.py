@@ -127,9 +127,10 @@ def findings():
     found = []
     for finding in examine():
         if finding.part == "encoder":
-            return found
+            break
         if finding.part.startswith(("mcp", "agents")):
             found.append((finding.state, finding.message))
+    return found
 
 
 @pytest.fixture

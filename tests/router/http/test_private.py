@@ -108,4 +108,4 @@ def test_a_tools_own_celery_task_goes_to_its_own_app_and_broker(shop):
     assert shop.client.ask("mail", specialist="mirror").result.text == "Queued."
     with redis.Redis.from_url(shop.their_broker) as theirs:
         assert [json.loads(each)["headers"]["task"] for each in theirs.lrange("shop", 0, -1)] == ["shop.mail"]
-        assert [key for key in theirs.keys() if b"shop" not in key] == []
+        assert [key for key in theirs.scan_iter() if b"shop" not in key] == []

@@ -9,6 +9,7 @@ from covey.testing import refuse
 from covey_core.events import BODIES, EventType, describe
 from covey_core.tasks import Review
 from covey_store.tasks import approvals, lifecycle, queries
+from covey_workers.runtime.resources import ParkedResources
 
 AGENTS = """
 from contextlib import suppress
@@ -42,6 +43,14 @@ class Busy(covey.Agent):
         ctx.wait(0.01, "It sleeps.")
         ctx.step("check", lambda: Path("healthy").read_text())
         ctx.handoff("chat", "Enough.")
+
+class Starter(covey.Agent):
+    purpose = "Starts a process, and waits for a person."
+    tools = [launch, "background_terminal"]
+    approvals = {"background_terminal": False}
+    def respond(self, ctx):
+        ctx.tool("background_terminal", command="sleep 1", wait_ms=0)
+        return ctx.tool("launch", text="Go.")
 """
 
 
@@ -53,7 +62,17 @@ def model(body):
     return "Hello."
 
 
-def test_every_type_of_event_has_its_declared_body_and_is_described(bench, scripted, write_agent, tmp_path):
+def lose_a_process(bench):
+    task_id = bench.submit("starter", "Go.")
+    bench.drain()
+    bench.worker.parked_resources = ParkedResources("bench", bench.store)
+    [approval] = bench.store.read(approvals.pending)
+    bench.store.write(approvals.decide, approval.id, True, "local", None)
+    bench.finish(task_id)
+
+
+def test_every_type_of_event_has_its_declared_body_and_is_described(bench, scripted, write_agent, configure, tmp_path):
+    configure(COVEY_WORKSPACE=tmp_path)
     write_agent("agents.py", AGENTS)
     write_agent("thrifty", cache={"ttl": 60})
     write_agent("doomed", model="openai:broken")
@@ -75,6 +94,7 @@ def test_every_type_of_event_has_its_declared_body_and_is_described(bench, scrip
     store.write(lifecycle.retry, task_id)
     bench.finish(task_id)
     bench.run("doomed", "Hello")
+    lose_a_process(bench)
     bench.run("chat", "Write it.", review=Review())
 
     tasks = store.read(queries.list_tasks, "local", limit=200).tasks

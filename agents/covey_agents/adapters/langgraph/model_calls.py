@@ -98,7 +98,7 @@ class _ModelCall:
                 invocation.streaming.release()
         if self._result is not None:
             return self._result
-        [block] = reply.message.provider_blocks or ()
+        [block] = reply.message.provider_blocks or []
         return self._restore(stored.unpack(block["packed"], reply.model))
 
     def _prompt(self) -> list[BaseMessage]:
