@@ -5,12 +5,13 @@ Each prompt starts with what it asks for: Plan, Draft, Polish, Criticise or Repo
 
 import operator
 import os
-from typing import Annotated, TypedDict
+from typing import Annotated
 
 from langchain.tools import tool
 from langchain_openai import ChatOpenAI
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.types import Send
+from typing_extensions import TypedDict
 
 model = ChatOpenAI(model="scripted", max_retries=0)
 

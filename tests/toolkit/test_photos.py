@@ -72,6 +72,12 @@ def test_the_limits_are_25_megabytes_and_100_megapixels():
         assert refusal.value.status == 413
 
 
+def test_a_png_whose_profile_is_damaged_is_read_without_it():
+    data = saved(red_corner(), icc_profile=b"profile").replace(b"ICC Profile", b"ICC Prof1le")
+    assert check_photo(data) == "image/png"
+    assert difference(open_photo(data), red_corner()) == 0
+
+
 @pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "TIFF", "HEIF", "AVIF"])
 def test_a_photo_taken_sideways_is_turned_upright_once(format):
     exif = Image.Exif()

@@ -1,6 +1,7 @@
 """Photos: checking an upload, and decoding it as a person would see it. Pillow is imported on first use."""
 
 import io
+import zlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -18,6 +19,7 @@ MAX_PIXELS = 100_000_000
 
 # Pillow knows many more, among them EPS, which it would hand to Ghostscript.
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF")
+_PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _EXIF_IFD, _DATE_TIME_ORIGINAL, _DATE_TIME_DIGITIZED, _OFFSET_TIME_ORIGINAL = 0x8769, 0x9003, 0x9004, 0x9011
 
 # A photo at the limit takes 400 MB once decoded, and a pool has a hundred threads. A semaphore would not do: the
@@ -122,7 +124,7 @@ def _opened(data: bytes) -> Iterator["Image"]:
         raise _too_large(f"is {len(data) / 2**20:.1f} MB, over the limit of {MAX_BYTES // 2**20} MB")
     over_pixels = f"is over the limit of {MAX_PIXELS // 10**6} megapixels"
     try:
-        with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
+        with Image.open(io.BytesIO(_without_damaged_metadata(data)), formats=_FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise _too_large(over_pixels)
             yield image
@@ -139,6 +141,20 @@ def _opened(data: bytes) -> Iterator["Image"]:
         raise BadRequest(
             f"The photo is truncated or damaged ({error}). Copy it again from its source.", code="invalid_image"
         ) from None
+
+
+def _without_damaged_metadata(data: bytes) -> bytes:
+    """A PNG without its leading optional chunks whose checksum is wrong. Viewers skip them, and Pillow stops."""
+    if not data.startswith(_PNG_SIGNATURE):
+        return data
+    kept, at = [_PNG_SIGNATURE], len(_PNG_SIGNATURE)
+    while (kind := data[at + 4 : at + 8]).isalpha() and kind != b"IDAT":
+        chunk = data[at : at + 12 + int.from_bytes(data[at : at + 4])]
+        is_optional = kind[:1].islower()
+        if not is_optional or zlib.crc32(chunk[4:-4]) == int.from_bytes(chunk[-4:]):
+            kept.append(chunk)
+        at += len(chunk)
+    return b"".join([*kept, data[at:]])
 
 
 def _check_boxes(data: bytes) -> None:
