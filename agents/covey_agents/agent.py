@@ -5,13 +5,19 @@ The router imports this module but runs no agent, so the model loop is imported 
 
 import pkgutil
 import re
+from functools import cached_property
 from typing import Any, ClassVar
+
+from pydantic import BaseModel
 
 from covey_agents import user_code
 from covey_agents.awaiting.calling import call_with_context
 from covey_agents.awaiting.context import awaitable
 from covey_agents.definition import SET_BY_COVEY, Definition
+from covey_agents.output.form import CutShort, Form
+from covey_agents.output.schemas import checked
 from covey_agents.specialists import registry
+from covey_agents.structured import Schema
 from covey_agents.tools.tool import ToolUse as ToolUse
 from covey_core.context import RunContext
 from covey_core.errors import SetupError, TaskFailure, UnsupportedAnswer
@@ -20,6 +26,7 @@ from covey_core.storable import as_stored, to_json
 from covey_core.tasks import Request, Result
 
 _PLAIN = (str, int, float, list, tuple, dict)
+_ANSWERING = ("run", "respond", "converse", "compose")
 _BRIEF_BYTES = 2000
 _FIGURE = re.compile(r"\d+(?:,\d{3}\b)*(?:\.\d+)?")
 _LIST_NUMBER = re.compile(r"^\s*\d+[.)] ", re.MULTILINE)
@@ -62,16 +69,32 @@ class Agent:
         return call_with_context(self.converse, ctx)
 
     @awaitable
-    def ask(self, ctx: RunContext, prompt: str | None = None, **variables: Any) -> str:
-        """The model's answer to a template filled from `variables`, the context and `{input}`. It may use the tools."""
+    def ask(
+        self,
+        ctx: RunContext,
+        prompt: str | None = None,
+        *,
+        output_schema: type[BaseModel] | dict[str, Any] | None = None,
+        **variables: Any,
+    ) -> Any:
+        """The model's answer to a template filled from `variables`, the context and `{input}`. It may use the tools.
+
+        It is text or, with an `output_schema`, an instance of that class or data that fit that JSON Schema.
+        """
         from covey_agents.loop import run_loop
         from covey_agents.prompt import filled, revision_of, warn_of_unfilled
 
         values = {**self.definition.variables, **ctx.request.context, "input": ctx.request.text, **variables}
+        schema = None
+        if "{output_schema}" in (prompt or self.prompt) and output_schema is not None:
+            values["output_schema"] = output_schema  # A template's own variable, as it always was.
+        elif output_schema is not None:
+            schema = Schema(output_schema)
         warn_of_unfilled(ctx, prompt or self.prompt, values)
         question = Message(role="user", content=filled(prompt or self.prompt, values), images=ctx.request.images)
-        text, _ = run_loop(ctx, self.definition, [*ctx.history(), question, *revision_of(ctx.request)])
-        return text
+        messages = [*ctx.history(), question, *revision_of(ctx.request)]
+        text, _ = run_loop(ctx, self.definition, messages, form=Form(schema))
+        return schema.read(text) if schema else text
 
     def direct(self, ctx: RunContext) -> Result:
         """The answer without a language model: a fixed plan over the agent's tools. It may be async."""
@@ -82,8 +105,33 @@ class Agent:
         """The answer with a language model, which drives the agent's tools."""
         from covey_agents.loop import run_loop
 
-        text, uses = run_loop(ctx, self.definition)
+        form = self.form_of(ctx.request) if self.answers_in_its_loop else Form()
+        try:
+            text, uses = run_loop(ctx, self.definition, form=form)
+        except CutShort as cut:
+            return self.compose(ctx, cut.text, cut.uses).model_copy(update={"truncated": True})
         return self.compose(ctx, text, uses)
+
+    @property
+    def answers_in_its_loop(self) -> bool:
+        """Whether the model's last reply is the answer as it stands, so that the loop can ask for it in its form."""
+        kind = type(self)
+        is_plain = all(getattr(kind, name) is getattr(Agent, name) for name in _ANSWERING)
+        return is_plain and not self.definition.evidence_first
+
+    def form_of(self, request: Request) -> Form:
+        """The form that the answer to this request must take."""
+        return Form.of(request, self._own_schema)
+
+    @cached_property
+    def _own_schema(self) -> Schema | None:
+        """The class itself if it is still the one that the roster recorded, so that its validators apply."""
+        recorded, declared = self.definition.output_schema, getattr(type(self), "output_schema", None)
+        if recorded is None:
+            return None
+        if isinstance(declared, type) and issubclass(declared, BaseModel) and declared.model_json_schema() == recorded:
+            return Schema(declared)
+        return checked(recorded)
 
     def compose(self, ctx: RunContext, text: str, uses: list[ToolUse]) -> Result:
         """Join the model's final text with the data and citations that its tool calls gave."""

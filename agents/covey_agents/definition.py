@@ -7,7 +7,9 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic.json_schema import SkipJsonSchema
 
 from covey_agents.extensions import one_of
+from covey_agents.output.schemas import checked
 from covey_agents.specialists import registry
+from covey_core.errors import BadRequest
 from covey_core.tasks import ReviewAsked
 
 GRAPH_CODE = "builtin:graph"
@@ -38,6 +40,19 @@ def _by_builtin_name(code: str) -> str:
     return registry.RELEASED_PATHS.get(code, code)
 
 
+def _as_json_schema(value: object) -> object:
+    return value.model_json_schema() if isinstance(value, type) and issubclass(value, BaseModel) else value
+
+
+def _check_schema(schema: dict[str, Any]) -> dict[str, Any]:
+    try:
+        checked(schema)
+    except BadRequest as error:
+        raise ValueError(error.message.rstrip(".")) from None
+    return schema
+
+
+OutputSchema = Annotated[dict[str, Any], BeforeValidator(_as_json_schema), AfterValidator(_check_schema)]
 Texts = Annotated[list[str], BeforeValidator(_as_list, json_schema_input_type=list[str] | str)]
 Patterns = list[Annotated[str, AfterValidator(_check_pattern)]]
 
@@ -119,7 +134,11 @@ class Definition(Strict):
         None, description="`./file.py:name` of a LangGraph graph, or of a function that builds one, from this file."
     )
     options: dict[str, Any] = Field({}, description="Anything that the agent's own code reads.")
+    output_schema: OutputSchema | None = Field(None, description="A JSON Schema that every answer must fit.")
     columns: dict[str, str] = Field({}, description="A sheet's flat columns: heading, and dotted path in result.data.")
+    row_context: dict[str, Texts] = Field(
+        {}, description="Keys of the context, each with the headings of a sheet's column that fills it."
+    )
 
     # Set by Covey, never by a file.
     source: SkipJsonSchema[str] = ""

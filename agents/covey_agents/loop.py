@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from covey_agents.definition import Definition
 from covey_agents.models import context_size
+from covey_agents.output.form import CutShort, Form
 from covey_agents.prompt import Prompt, question_of, shortened, warn_of_unfilled_system_prompt
+from covey_agents.structured import REPAIRS, mismatch, repair_turns
 from covey_agents.tools.images import images_in
 from covey_agents.tools.tool import ToolUse
 from covey_core.context import RunContext
@@ -18,32 +20,55 @@ from covey_core.messages import Message, ModelReply, ModelRequest, ToolCall
 _REPAIRS = 2
 """How many replies in a row may have malformed arguments and be asked again."""
 _QUOTED_BYTES = 500
+_FREE_TEXT = Form()
 _UNPARSED_CALL_MARKS = ("<tool_call>", "[TOOL_CALLS]", "<|python_tag|>", "<function=")
 
 
 def run_loop(
-    ctx: RunContext, definition: Definition, messages: list[Message] | None = None, *, stream: bool = True
+    ctx: RunContext,
+    definition: Definition,
+    messages: list[Message] | None = None,
+    *,
+    stream: bool = True,
+    form: Form = _FREE_TEXT,
 ) -> tuple[str, list[ToolUse]]:
     """The model's answer, and the tool calls that succeeded on the way. Anything else is a named `TaskFailure`.
 
     `messages` takes the place of the task's history and question. `stream=False` keeps the answer from being sent as
-    it is written.
+    it is written. With a `form` that has a schema, the answer is a text in which that schema reads a value.
     """
     model, limits, tools = ctx.model_name or "", definition.limits, ctx.tool_schemas()
     if messages is None:
         messages = [*ctx.history(), *question_of(ctx.request)]
     prompt = Prompt.opening(definition, model, messages, ctx.request.context)
+    if form.schema:
+        prompt.system.content += f"\n\n{form.instructions}"
     warn_of_unfilled_system_prompt(ctx, definition)
     size = context_size(model)
     tally = _Tally(definition)
     uses: list[ToolUse] = []
+    repairs = 0
     while True:
         fitted = prompt.fitted(model, size, tools, limits.output_tokens)
-        reply = ctx.model(ModelRequest(messages=fitted, tools=tools, is_answer=stream and definition.stream))
-        _check_whole(reply, definition)
+        request = ModelRequest(messages=fitted, tools=tools, is_answer=stream and definition.stream)
+        # A server that constrains its reply lets the model call no tool, so one that has tools gets a free try first.
+        reply = ctx.model(_in_form(request, form, definition, is_constrained=repairs > 0 or not tools))
         calls = reply.message.tool_calls
+        if reply.finish == "length" and form.max_tokens and form.max_tokens < limits.output_tokens:
+            if calls or form.schema or not reply.text:
+                message = f"The request's max_tokens ({form.max_tokens:,}) ran out before {reply.model} had an answer."
+                raise TaskFailure(message, code="truncated_answer")
+            raise CutShort(reply.text, uses)
+        _check_whole(reply, definition)
         if not calls:
-            return _answer(reply, has_tools=bool(tools)), uses
+            fault = form.schema.fault_of(reply.text) if form.schema else None
+            if not (form.schema and fault):
+                return _answer(reply, has_tools=bool(tools)), uses
+            if repairs >= REPAIRS:
+                raise mismatch(reply.model, fault)
+            repairs += 1
+            prompt.current += repair_turns(reply.text, fault, form.schema)
+            continue
         # Every limit is checked here, straight after the reply that breaks it: a retry forgets the last step, and so
         # asks for that reply again. The tally never shapes the conversation, which must replay the same after a retry.
         if ctx.fresh:
@@ -61,6 +86,19 @@ def run_loop(
         # Beside a call whose result the model has yet to read, a direct answer would be only part of one.
         if all(outcome.answer for outcome in outcomes):
             return "\n\n".join(outcome.answer for outcome in outcomes), uses
+
+
+def _in_form(request: ModelRequest, form: Form, definition: Definition, *, is_constrained: bool) -> ModelRequest:
+    request.stop = form.stop
+    if form.max_tokens and form.max_tokens < definition.limits.output_tokens:
+        request.max_output_tokens = form.max_tokens
+    if form.is_extraction and definition.temperature is None:
+        request.temperature = 0
+    if form.schema:
+        request.is_answer = False
+        request.accepts = form.schema.accepts
+        request.output_schema = form.schema.json if is_constrained else None
+    return request
 
 
 class _Outcome(NamedTuple):

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from graphlib import CycleError, TopologicalSorter
 from typing import Any, TypeVar, overload
 
 from pydantic import BaseModel, ValidationError
@@ -25,6 +26,7 @@ _MOST_FAULTS = 3
 _LONGEST_FAULT = 200
 _THOUGHTS = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.S)
 _FENCED = re.compile(r"\A```\w*\n(.*)```\Z", re.S)
+_REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 _OPENING = re.compile(r"[{\[]")
 
 
@@ -71,28 +73,38 @@ class Schema:
         return self._validate(value)
 
     def require_local_references(self) -> None:
-        """Raise `BadRequest` now for a `$ref` that leads nowhere, and not only when a value comes to it."""
+        """Raise `BadRequest` now for a `$ref` that leads nowhere or in a circle, and not when a value comes to it."""
         from referencing import Registry
         from referencing.exceptions import Unresolvable
         from referencing.jsonschema import DRAFT202012
 
         root = DRAFT202012.create_resource(self.json)
         parts = [(root, Registry().resolver_with_root(root))]
+        targets: dict[int, Any] = {}
         while parts:
             part, resolver = parts.pop()
-            try:
-                resolver.lookup(part.contents.get("$ref", "#"))
-            except Unresolvable as error:
-                raise BadRequest(f"The schema refers to {error.ref}, which is not inside it.") from None
+            for reference in filter(None, map(part.contents.get, _REFERENCES)):
+                try:
+                    target = resolver.lookup(reference).contents
+                except (Unresolvable, ValueError, TypeError):
+                    raise BadRequest(f"The schema refers to {reference!s:.200}, which is not inside it.") from None
+                if not isinstance(target, dict | bool):
+                    raise BadRequest(f"The schema refers to {reference:.200}, which is no schema.")
+                targets[id(part.contents)] = target
             inner = [each for each in part.subresources() if isinstance(each.contents, dict)]
             parts += [(each, resolver.in_subresource(each)) for each in inner]
+        _refuse_circles(targets)
 
     def accepts(self, text: str) -> bool:
+        return self.fault_of(text) is None
+
+    def fault_of(self, text: str) -> str | None:
+        """Why `read` would refuse the text, if it would."""
         try:
             self.read(text)
-        except ValueError:
-            return False
-        return True
+        except ValueError as error:
+            return str(error)
+        return None
 
     def _candidates(self, text: str) -> list[Any]:
         bare = _FENCED.sub(r"\1", text).strip()
@@ -136,7 +148,7 @@ def structured(
 def structured(
     ctx: RunContext,
     messages: Sequence[Message],
-    schema: dict[str, Any],
+    schema: dict[str, Any] | Schema,
     *,
     check: Callable[[Any], None] | None = None,
     from_prose: Callable[[str], Any] | None = None,
@@ -149,7 +161,7 @@ def structured(
 def structured(
     ctx: RunContext,
     messages: Sequence[Message],
-    schema: dict[str, Any] | type[BaseModel],
+    schema: dict[str, Any] | type[BaseModel] | Schema,
     *,
     check: Callable[[Any], None] | None = None,
     from_prose: Callable[[str], Any] | None = None,
@@ -163,7 +175,7 @@ def structured(
     `TaskFailure` names the field. `check` and `from_prose` are those of `Schema`, and `settings` are fields of
     `ModelRequest`, such as `model`.
     """
-    reader = Schema(schema, check, from_prose)
+    reader = schema if isinstance(schema, Schema) else Schema(schema, check, from_prose)
     conversation = list(messages)
     for _ in range(repairs + 1):
         request = ModelRequest(messages=conversation, output_schema=reader.json, accepts=reader.accepts, **settings)
@@ -173,13 +185,8 @@ def structured(
             return reader.read(reply.text)
         except ValueError as error:
             fault = str(error)
-        repair = f"That reply cannot be used: {fault}.\nReply again, with only JSON that fits this schema:\n"
-        conversation = [
-            *conversation,
-            Message(role="assistant", content=reply.text or "."),
-            Message(role="user", content=repair + json.dumps(reader.json, ensure_ascii=False, sort_keys=True)),
-        ]
-    raise TaskFailure(f"The reply of {reply.model} does not fit its schema: {fault}.", code=MISMATCH)
+        conversation = [*conversation, *repair_turns(reply.text, fault, reader)]
+    raise mismatch(reply.model, fault)
 
 
 def ask_for_every_field(schema: dict[str, Any]) -> None:
@@ -188,6 +195,47 @@ def ask_for_every_field(schema: dict[str, Any]) -> None:
     schema.update(required=list(schema["properties"]), additionalProperties=False)
     for field in schema["properties"].values():
         field.pop("default", None)
+
+
+def repair_turns(reply: str, fault: str, schema: Schema) -> list[Message]:
+    """A reply that does not fit, and the message that asks for it again."""
+    repair = f"That reply cannot be used: {fault}.\nReply again, with only JSON that fits this schema:\n"
+    return [
+        Message(role="assistant", content=reply or "."),
+        Message(role="user", content=repair + json.dumps(schema.json, ensure_ascii=False, sort_keys=True)),
+    ]
+
+
+def mismatch(model: str, fault: str) -> TaskFailure:
+    return TaskFailure(f"The reply of {model} does not fit its schema: {fault}.", code=MISMATCH)
+
+
+def is_json(text: str) -> bool:
+    """Whether the text is one JSON value and nothing else, but for a code fence."""
+    try:
+        _DECODER.decode(_FENCED.sub(r"\1", text.strip()).strip())
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _refuse_circles(targets: dict[int, Any]) -> None:
+    """`targets` has what each part refers to. A circle that passes through no field or item would never end."""
+    order: TopologicalSorter[int] = TopologicalSorter()
+    parts, seen = list(targets.values()), set()
+    while parts:
+        part = parts.pop()
+        if not isinstance(part, dict) or id(part) in seen:
+            continue
+        seen.add(id(part))
+        applied = [targets.get(id(part)), *(part.get(key) for key in ("not", "if", "then", "else"))]
+        applied += [each for key in ("allOf", "anyOf", "oneOf") for each in part.get(key, ())]
+        order.add(id(part), *map(id, applied))
+        parts += applied
+    try:
+        order.prepare()
+    except CycleError:
+        raise BadRequest("The schema refers to itself in a circle, which no value can be checked against.") from None
 
 
 def _require_whole(reply: ModelReply) -> None:
@@ -233,7 +281,7 @@ def _class_validator(kind: type[BaseModel]) -> Callable[[Any], Any]:
 
 
 def _json_validator(schema: dict[str, Any]) -> Callable[[Any], Any]:
-    # Imported here, since the router loads the agents that use this module and validates no reply.
+    # Imported here, since the router loads the agents that use this module, and may never see a schema.
     from jsonschema import Draft202012Validator, SchemaError
     from jsonschema.validators import validator_for
     from referencing import Registry
@@ -249,7 +297,7 @@ def _json_validator(schema: dict[str, Any]) -> Callable[[Any], Any]:
 
     def validate(value: Any) -> Any:
         try:
-            faults = [(each.absolute_path, each.message) for each in validator.iter_errors(value)]
+            faults = [(each.absolute_path, each.message) for each in map(_likeliest, validator.iter_errors(value))]
         except Unresolvable as error:
             raise BadRequest(f"The schema refers to {error.ref}, which is not inside it.") from None
         except RecursionError:
@@ -259,6 +307,12 @@ def _json_validator(schema: dict[str, Any]) -> Callable[[Any], Any]:
         return value
 
     return validate
+
+
+def _likeliest(error: Any) -> Any:
+    """Of a value that may also be null, the fault in what else it may be. "It fits no alternative" helps no repair."""
+    faults = [each for each in error.context if each.validator_value != "null"]
+    return _likeliest(faults[0]) if len({each.relative_schema_path[0] for each in faults}) == 1 else error
 
 
 def _described(faults: Sequence[tuple[Iterable[str | int], str]]) -> str:

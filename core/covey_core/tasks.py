@@ -111,6 +111,12 @@ class Result(BaseModel):
     subject: str | None = None
     """What the answer is about, so that a follow-up can say "it"."""
     review: Reviewed | None = None
+    output: Any = None
+    """With an `output_schema`: the value that fits it."""
+    truncated: bool = False
+    """Whether the text was cut off at the request's `max_tokens`."""
+    unanswered: str | None = None
+    """Why the text only says that there is no answer, in a few words, such as "no match"."""
 
 
 class Error(BaseModel):
@@ -228,6 +234,18 @@ class Request(BaseModel):
     review: Review | None = None
     revision: Revision | None = None
     parts: list[Part] = []
+    output_schema: dict[str, Any] | None = None
+    is_extraction: bool = False
+    """Whether the schema's fields are to be taken from the request's own text, as a sheet's new columns are."""
+    max_tokens: int | None = None
+    stop: list[str] | None = None
+    warnings: list[str] = []
+    """What the way in could not honour. The result has them too."""
+
+    def for_helper(self, **changes: Any) -> Self:
+        """A copy for a child that does part of the work. What is asked of the final answer does not bind it."""
+        unbound = {"output_schema": None, "is_extraction": False, "max_tokens": None, "stop": None, "warnings": []}
+        return self.model_copy(update=unbound | changes)
 
     @property
     def question(self) -> Message:

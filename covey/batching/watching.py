@@ -16,7 +16,6 @@ from covey_core.errors import BadRequest
 from covey_core.events import money
 
 _LINE_SECONDS = 10
-_FAILURES_SHOWN = 5
 
 
 def watch(client: Client, batch: Batch, out: Path | None = None) -> Batch:
@@ -77,33 +76,6 @@ def save(client: Client, batch: Batch, out: Path | None, form: ResultFormat) -> 
     finally:
         draft.unlink(missing_ok=True)
     output.tell(f"Wrote {out}")
-
-
-def summary(batch: Batch) -> str:
-    counts = batch.request_counts
-    parts = [f"{counts.completed:,} of {counts.total:,} rows answered"]
-    parts += [
-        f"{count:,} {name}" for name, count in (("failed", counts.failed), ("cancelled", counts.cancelled)) if count
-    ]
-    return f"{batch.id} is {batch.status.replace('_', ' ')}: {', '.join(parts)}, {money(batch.usage.cost)}."
-
-
-def report(client: Client, batch: Batch) -> None:
-    """Say how it went, with the first failures."""
-    output.tell(summary(batch))
-    for error in batch.errors.data if batch.errors else ():
-        output.tell(f"Line {error.line}: {error.message}" if error.line else error.message)
-    if batch.request_counts.failed:
-        asked = {"batch_id": batch.id, "state": "failed", "limit": _FAILURES_SHOWN}
-        failed = client.request("GET", "/v1/tasks", params=asked).json()["tasks"]
-        for task in reversed(failed):
-            output.tell(f"- {task['error']['message']}" + (f" ({task['summary'][:60]})" if task["started_at"] else ""))
-        more = batch.request_counts.failed - len(failed)
-        if more > 0:
-            output.tell(f"- and {more:,} more, which the results name")
-        if any(task["started_at"] for task in failed):
-            force = " --force" if any("--force" in note for note in batch.notes) else ""
-            output.tell(f"To run the failed rows again: covey batch retry {batch.id}{force}")
 
 
 def _done(batch: Batch) -> int:

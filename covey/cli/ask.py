@@ -22,6 +22,7 @@ _SHOWN_EVENTS = ("routed", "progress", "tool_call", "tool_denied", "model_error"
 
 
 Private = Annotated[str | None, typer.Option(help="Values for tools that no model sees: a JSON object, or @FILE.")]
+SchemaFile = Annotated[Path | None, typer.Option("--schema", help="A file with a JSON Schema for each answer.")]
 
 
 class EngineChoice(StrEnum):
@@ -46,6 +47,7 @@ def ask(
     model: Annotated[str | None, typer.Option(help="One of the configured models.")] = None,
     as_json: output.Json = False,
     private: Private = None,
+    schema: SchemaFile = None,
 ) -> None:
     """Ask the fleet, and wait for the answer. If the agent has a question, it prompts. Ctrl-C cancels the task."""
     from covey.connection import connect
@@ -56,7 +58,7 @@ def ask(
     options: Any = {"images": image or [], "specialist": specialist, "engine": engine, "thread_id": thread}
     options |= {"context": json_object(context, "--context") if context else None}
     options |= {"review": review, "mode": mode, "model": model}
-    options |= private_option(private)
+    options |= private_option(private) | ({"output_schema": read_schema(schema)} if schema else {})
     if not (text.strip() or image or context):
         raise BadRequest('Give a request, such as: covey ask "Tell me about the kakapo"', code="empty_input")
     settings = get_settings()
@@ -155,6 +157,7 @@ def _prompt(client: "Client", task_id: str, question: "Wait") -> None:
 def present(task: "Task", as_json: bool) -> None:
     """Print a task that has ended or has a question, and exit non-zero unless it succeeded."""
     from covey_core.questions import prompt
+    from covey_core.storable import to_json
 
     if task.waiting_for and task.needs_input:
         if as_json:
@@ -166,7 +169,7 @@ def present(task: "Task", as_json: bool) -> None:
     if as_json:
         output.print_json(task)
     elif task.result:
-        output.show(task.result.text)
+        output.show(task.result.text if task.result.output is None else to_json(task.result.output))
         for citation in task.result.citations:
             if citation.n == 1:
                 output.show("")
@@ -195,6 +198,18 @@ def private_option(given: str | None) -> dict[str, Any]:
     return {"private": json_object(text, "--private")}
 
 
+def read_schema(path: Path) -> dict[str, Any]:
+    """The JSON Schema in the file that `--schema` names, once it has been checked."""
+    from covey_agents.output.schemas import checked
+    from covey_toolkit.text.decoding import decode
+
+    try:
+        text = decode(path.expanduser().read_bytes())
+    except (OSError, UnicodeError) as error:
+        raise BadRequest(f"--schema: cannot read {path}: {getattr(error, 'strerror', 'it is no text')}.") from None
+    return checked(json_object(text, f"--schema {path}")).json
+
+
 def json_object(text: str, flag: str) -> dict[str, Any]:
     """The object that a flag was given as JSON."""
     value = _json_value(text, flag)
@@ -206,5 +221,5 @@ def json_object(text: str, flag: str) -> dict[str, Any]:
 def _json_value(text: str, flag: str) -> Any:
     try:
         return json.loads(text)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise BadRequest(f"{flag} is not valid JSON: {error}.") from None

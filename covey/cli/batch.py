@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from covey import output
-from covey.cli.ask import EngineChoice, Private, private_option
+from covey.cli.ask import EngineChoice, Private, SchemaFile, private_option, read_schema
 from covey.cli.tasks import Force
 from covey_core.errors import BadRequest
 
@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from covey_core.api.batches import Batch, ResultFormat
 
 BatchId = Annotated[str, typer.Argument(metavar="BATCH_ID")]
+Field = Annotated[
+    list[str] | None,
+    typer.Option(help="A new column, as NAME:TYPE:DESCRIPTION. Types: text, number, integer, bool, date, a|b|c."),
+]
 Out = Annotated[
     Path | None, typer.Option("-o", "--output", help="A .jsonl, .csv, .tsv or .xlsx file; else standard output.")
 ]
@@ -33,7 +37,9 @@ def start(
     context: typer.Context,
     file: Annotated[Path, typer.Argument(help="JSONL, JSON, CSV, TSV, XLSX, text, a folder of photos, or -.")],
     out: Out = None,
-    column: Annotated[str | None, typer.Option(help="The column that holds the requests.")] = None,
+    column: Annotated[
+        str | None, typer.Option(help="The requests' column: its heading, or a position as 2 or B.")
+    ] = None,
     template: Annotated[str | None, typer.Option(help='Makes each request: "What is the status of {Species}?"')] = None,
     sheet: Annotated[str | None, typer.Option(help="A workbook's sheet, by name or number.")] = None,
     encoding: Annotated[str | None, typer.Option(help="A text file's encoding, if it is misread.")] = None,
@@ -45,11 +51,23 @@ def start(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show routes, engines and cost. Run nothing.")] = False,
     as_json: output.Json = False,
     private: Private = None,
+    field: Field = None,
+    schema: SchemaFile = None,
+    sample: Annotated[
+        int | None, typer.Option(min=1, max=100, help="Run only this many rows, and project the whole cost and time.")
+    ] = None,
+    reuse: Annotated[
+        bool | None, typer.Option("--reuse/--no-reuse", help="Take unchanged rows' new columns from earlier batches.")
+    ] = None,
+    header: Annotated[bool | None, typer.Option("--header/--no-header", help="Whether a table has a header.")] = None,
+    photo_column: Annotated[str | None, typer.Option(help="The photos' column, beside --column.")] = None,
+    specialist_column: Annotated[str | None, typer.Option(help="The specialists' column, beside --column.")] = None,
 ) -> None:
     from covey.batching import sending, watching
     from covey.batching.sources import open_source
     from covey.connection import connect, has_fleet
     from covey_toolkit.tabular import BatchLimits, ReadOptions
+    from covey_toolkit.tabular.fields import columns_schema
 
     form = watching.format_of(out)
     waits = context.info_name == "run"
@@ -57,9 +75,16 @@ def start(
         raise BadRequest("-o is for `covey batch run` and `results`.")
     if out and out.exists() and file.exists() and out.samefile(file):
         raise BadRequest("-o would overwrite the input.")
-    reading = ReadOptions(column=column, template=template, sheet=sheet, encoding=encoding)
+    if sample and dry_run:
+        raise BadRequest("Give --sample, which runs a few rows, or --dry-run, which runs none.")
+    columns = {"column": column, "photo_column": photo_column, "specialist_column": specialist_column}
+    reading = ReadOptions(template=template, sheet=sheet, encoding=encoding, header=header, **columns)
+    output_schema = read_schema(schema) if schema else None
+    if not columns_schema(field, output_schema) and reuse:
+        raise BadRequest("--reuse is for a batch with --field or --schema.")
     budget = {"tokens": max_tokens, "cost": max_cost} if max_tokens or max_cost is not None else None
     options: Any = {**dict(reading), "specialist": specialist, "engine": engine, "budget": budget, "webhook": webhook}
+    options |= {"fields": field, "output_schema": output_schema, "sample": sample, "reuse": reuse}
     options |= private_option(private)
     with (
         open_source(file, reading, BatchLimits.load()) as source,
@@ -76,7 +101,7 @@ def start(
             return
         batch = sending.submit(client, source, options)
         if waits:
-            _finish(client, watching.watch(client, batch, out), out, form, as_json)
+            _finish(client, watching.watch(client, batch, out), out, form, as_json, is_sample=bool(sample))
             return
     if as_json:
         output.print_json(batch)
@@ -91,15 +116,16 @@ def status(
     as_json: output.Json = False,
 ) -> None:
     """How far a batch has come."""
-    from covey.batching.watching import summary
+    from covey.batching.reporting import headline
     from covey.connection import connect
 
     with connect(workers=False) as client:
         found = [client.batches.get(batch_id)] if batch_id else client.batches.latest()
+        summary = client.batches.summary(batch_id) if batch_id and not as_json else None
     if as_json:
         output.print_json(found[0] if batch_id else found)
         return
-    output.show("\n".join(f"{summary(each)} ({each.filename})" for each in found) or "There are no batches.")
+    output.show("\n".join(f"{headline(each, summary)} ({each.filename})" for each in found) or "There are no batches.")
 
 
 def results(
@@ -121,15 +147,16 @@ def results(
 
 def cancel(batch_id: BatchId, as_json: output.Json = False) -> None:
     """Stop a batch. Its answers so far are kept."""
-    from covey.batching.watching import summary
+    from covey.batching.reporting import headline
     from covey.connection import connect
 
     with connect(workers=False) as client:
         batch = client.batches.wait(client.batches.cancel(batch_id).id)
+        summary = client.batches.summary(batch_id)
     if as_json:
         output.print_json(batch)
     else:
-        output.tell(summary(batch))
+        output.tell(headline(batch, summary))
 
 
 def retry(batch_id: BatchId, out: Out = None, as_json: output.Json = False, force: Force = False) -> None:
@@ -144,17 +171,27 @@ def retry(batch_id: BatchId, out: Out = None, as_json: output.Json = False, forc
 
 
 def _finish(
-    client: "Client", batch: "Batch", out: Path | None, form: "ResultFormat", as_json: bool, strict: bool = True
+    client: "Client",
+    batch: "Batch",
+    out: Path | None,
+    form: "ResultFormat",
+    as_json: bool,
+    strict: bool = True,
+    is_sample: bool = False,
 ) -> None:
-    """Write the results and a summary. Exits with 1 if the batch failed or, when `strict`, any row has no answer."""
-    from covey.batching import watching
+    """Write the results and a summary. Exits with 1 if the batch failed or, when `strict`, any row did."""
+    from covey.batching import reporting, watching
 
     for note in batch.notes:
         output.tell(f"Note: {note}")
-    if batch.status != "failed" and (out or not as_json):
+    summary = client.batches.summary(batch.id)
+    if batch.status != "failed" and (out or not (as_json or is_sample)):
         watching.save(client, batch, out, form)
     if as_json:
-        output.print_json(batch if out else {**batch.model_dump(), "results": list(client.batches.results(batch.id))})
-    watching.report(client, batch)
+        results = {} if out else {"results": list(client.batches.results(batch.id))}
+        output.print_json({**batch.model_dump(), "summary": summary, **results})
+    elif is_sample:
+        reporting.show_rows(client.batches.results(batch.id))
+    reporting.report(client, batch, summary)
     if batch.status == "failed" or (strict and batch.request_counts.completed < batch.request_counts.total):
         raise typer.Exit(1)

@@ -44,7 +44,8 @@ class AsyncClient:
         return await self._task("POST", "/v1/tasks", **wire.submitting(text, options, idempotency_key))
 
     async def ask(self, text: str = "", *, timeout: float | None = None, **options: Unpack[TaskOptions]) -> Task:
-        return await self.wait((await self.submit(text, **options)).id, timeout)
+        task = await self.wait((await self.submit(text, **options)).id, timeout)
+        return wire.typed(task, options.get("output_schema"))
 
     async def get(self, task_id: str) -> Task:
         return await self._task("GET", f"/v1/tasks/{task_id}")

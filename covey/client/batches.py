@@ -13,7 +13,7 @@ import httpx
 from pydantic import BaseModel
 
 from covey.client import wire
-from covey_core.api.batches import Batch, Preview, ResultFormat
+from covey_core.api.batches import Batch, BatchSummary, Preview, ResultFormat
 from covey_core.errors import BadRequest, NotFound
 from covey_core.storable import to_json
 from covey_core.tasks import Engine, Error, Task
@@ -29,6 +29,13 @@ class BatchOptions(TypedDict, total=False):
     template: str | None
     sheet: str | None
     encoding: str | None
+    header: bool | None
+    photo_column: str | None
+    specialist_column: str | None
+    fields: Sequence[str] | None
+    output_schema: Mapping[str, Any] | None
+    reuse: bool | None
+    sample: int | None
     specialist: str | None
     engine: Engine | None
     metadata: Mapping[str, str] | None
@@ -92,6 +99,10 @@ class Batches:
         for block in self._client.download(f"/v1/batches/{batch_id}/results"):
             *lines, rest = (rest + block).split(b"\n")
             yield from map(BatchRow.model_validate_json, lines)
+
+    def summary(self, batch_id: str) -> BatchSummary:
+        """How many rows have an answer, and why the others have none. A sample's has a projection."""
+        return BatchSummary.model_validate_json(self._client.request("GET", f"/v1/batches/{batch_id}/summary").content)
 
     def save(self, batch_id: str, file: IO[bytes], format: ResultFormat = "jsonl") -> None:
         file.writelines(self._client.download(f"/v1/batches/{batch_id}/results", format=format))
@@ -158,6 +169,9 @@ class AsyncBatches:
 
     async def results(self, batch_id: str) -> list[BatchRow]:
         return await asyncio.to_thread(lambda: list(self._batches.results(batch_id)))
+
+    async def summary(self, batch_id: str) -> BatchSummary:
+        return await asyncio.to_thread(self._batches.summary, batch_id)
 
     async def save(self, batch_id: str, file: IO[bytes], format: ResultFormat = "jsonl") -> None:
         await asyncio.to_thread(self._batches.save, batch_id, file, format)

@@ -43,8 +43,9 @@ class Client:
         return self._task("POST", "/v1/tasks", **wire.submitting(text, options, idempotency_key))
 
     def ask(self, text: str = "", *, timeout: float | None = None, **options: Unpack[TaskOptions]) -> Task:
-        """Queue a request, and return its task once it has ended."""
-        return self.wait(self.submit(text, **options).id, timeout)
+        """Queue a request, and return its task once it has ended. A class as `output_schema` types `result.output`."""
+        task = self.wait(self.submit(text, **options).id, timeout)
+        return wire.typed(task, options.get("output_schema"))
 
     def get(self, task_id: str) -> Task:
         return self._task("GET", f"/v1/tasks/{task_id}")

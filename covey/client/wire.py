@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 import httpx
+from pydantic import BaseModel, ValidationError
 
 from covey_core.errors import BadRequest, Conflict, CoveyError, Forbidden, NotFound, Overloaded, Unavailable
 from covey_core.settings import Settings
 from covey_core.storable import to_json
-from covey_core.tasks import Engine, Event, Priority
+from covey_core.tasks import Engine, Event, Priority, Task
 
 Image = str | bytes | os.PathLike[str]
 """A file's path, its bytes, a URL, or an attachment's id."""
@@ -41,6 +42,7 @@ class TaskOptions(TypedDict, total=False):
     mode: str | None
     review: bool | Mapping[str, Any] | None
     webhook: str | None
+    output_schema: Mapping[str, Any] | type[BaseModel] | None
 
 
 def connection_options(url: str | None, api_key: str | None) -> dict[str, Any]:
@@ -70,7 +72,25 @@ def _local_url(settings: Settings) -> str:
 
 
 def task_body(text: str, options: TaskOptions) -> dict[str, Any]:
-    return {"input": text, **options, "images": [_reference(image) for image in options.get("images", ())]}
+    body = {"input": text, **options, "images": [_reference(image) for image in options.get("images", ())]}
+    if isinstance(schema := options.get("output_schema"), type):
+        body["output_schema"] = schema.model_json_schema()
+    return body
+
+
+def typed(task: Task, schema: object) -> Task:
+    """The task, with an instance as `result.output` if the schema is a Pydantic class.
+
+    The fleet has checked the class's JSON Schema. If its own validators object, this raises `schema_mismatch`.
+    """
+    if task.result and isinstance(schema, type) and issubclass(schema, BaseModel):
+        try:
+            task.result.output = schema.model_validate_json(to_json(task.result.output))
+        except ValidationError as error:
+            faults = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+            message = f"The answer of {task.id} does not fit {schema.__name__}: {faults}."
+            raise CoveyError(message, code="schema_mismatch") from None
+    return task
 
 
 def submitting(text: str, options: TaskOptions, idempotency_key: str | None) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any
 from covey_agents.models.facts import configured_context_size
 from covey_agents.models.failures import OVERFLOW, refusal_in
 from covey_agents.models.providers import Target
-from covey_agents.models.schemas import response_format
+from covey_agents.models.schemas import has_free_keys, response_format
 from covey_agents.models.tokens import estimate_tokens
 from covey_core.messages import ModelRequest
 
@@ -49,12 +49,15 @@ def wanted_parameters(target: Target, request: ModelRequest, stream: bool) -> di
     temperature = request.temperature
     if temperature is None and target.provider == "ollama":
         temperature = _OLLAMA_TEMPERATURE
+    schema = request.output_schema
+    if schema and target.api == "messages" and has_free_keys(schema):  # Anthropic closes every object.
+        schema = None
     parameters = {
         "temperature": temperature,
         "reasoning_effort": effort,
         target.output_cap_field: _cap_within_context(target, request),
         "stop": request.stop[:_MOST_STOPS] if request.stop else None,  # The reply is cut at the others afterwards.
-        "response_format": response_format(request.output_schema) if request.output_schema else None,
+        "response_format": response_format(schema) if schema else None,
         "stream_options": {"include_usage": True} if stream and target.api == "chat" else None,
         "include": ["reasoning.encrypted_content"] if target.api == "responses" and request.tools else None,
         "cache_control": {"type": "ephemeral"} if target.api == "messages" else None,

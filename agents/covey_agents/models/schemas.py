@@ -7,8 +7,9 @@ _NAME = "reply"
 _STRICT_KEYWORDS = {
     *("type", "title", "description", "enum", "const", "anyOf", "$ref", "$defs"),
     *("properties", "required", "additionalProperties", "items", "minItems", "maxItems"),
-    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "pattern"),
+    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "pattern", "format"),
 }
+_STRICT_FORMATS = ("date", "date-time", "time", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")
 
 
 def response_format(schema: dict[str, Any]) -> dict[str, Any]:
@@ -33,6 +34,8 @@ def has_free_keys(schema: dict[str, Any]) -> bool:
 
 def _is_strict(part: Any) -> bool:
     if not isinstance(part, dict) or not part.keys() <= _STRICT_KEYWORDS:
+        return False
+    if part.get("format", "date") not in _STRICT_FORMATS:
         return False
     if "$ref" in part:
         return len(part) == 1

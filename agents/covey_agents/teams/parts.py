@@ -18,8 +18,8 @@ def answer_parts(ctx: RunContext) -> Result:
     for part in request.parts:
         images = [] if children else request.images
         question = Message(role="user", content=part.text, images=images)
-        changes = {"messages": [*conversation, question], "parts": [], "stream": False}
-        child = ctx.child(part.specialist, request.model_copy(update=changes))
+        asked = request.for_helper(messages=[*conversation, question], parts=[], stream=False)
+        child = ctx.child(part.specialist, asked)
         children.append(child)
         if child.result:
             answer = Message(role="assistant", content=child.result.text, subject=child.result.subject)

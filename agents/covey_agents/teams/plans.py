@@ -57,7 +57,7 @@ def with_requirements(ctx: RunContext, agent: Definition, roster: Roster) -> Run
 def _provide(provider: Definition, request: Request, ctx: RunContext) -> dict[str, Any]:
     # An agent may refuse keys that it does not know, so a provider is sent only what it asked for.
     context = {key: value for key, value in request.context.items() if key in provider.requires or not provider.code}
-    ended = ctx.child(provider.name, request.model_copy(update={"context": context}))
+    ended = ctx.child(provider.name, request.for_helper(context=context))
     if ended.result is None:
         raise TaskFailure(why_unanswered(ended), code="provider_failed")
     return _provided(provider, ended.result)

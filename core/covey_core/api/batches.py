@@ -10,6 +10,10 @@ from covey_core.tasks import Budget, Engine, Error, Route
 ENDPOINT = "/v1/chat/completions"
 """The only endpoint that a batch serves."""
 
+BATCH_SHARE = 0.8
+"""The most of a queue's slots that batches may hold."""
+MAX_SAMPLE = 100
+
 BatchStatus = Literal["validating", "in_progress", "cancelling", "completed", "failed", "cancelled"]
 ResultFormat = Literal["jsonl", "csv", "tsv", "xlsx"]
 
@@ -17,10 +21,13 @@ ResultFormat = Literal["jsonl", "csv", "tsv", "xlsx"]
 class ReadOptions(BaseModel):
     """Options that choose how to read a file that can be read in more than one way."""
 
-    column: str | None = Field(None, description="The heading of the requests' column, or its number if it has none.")
+    column: str | None = Field(None, description="The requests' column: its heading, or its position, as `2` or `B`.")
     template: str | None = Field(None, description="Makes each request from its row: `What is {Name}?`")
     sheet: str | None = Field(None, description="A workbook's sheet, by name or number.")
     encoding: str | None = Field(None, description="A text file's encoding, where detection gets it wrong.")
+    header: bool | None = Field(None, description="Whether a table has a header, where its cells do not tell.")
+    photo_column: str | None = Field(None, description="The photos' column, beside a `column` or a `template`.")
+    specialist_column: str | None = Field(None, description="The column that names each row's specialist, likewise.")
 
 
 class BatchOptions(ReadOptions):
@@ -28,6 +35,16 @@ class BatchOptions(ReadOptions):
 
     specialist: str | None = Field(None, description="For the rows that name none. Without it, each row is routed.")
     engine: Engine | None = None
+    fields: list[str] | None = Field(None, description="New columns, each as `NAME:TYPE` or `NAME:TYPE:DESCRIPTION`.")
+    output_schema: dict[str, Any] | None = Field(None, description="New columns, as the properties of a JSON Schema.")
+    reuse: bool | None = Field(
+        None, description="Take unchanged rows' new columns from earlier batches. The default without a `specialist`."
+    )
+    sample: int | None = Field(None, ge=1, le=MAX_SAMPLE, description="Run only this many rows, to project the rest.")
+
+    @property
+    def adds_columns(self) -> bool:
+        return bool(self.fields) or self.output_schema is not None
 
 
 class NewBatch(BatchOptions, Body):
@@ -117,6 +134,37 @@ class Batch(BaseModel):
     @property
     def ended(self) -> bool:
         return self.status in ("completed", "failed", "cancelled")
+
+
+class Projection(BaseModel):
+    """What the whole file would take, judged from a sample's rows that were answered."""
+
+    rows: int
+    requests: int
+    """The rows that would be paid for: those that can be read, and with new columns only the distinct ones."""
+    tokens: int
+    cost: float | None
+    least_seconds: float
+    """With every slot that a batch may have in use, within the model's stated limits."""
+    most_seconds: float
+    """At the sample's own pace."""
+
+
+class BatchSummary(BaseModel):
+    """How a batch's rows have turned out. `answered` and the counts in `unanswered` add up to `total`."""
+
+    total: int
+    answered: int = 0
+    unanswered: dict[str, int] = {}
+    """By cause, the commonest first: what a specialist says, such as `no match`, an error's code, or a state."""
+    with_notes: int = 0
+    repeated: int = 0
+    """The rows that took the answer of an earlier row with the same request."""
+    reused: int = 0
+    """The rows that took the answer of an earlier batch."""
+    empty_cells: dict[str, int] = {}
+    """For each new column, the answered rows that gave it no value."""
+    projection: Projection | None = None
 
 
 class PreviewRow(BaseModel):

@@ -62,6 +62,7 @@ class Submission(TaskOptions):
     stream: bool = Field(False, description="Send the answer's text to the task's event stream as it is written.")
     model: Label | None = Field(None, description="One of the configured models, in place of the agent's.")
     review: ReviewAsked = Field(None, description="Put the answer before the judges, and revise it if they reject it.")
+    output_schema: dict[str, Any] | None = Field(None, description="A JSON Schema, which `result.output` will fit.")
 
     def as_request(self) -> Request:
         question = Message(role="user", content=self.input, images=self.images or [])
@@ -72,4 +73,5 @@ class Submission(TaskOptions):
             stream=self.stream,
             model=self.model,
             review=self.review,
+            output_schema=self.output_schema,
         )

@@ -42,7 +42,7 @@ def preview(service: Service, caller: Caller, new: NewBatch) -> Preview:
     sampled = 0
     with reading.local_copy(store, new.input_file_id) as path:
         with read_rows(path, new, name=name, subjects=subject_headings()) as rows:
-            found = survey(rows, service.batch_limits)
+            found = survey(rows, service.batch_limits, new)
         stride = math.ceil(found.total / SAMPLED)
         with read_rows(path, new, name=name, subjects=subject_headings()) as rows:
             for place, row in islice(enumerate(rows, 1), 0, None, stride):
@@ -66,7 +66,8 @@ def preview(service: Service, caller: Caller, new: NewBatch) -> Preview:
                 if len(shown) < SHOWN:
                     shown.append(line)
 
-    shares = _shares(costs, scale=found.total / sampled)
+    readable = found.total - found.bad_rows
+    shares = _shares(costs, scale=found.total / sampled, paid=len(found.requests) / max(readable, 1))
     workers = store.read(fleet.live_workers)
     warnings = []
     for share in shares:
@@ -91,12 +92,12 @@ def _admit(service: Service, caller: Caller, parsed: TaskSubmission | CoveyError
     return outcome
 
 
-def _shares(costs: Costs, scale: float) -> list[Share]:
-    """The sample's rows and costs, scaled up to the whole file. The largest share is first."""
+def _shares(costs: Costs, scale: float, paid: float) -> list[Share]:
+    """The sample's rows and costs, scaled up to the file, of which the part `paid` is no repeat. Largest first."""
     shares = []
     for (specialist, engine, model), row_costs in sorted(costs.items(), key=lambda item: -len(item[1])):
         known = [cost for cost in row_costs if cost is not None]
-        total = sum(known) * scale if len(known) == len(row_costs) else None
+        total = sum(known) * scale * paid if len(known) == len(row_costs) else None
         rows = round(len(row_costs) * scale)
         shares.append(Share(specialist=specialist, engine=engine, model=model, rows=rows, cost=total))
     return shares

@@ -17,7 +17,7 @@ from covey_core.errors import CoveyError, Unavailable
 from covey_core.messages import Message
 from covey_core.storable import clean_text
 from covey_core.tasks import Error, Request, Route, new_id
-from covey_router.batches import reading
+from covey_router.batches import reading, repeats
 from covey_router.batches.survey import survey
 from covey_router.caller import Caller
 from covey_router.errors import as_failure
@@ -44,15 +44,15 @@ class BatchDispatcher:
 
     def __init__(self, service: Service) -> None:
         self._service = service
-        self._renew_leaseer = new_id("router")
+        self._holder = new_id("router")
         self._running: dict[str, asyncio.Task[None]] = {}
 
     async def start_due(self) -> None:
         self._running = {batch_id: job for batch_id, job in self._running.items() if not job.done()}
-        for batch in await self._service.store.aread(batches.needing_router, self._renew_leaseer):
+        for batch in await self._service.store.aread(batches.needing_router, self._holder):
             has_room = len(self._running) < _AT_ONCE or batch.status == "cancelling"
             if has_room and batch.id not in self._running:
-                job = _Job(self._service, batch, self._renew_leaseer)
+                job = _Job(self._service, batch, self._holder)
                 self._running[batch.id] = asyncio.create_task(asyncio.to_thread(job.run))
 
 
@@ -106,11 +106,11 @@ class _Job:
 
         So does, in either, a well-formed row that is past a limit.
         """
-        store, batch = self.service.store, self.batch
+        store, batch, options = self.service.store, self.batch, BatchOptions(**self.batch.options)
         try:
             reading.read_photos(store, batch.photos_file_id)
-            with reading.stored_rows(store, batch.input_file_id, batch.filename, BatchOptions(**batch.options)) as rows:
-                found = survey(rows, self.service.batch_limits, self._renew_lease)
+            with reading.stored_rows(store, batch) as rows:
+                found = survey(rows, self.service.batch_limits, options, self._renew_lease)
             errors = [each for each in found.errors if rows.format == "openai" and each.code != ROW_TOO_LARGE]
         except BadFile as error:
             errors = [LineError(code=error.code, message=error.message, line=error.line)]
@@ -123,13 +123,15 @@ class _Job:
         if errors:
             store.write(batches.end, batch.id, "failed", errors)
         else:
-            store.write(batches.accept, batch.id, found.total, list(found.headings), rows.notes)
+            sample = found.sample(options.sample) if options.sample else None
+            total = len(sample["places"]) if sample else found.total
+            store.write(batches.accept, batch.id, total, list(found.headings), rows.notes, sample)
 
     def _take_in(self) -> None:
         service, batch, options = self.service, self.batch, BatchOptions(**self.batch.options)
         caller = Caller(batch.owner, "user", batch.allowed, tuple(batch.budget_ids or ()))
         photos, cursor = reading.read_photos(service.store, batch.photos_file_id), batch.cursor
-        with reading.stored_rows(service.store, batch.input_file_id, batch.filename, options) as rows:
+        with reading.rows_to_run(service.store, batch) as rows:
             for chunk in _chunks(islice(rows, cursor, None)):
                 outcomes = self._admit(caller, chunk, options, photos)
                 self._renew_lease()
@@ -154,10 +156,9 @@ class _Job:
 
         If they cannot be stored together they are stored one by one, and a row that cannot be is stored as failed.
         """
-        store = self.service.store
         try:
             placed = [self._placed(row, outcome, place) for place, (row, outcome) in enumerate(rows, cursor + 1)]
-            return store.write(_add_rows, self.batch.id, cursor, placed)
+            return self._add(cursor, placed)
         except Unavailable:
             raise
         except Exception as error:
@@ -165,7 +166,20 @@ class _Job:
                 return self._store_singly(cursor, rows)
             # Nothing of the row but its line is kept, since any of it may be the cause.
             failed = self._placed(Row(rows[0][0].line), as_failure(error), cursor + 1)
-            return store.write(_add_rows, self.batch.id, cursor, [failed])
+            return self._add(cursor, [failed])
+
+    def _add(self, cursor: int, rows: list[Admitted]) -> bool:
+        service, batch, options = self.service, self.batch, BatchOptions(**self.batch.options)
+        keys = repeats.keys_of(rows, service.snapshot.roster, service.settings) if options.adds_columns else {}
+
+        def add(connection: sa.Connection) -> bool:
+            moved = batches.advance(connection, batch.id, cursor, len(rows))
+            if moved:
+                needed = repeats.without_repeats(connection, batch.id, rows, keys, options) if keys else rows
+                tasks.store(connection, needed)
+            return moved
+
+        return service.store.write(add)
 
     def _store_singly(self, cursor: int, rows: list[tuple[Row, Admitted | CoveyError]]) -> bool:
         for before, row in enumerate(rows, cursor):
@@ -186,13 +200,6 @@ class _Job:
             )
         task = replace(outcome.task, batch_id=self.batch.id, line=place, custom_id=reading.custom_id(row, place))
         return replace(outcome, task=task)
-
-
-def _add_rows(connection: sa.Connection, batch_id: str, cursor: int, rows: list[Admitted]) -> bool:
-    moved = batches.advance(connection, batch_id, cursor, len(rows))
-    if moved:
-        tasks.store(connection, rows)
-    return moved
 
 
 def _chunks(rows: Iterator[Row]) -> Iterator[list[Row]]:

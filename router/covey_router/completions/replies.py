@@ -4,7 +4,9 @@ from typing import Any
 
 from covey_core.errors import CoveyError
 from covey_core.questions import prompt
+from covey_core.storable import to_json
 from covey_core.tasks import Result, Task, Usage
+from covey_router.completions.options import AnswerOptions
 
 _CALLERS_FAULT = ("no_model", "no_photo", "no_route", "no_provider", "context_overflow", "budget_exceeded")
 
@@ -13,13 +15,32 @@ def envelope(kind: str, task: Task, model: str) -> dict[str, Any]:
     return {"id": task.id, "object": kind, "created": int(task.created_at.timestamp()), "model": model}
 
 
-def completion(task: Task, refusal: str | None = None) -> dict[str, Any]:
+def completion(task: Task, asked: AnswerOptions, refusal: str | None = None) -> dict[str, Any]:
     """The reply of a task that has a result or a question. `refusal` is that of `question`."""
     result = task.result or Result(text=question(task, refusal))
     message = {"role": "assistant", "content": result.text, "annotations": annotations(result)}
-    choice = {"index": 0, "message": message, "finish_reason": "stop", "logprobs": None}
+    if asked.schema is not None:
+        message |= {"annotations": []} | typed_message(task, asked, result.text)
+    choice = {"index": 0, "message": message, "finish_reason": finish_reason(task, asked), "logprobs": None}
     body = {"choices": [choice], "usage": usage(task.usage), "covey": extras(task)}
     return envelope("chat.completion", task, task.specialist) | body
+
+
+def typed_message(task: Task, asked: AnswerOptions, text: str) -> dict[str, Any]:
+    """The fields of the message that answers a request with a schema. A question is a `refusal`, since it is no JSON."""
+    if task.result is None:
+        return {"content": None, "refusal": text}
+    value = to_json(task.result.output)
+    if asked.function is None:
+        return {"content": value}
+    call = {"index": 0, "id": task.id, "type": "function", "function": {"name": asked.function, "arguments": value}}
+    return {"content": None, "tool_calls": [call]}
+
+
+def finish_reason(task: Task, asked: AnswerOptions) -> str:
+    if task.result and asked.function:
+        return "tool_calls"
+    return "length" if task.result and task.result.truncated else "stop"
 
 
 def question(task: Task, refusal: str | None = None) -> str:

@@ -10,6 +10,7 @@ from covey_core.api.submissions import Body, Label, Private, TaskOptions
 from covey_core.errors import BadRequest
 from covey_core.messages import Message
 from covey_core.tasks import Engine, Request, ReviewAsked
+from covey_router.completions.options import AnswerOptions, read_options
 from covey_router.tasks.intake import TaskSubmission
 
 AUTO = "auto"
@@ -35,9 +36,12 @@ class ChatMessage(BaseModel):
 
 
 class ChatRequest(Body):
-    """Sampling settings, `n` and `tools` are accepted and ignored: a specialist has its own, and gives one answer."""
+    """`response_format`, `max_tokens`, `max_completion_tokens`, `stop` and `budget` are honoured too.
 
-    model_config = ConfigDict(extra="ignore")
+    Any other field, such as `temperature`, is accepted and named in the reply's `covey.warnings`.
+    """
+
+    model_config = ConfigDict(extra="allow")
 
     model: str | None = Field(AUTO, description="`auto`, or a specialist's name.")
     messages: list[ChatMessage] = Field(min_length=1, max_length=MAX_MESSAGES, fail_fast=True)
@@ -59,34 +63,48 @@ class ChatRequest(Body):
         name = str(self.thread_id) if isinstance(self.thread_id, str | int) else ""
         return name if 0 < len(name) <= _LONGEST_THREAD_ID else None
 
+    @property
+    def answer_options(self) -> AnswerOptions:
+        return read_options(self.model_extra or {})
+
     def as_submission(self, roster: Roster, **overrides: Any) -> TaskSubmission:
         """`overrides` are fields of `TaskOptions`. A specialist that `model` names wins over one given there."""
         # The client's own tool calls were made to tools that no specialist has.
         converted = [_message(each) for each in self.messages if each.role not in ("tool", "function")]
         messages = [message for message in converted if message.content or message.images or message.role == "user"]
+        answer = self.answer_options
+        metadata = dict(self.metadata or {})
+        if self.user:
+            metadata["user"] = self.user
+        options = {"mode": self.mode, "metadata": metadata, "budget": answer.budget, **overrides}
+        remarks = []
+        if self.model in roster.specialists or self.model in roster.off:
+            options["specialist"] = self.model
+        elif self.model not in (AUTO, None):
+            remarks.append(f"{self.model!s:.80} is no specialist, so it means auto.")
+        if self.thread_id and not self.thread:
+            remarks.append(f"thread_id was ignored: it must be text of up to {_LONGEST_THREAD_ID} characters.")
+        elif self.thread_id and not overrides.get("thread_id"):
+            remarks.append("thread_id was ignored: the rows of a batch stand alone.")
+        if isinstance(self.private, bool):  # Other services have a switch of this name.
+            remarks.append("`private` is no object, so it is ignored.")
+        elif self.private:
+            options["private"] = {**(overrides.get("private") or {}), **self.private}
+        warnings = [*remarks, *answer.warnings]
+        if len(converted) < len(self.messages):
+            warnings.append("The messages with the role `tool` were ignored: no specialist has those tools.")
         request = Request(
             messages=messages,
             stream=bool(self.stream),
             context=self.context or {},
             engine=self.engine,
             review=self.review,
+            output_schema=answer.schema,
+            max_tokens=answer.max_tokens,
+            stop=answer.stop,
+            warnings=warnings,
         )
-        metadata = dict(self.metadata or {})
-        if self.user:
-            metadata["user"] = self.user
-        options = {"mode": self.mode, "metadata": metadata, **overrides}
-        remark = ""
-        if self.model in roster.specialists or self.model in roster.off:
-            options["specialist"] = self.model
-        elif self.model not in (AUTO, None):
-            remark = f"{self.model!s:.80} is no specialist, so it means auto."
-        if self.thread_id and not self.thread:
-            remark += f" thread_id was ignored: it must be text of up to {_LONGEST_THREAD_ID} characters."
-        if isinstance(self.private, bool):  # Other services have a switch of this name.
-            remark = f"{remark} `private` is no object, so it is ignored.".lstrip()
-        elif self.private:
-            options["private"] = {**(overrides.get("private") or {}), **self.private}
-        return TaskSubmission(request, TaskOptions.model_validate(options), remark.strip())
+        return TaskSubmission(request, TaskOptions.model_validate(options), " ".join(remarks))
 
 
 def _message(given: ChatMessage) -> Message:

@@ -136,6 +136,8 @@ def _parts(
     text = request.text.strip()
     if len(text) > _LONGEST_SPLIT or request.context or re.search(r':\s|["“\n]', text) or whole.method == "correction":
         return None
+    if request.output_schema is not None:  # It asks for one value.
+        return None
     clauses = _BETWEEN_PARTS.split(text)
     if not 1 < len(clauses) <= MOST_PARTS:
         return None

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from covey_agents.output import schemas
 from covey_agents.roster import Roster
 from covey_core.api.submissions import TaskOptions
 from covey_core.context import Attachment
@@ -75,7 +76,7 @@ async def admit(service: Service, caller: Caller, submission: TaskSubmission) ->
     is_light = all(
         len(message.content) <= _SHORT_TEXT and not message.images for message in submission.request.messages
     )
-    if options.specialist and not options.webhook and is_light:
+    if options.specialist and not options.webhook and is_light and submission.request.output_schema is None:
         [outcome] = admit_many(service, caller, [submission])  # Nothing in it is slow enough to be worth a thread.
     else:
         [outcome] = await asyncio.to_thread(admit_many, service, caller, [submission])
@@ -137,6 +138,8 @@ def _check(service: Service, snapshot: RoutingSnapshot, caller: Caller, submissi
     if request.model and request.model not in snapshot.models:
         known = f"There are: {', '.join(snapshot.models)}." if snapshot.models else "There are none."
         raise BadRequest(f"{request.model} is not one of the configured models. {known}", code="unknown_model")
+    if request.output_schema is not None:
+        schemas.checked(request.output_schema)
     if request.review:
         reviewer = snapshot.roster.with_role("reviewer")
         if reviewer is None or not caller.may_use(reviewer.name):

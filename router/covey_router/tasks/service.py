@@ -286,5 +286,6 @@ def unquoted_key(key: str) -> str:
 
 def _fingerprint(submission: TaskSubmission) -> str:
     """A hash of what was asked. Defaults are left out, so that a field added by a later release does not change it."""
-    parts = [part.model_dump(mode="json", exclude_defaults=True) for part in (submission.request, submission.options)]
+    request = submission.request.model_dump(mode="json", exclude_defaults=True, exclude={"warnings"})
+    parts = [request, submission.options.model_dump(mode="json", exclude_defaults=True)]
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()

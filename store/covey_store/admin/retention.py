@@ -48,7 +48,10 @@ def _chunks(store: Store, query: sa.Select[str]) -> Iterator[list[str]]:
 
 def _delete_tasks(connection: Connection, ids: list[str], still_old: sa.ColumnElement[bool]) -> int:
     gone = connection.execute(tasks.delete().where(t.id.in_(ids), still_old).returning(t.budget_ids, t.batch_id)).all()
-    _delete_budgets(connection, [id for row in gone if not row.batch_id for id in row.budget_ids or ()])
+    # A batch's own budget goes with the batch. A row may have one of its own beside it.
+    of_batches = connection.scalars(sa.select(b.budget_ids).where(b.id.in_({row.batch_id for row in gone})))
+    kept = {id for ids in of_batches for id in ids or ()}
+    _delete_budgets(connection, [id for row in gone for id in row.budget_ids or () if id not in kept])
     return len(gone)
 
 

@@ -17,9 +17,9 @@ from sqlalchemy import Connection
 
 from covey_core.api.batches import Batch, BatchOptions, BatchStatus, BatchUsage, LineError, NewBatch, RequestCounts
 from covey_core.errors import Conflict, NotFound
-from covey_core.tasks import Task, new_id
+from covey_core.tasks import Task, Usage, new_id
 from covey_store.admin import webhooks
-from covey_store.batches import files
+from covey_store.batches import files, repeats
 from covey_store.tables.batches import batches
 from covey_store.tables.batches import files as file_table
 from covey_store.tables.columns import now
@@ -29,6 +29,8 @@ from covey_store.tasks import budgets, effects, lifecycle, private, queries
 b = batches.c
 t = tasks.c
 
+_READING = "reading"
+"""The key of a batch's stored options that has the version of the rules by which its file is read."""
 _UNENDED = ("queued", "running", "waiting")
 _ROWS_TO_REFUSE_ON = 500
 """With more failed rows than this, a retry is not refused at once. Its note tells of the rows that it left."""
@@ -59,6 +61,7 @@ class StoredBatch:
     headings: list[str] | None
     notes: list[str] | None
     errors: list[dict[str, Any]] | None
+    sample: dict[str, Any] | None
     cursor: int
     retry_cursor: int | None
     retry_forced: bool | None
@@ -71,6 +74,11 @@ class StoredBatch:
     in_progress_at: float | None
     cancelling_at: float | None
     ended_at: float | None
+
+    @property
+    def is_read_as_released(self) -> bool:
+        """Whether a release before the present rules for headers and named columns stored it."""
+        return _READING not in self.options
 
 
 class Answerer(NamedTuple):
@@ -103,7 +111,7 @@ def create(
             owner=owner,
             status="validating",
             filename=filename,
-            options=new.model_dump(include=set(BatchOptions.model_fields)),
+            options=new.model_dump(include=set(BatchOptions.model_fields)) | {_READING: 2},
             allowed=allowed,
             budget_ids=[*budget_ids, *own_budget] or None,
             **new.model_dump(include={"input_file_id", "photos_file_id", "metadata", "webhook"}),
@@ -173,8 +181,15 @@ def _free_for(holder: str) -> sa.ColumnElement[bool]:
     return sa.or_(b.holder.is_(None), b.holder == holder, b.held_until < now())
 
 
-def accept(connection: Connection, batch_id: str, total: int, headings: list[str], notes: list[str]) -> None:
-    found = {"total": total, "headings": headings, "notes": notes}
+def accept(
+    connection: Connection,
+    batch_id: str,
+    total: int,
+    headings: list[str],
+    notes: list[str],
+    sample: dict[str, Any] | None = None,
+) -> None:
+    found = {"total": total, "headings": headings, "notes": notes, "sample": sample}
     _change(connection, batch_id, b.status == "validating", status="in_progress", in_progress_at=now(), **found)
 
 
@@ -316,6 +331,9 @@ def _count_rows(connection: Connection, batch: StoredBatch) -> tuple[RequestCoun
     ended = sa.select(t.state, sa.func.count()).where(mine, t.state.in_(["succeeded", "failed", "cancelled"]))
     by_state = dict.fromkeys(("succeeded", "failed", "cancelled"), 0)
     by_state.update(connection.execute(ended.group_by(t.state)).all())
+    for state, count in repeats.count_by_state(connection, batch.id).items():
+        if state in by_state:
+            by_state[state] += count
     counts = RequestCounts(total=batch.total or 0, completed=by_state.pop("succeeded"), **by_state)
     sums = (
         sa.func.coalesce(sa.func.sum(one), 0) for one in (t.input_tokens, t.output_tokens, t.cost, t.unpriced_calls)
@@ -327,9 +345,19 @@ def _count_rows(connection: Connection, batch: StoredBatch) -> tuple[RequestCoun
 
 
 def tasks_after(connection: Connection, batch_id: str, line: int, limit: int) -> dict[int, Task]:
-    """The tasks of the rows after `line`, by their line, in the file's order."""
-    query = queries.TASKS.where(t.batch_id == batch_id, t.line > line).order_by(t.line).limit(limit)
-    return {row["line"]: queries.task_from(row) for row in connection.execute(query).mappings()}
+    """The tasks of the rows after `line`, by their line. A row that repeats another has its task, with no usage."""
+
+    def read(*where: sa.ColumnElement[bool]) -> dict[int, Task]:
+        query = queries.TASKS.where(t.batch_id == batch_id, *where).order_by(t.line)
+        return {row["line"]: queries.task_from(row) for row in connection.execute(query).mappings()}
+
+    found = read(t.line > line, t.line <= line + limit)
+    if repeated := repeats.between(connection, batch_id, line, line + limit):
+        firsts = read(t.line.in_(set(repeated.values())))
+        found |= {
+            at: firsts[first].model_copy(update={"usage": Usage()}) for at, first in repeated.items() if first in firsts
+        }
+    return found
 
 
 def specialists(connection: Connection, batch_id: str) -> list[Answerer]:

@@ -49,6 +49,7 @@ batches = Table(
     Column("headings", Json),
     Column("notes", Json),
     Column("errors", Json),
+    Column("sample", Json),  # The lines that a sample runs, and the size of the whole file.
     # The router's work on it: how many rows have become tasks, and how far a retry has come.
     Column("cursor", sa.Integer, nullable=False, default=0),
     Column("retry_cursor", sa.Integer),
@@ -65,6 +66,17 @@ batches = Table(
     Column("ended_at", Time),
     sa.Index("batches_by_owner", "owner", "id"),
     sa.Index("batches_by_status", "status"),
+)
+
+# The rows of a batch that adds columns. One that repeats an earlier row's request has no task of its own.
+row_requests = Table(
+    "row_requests",
+    metadata,
+    Column("batch_id", Text, ForeignKey("batches.id", ondelete="CASCADE"), primary_key=True),
+    Column("line", sa.Integer, primary_key=True),
+    Column("first_line", sa.Integer, nullable=False),
+    Column("key", Text),  # A hash of all that the answer depends on. Only the first row has it.
+    sa.Index("row_requests_by_key", "key", "batch_id"),
 )
 
 batch_secrets = Table(

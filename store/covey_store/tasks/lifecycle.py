@@ -70,6 +70,8 @@ class NewTask:
     parent_step: str | None = None
     error: Error | None = None
     """Makes it failed from the start, as a bad row of a batch is."""
+    result: Result | None = None
+    """Makes it succeeded from the start, as a batch's row is whose answer an earlier batch has."""
     arm: str | None = None
     first_stop: str | None = None
     """An agent that sees it before the route's specialist does."""
@@ -158,7 +160,7 @@ _FOR_ENDING = (
 
 # The fields of a `NewTask` that are columns of `tasks` as they are.
 _COPIED = (
-    *("id", "owner", "specialist", "queue", "priority", "roster", "allowed", "budget_ids", "error", "arm"),
+    *("id", "owner", "specialist", "queue", "priority", "roster", "allowed", "budget_ids", "error", "result", "arm"),
     *("thread_id", "webhook", "idempotency_key", "batch_id", "line", "custom_id"),
     *("ancestors", "parent_step", "ancestor_batch_id", "created_at"),
 )
@@ -167,7 +169,7 @@ _INSERT = inserting(
     [*_COPIED, "state", "parent_id", "seq", "publishes", "has_private"],
     created_at=lambda new: sa.func.coalesce(new.created_at, now()),
     published_at=lambda new: sa.case((new.publishes == 1, now())),
-    finished_at=lambda new: sa.case((new.state == "failed", now())),
+    finished_at=lambda new: sa.case((new.state.in_(["failed", "succeeded"]), now())),
 )
 _INPUTS = ("summary", "route", "metadata", "fingerprint", "request")
 _INSERT_INPUT = inserting(task_inputs, ["task_id", *_INPUTS])
@@ -186,6 +188,8 @@ def submit(connection: Connection, new_tasks: Sequence[NewTask]) -> list[NewTask
         outbox.add_event(new.id, 1, EventType.ROUTED, _routed(new.route, new.queue))
         if new.error:
             outbox.add_event(new.id, 2, EventType.FINISHED, Finished(state="failed", error=new.error))
+        elif new.result:
+            outbox.add_event(new.id, 2, EventType.FINISHED, Finished(state="succeeded", error=None))
         elif new.is_published:
             outbox.notifications.dispatches.append(Dispatch(new.id, 1, new.queue, new.priority, new.specialist))
         elif new.waiting_for:
@@ -234,9 +238,9 @@ def _input_row(new: NewTask) -> dict[str, Any]:
 def _task_row(new: NewTask) -> dict[str, Any]:
     copied = {name: getattr(new, name) for name in _COPIED if getattr(new, name) is not None}
     return copied | {
-        "state": "failed" if new.error else "queued",
+        "state": "failed" if new.error else "succeeded" if new.result else "queued",
         "parent_id": new.ancestors[-1] if new.ancestors else None,
-        "seq": 2 if new.error else 1,
+        "seq": 2 if new.error or new.result else 1,
         "publishes": int(new.is_published),
         "has_private": bool(new.private) or new.inherits_private,
     }

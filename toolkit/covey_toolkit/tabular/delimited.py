@@ -7,11 +7,10 @@ from itertools import islice
 from typing import TextIO
 
 from covey_toolkit.tabular.layout import ReaderOptions
-from covey_toolkit.tabular.row import ROW_TOO_LARGE, Problem, Rows
+from covey_toolkit.tabular.row import ROW_TOO_LARGE, Problem, Record, Rows
 from covey_toolkit.tabular.table import (
     HEAD,
     MAX_COLUMNS,
-    Record,
     filled_records,
     find_header,
     known_headings,
@@ -27,8 +26,11 @@ csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
 
 def read_delimited(file: TextIO, options: ReaderOptions) -> Rows:
     delimiter, header = find_delimiter(file, options)
-    records = _records(file, delimiter)
-    return read_table(records if header is None else _within(records, header, delimiter), options)
+    records = (record._replace(place=place) for place, record in enumerate(_records(file, delimiter), 1))
+    rows = read_table(records if header is None else _within(records, header, delimiter), options)
+    if rows.frame and delimiter != NO_DELIMITER:
+        rows.frame.delimiter = delimiter
+    return rows
 
 
 def find_delimiter(file: TextIO, options: ReaderOptions) -> tuple[str, Record | None]:

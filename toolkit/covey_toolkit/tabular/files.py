@@ -8,11 +8,12 @@ from typing import TextIO
 
 from covey_core.api.batches import ReadOptions
 from covey_toolkit.tabular.delimited import NO_DELIMITER, find_delimiter, read_delimited
+from covey_toolkit.tabular.header import position_of
 from covey_toolkit.tabular.json_values import json_values
 from covey_toolkit.tabular.layout import ASKING, Layout, ReaderOptions, fold, matching, named_columns
 from covey_toolkit.tabular.objects import read_objects
-from covey_toolkit.tabular.row import BadFile, Rows
-from covey_toolkit.tabular.table import Record, read_table
+from covey_toolkit.tabular.row import BadFile, Record, Rows
+from covey_toolkit.tabular.table import read_table
 from covey_toolkit.tabular.text import BLOCK, detect_encoding, lines, open_text
 from covey_toolkit.tabular.workbook import SIGNATURES, read_workbook
 
@@ -29,7 +30,12 @@ OTHER_KINDS = {
 
 @contextmanager
 def read_rows(
-    path: Path, options: ReadOptions | None = None, *, name: str | None = None, subjects: Sequence[str] = ()
+    path: Path,
+    options: ReadOptions | None = None,
+    *,
+    name: str | None = None,
+    subjects: Sequence[str] = (),
+    as_released: bool = False,
 ) -> Iterator[Rows]:
     """Opens a file of requests. `name` is what its owner calls it, where `path` is only a copy.
 
@@ -38,7 +44,7 @@ def read_rows(
     A fault in one row is that row's `problem`. A fault of the whole file raises `BadFile`, here or while iterating.
     """
     chosen = options.model_dump(include=set(ReadOptions.model_fields)) if options else {}
-    options = ReaderOptions(**chosen, subjects=tuple(fold(heading) for heading in subjects))
+    options = ReaderOptions(**chosen, subjects=tuple(fold(heading) for heading in subjects), as_released=as_released)
     with path.open("rb") as raw:
         start = raw.read(8)
         if start.startswith(SIGNATURES):
@@ -75,8 +81,10 @@ def _read_text(file: TextIO, suffix: str, options: ReaderOptions) -> Rows:
         if delimiter == "\t" or asks or named_columns(options):
             return read_delimited(file, options)
     file.seek(0)
-    records = (Record(number, {0: line.strip()}) for number, line in enumerate(lines(file), 1))
+    records = (Record(number, {0: line.strip()}, place=number) for number, line in enumerate(lines(file), 1))
     if header and delimiter == NO_DELIMITER and (header.line == 1 or named_columns(options)):
         return read_table(records, options)
+    if options.header or position_of(options.column) is not None:
+        return read_delimited(file, options) if delimiter == "\t" else read_table(records, options)
     layout = Layout.of(["input"], options)
-    return Rows("text", (layout.row(line, {"input": cells[0]}) for line, cells, _ in records if cells[0]))
+    return Rows("text", (layout.row(each.line, {"input": each.cells[0]}) for each in records if each.cells[0]))

@@ -29,6 +29,8 @@ class ReaderOptions(ReadOptions):
 
     subjects: tuple[str, ...] = ()
     """Folded headings of a column of names. It holds the requests if no column of questions or photos does."""
+    as_released: bool = False
+    """Read as release 0.1.0 did. A stored batch's results are found by their rows' order, so that must not change."""
 
 
 def fold(heading: str) -> str:
@@ -77,6 +79,7 @@ class Layout:
     image: str | None
     specialist: str | None
     context: str | None
+    notes: Sequence[str] = ()
 
     @classmethod
     def of(cls, headings: Sequence[str], options: ReaderOptions) -> "Layout":
@@ -86,6 +89,16 @@ class Layout:
         specialist = _first_matching(headings, SPECIALISTS)
         context = _first_matching(headings, CONTEXTS)
         inputs = {name: _find(name, headings) for name in named_columns(options)}
+        notes = []
+        if inputs and not options.as_released:
+            for heading, flag in ((image, "photo"), (specialist, "specialist")):
+                if heading and heading not in inputs.values() and not getattr(options, f"{flag}_column"):
+                    notes.append(f"'{heading}' was left as it is. To use it, add --{flag}-column \"{heading}\".")
+            image = specialist = None
+        if options.photo_column:
+            image = _find(options.photo_column, headings)
+        if options.specialist_column:
+            specialist = _find(options.specialist_column, headings)
         if not inputs:
             # Beside a photo, a name is the user's own label for it and no question.
             subjects = () if image else options.subjects
@@ -94,7 +107,7 @@ class Layout:
                 others = [heading for heading in headings if heading not in (id_, specialist, context)]
                 raise _ambiguous(found, others or headings)
             inputs = {heading: heading for heading in found}
-        return cls(options.template, inputs, id_, image, specialist, context)
+        return cls(options.template, inputs, id_, image, specialist, context, notes)
 
     def row(self, line: int, cells: dict[str, Any]) -> Row:
         """Make a row from its cells, which are keyed by heading."""

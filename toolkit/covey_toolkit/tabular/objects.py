@@ -31,7 +31,9 @@ def read_objects(values: Iterator[Value], options: ReaderOptions) -> Rows:
     errors = [layout for layout in layouts if isinstance(layout, BadFile)]
     if errors and len(errors) == len(objects):
         raise errors[0]
-    return Rows("json", (read_alone(value.line, _own_row, value, layout_of) for value in chain(head, values)))
+    notes = [note for layout in layouts if isinstance(layout, Layout) for note in layout.notes]
+    rows = (read_alone(value.line, _own_row, value, layout_of) for value in chain(head, values))
+    return Rows("json", rows, list(dict.fromkeys(notes)))
 
 
 def _is_envelope(value: dict[str, Any]) -> bool:

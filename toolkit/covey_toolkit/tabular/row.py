@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -84,6 +84,34 @@ class Cell(NamedTuple):
     number_format: str | None = None
 
 
+class Record(NamedTuple):
+    """A line of a table, or several if a cell has line breaks."""
+
+    line: int
+    cells: dict[int, str]
+    """By the index of their column, in order. A workbook leaves out its empty cells."""
+    problem: Problem | None = None
+    place: int = 0
+    """The number of its row when a spreadsheet opens the file."""
+    typed: Sequence[Cell] = ()
+    """A workbook's cells with their types."""
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells.values() if cell.strip()]
+
+
+@dataclass
+class Frame:
+    """What a table has besides its rows, so that it can be written back as it was."""
+
+    headings: dict[int, str]
+    header: Record | None = None
+    titles: Sequence[Record] = ()
+    delimiter: str | None = None
+    sheet: str | None = None
+
+
 @dataclass
 class Row:
     line: int
@@ -101,6 +129,8 @@ class Row:
     problem: Problem | None = None
     private: dict[str, Any] = field(default_factory=dict, repr=False)
     """A JSON row's `private` object, which is no column."""
+    record: Record | None = field(default=None, repr=False, compare=False)
+    """Where a table has it."""
 
     @property
     def paths(self) -> list[str]:
@@ -125,6 +155,7 @@ class Rows:
     rows: Iterator[Row]
     notes: list[str] = field(default_factory=list)
     """Choices made in reading it that its owner should hear of."""
+    frame: Frame | None = None
 
     def __iter__(self) -> Iterator[Row]:
         return self.rows

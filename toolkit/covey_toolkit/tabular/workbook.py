@@ -11,8 +11,8 @@ from typing import BinaryIO
 
 from covey_toolkit.tabular import calamine
 from covey_toolkit.tabular.layout import ReaderOptions, fold, listed
-from covey_toolkit.tabular.row import BadFile, Cell, Problem, Rows, too_large_unpacked
-from covey_toolkit.tabular.table import HEAD, MAX_COLUMNS, Record, filled_records, find_header, read_table
+from covey_toolkit.tabular.row import BadFile, Cell, Problem, Record, Rows, too_large_unpacked
+from covey_toolkit.tabular.table import HEAD, MAX_COLUMNS, filled_records, find_header, read_table
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 LARGEST_IN_MEMORY = 200 * 2**20
@@ -29,6 +29,8 @@ def read_workbook(file: BinaryIO, options: ReaderOptions) -> Rows:
         sheets, hidden = _open(file)
     name = _named(sheets, options.sheet) if options.sheet else _only_table(sheets, hidden, options)
     rows = read_table(sheets[name](), options)
+    if rows.frame:
+        rows.frame.sheet = name
     if len(sheets) > 1 and not options.sheet:
         rows.notes.insert(0, f"Read the sheet '{name}'. Pick another with --sheet.")
     return rows
@@ -99,6 +101,7 @@ def _records(rows: Iterable[tuple[int, list[Cell]]]) -> Iterator[Record]:
 
 def _record(line: int, cells: list[Cell]) -> Record:
     shown: dict[int, str] = {}
+    typed = []
     problem = None
     for column, value, number_format in sorted(cells, key=lambda cell: cell.column):
         if isinstance(value, Exception) or not 0 <= column < MAX_COLUMNS:
@@ -106,7 +109,8 @@ def _record(line: int, cells: list[Cell]) -> Record:
             shown[min(max(column, 0), MAX_COLUMNS - 1)] = "#VALUE!"
         else:
             shown[column] = _shown(value, number_format)
-    return Record(line, shown, problem)
+            typed.append(Cell(column, shown[column] if isinstance(value, str) else value, number_format))
+    return Record(line, shown, problem, line, typed)
 
 
 def _shown(value: object, number_format: str | None) -> str:

@@ -65,8 +65,8 @@ class _Parser(WorkSheetParser):  # type: ignore[misc]
         """The value of a damaged cell is its error, so that the rows after it are still read."""
         try:
             cell = ReadOnlyCell(self.sheet, **super().parse_cell(element))
-            is_number = isinstance(cell.value, int | float)
-            return Cell(cell.column - 1, cell.value, cell.number_format if is_number else None)
+            has_format = cell.value is not None and not isinstance(cell.value, str)
+            return Cell(cell.column - 1, cell.value, cell.number_format if has_format else None)
         except Exception as error:
             return Cell(self.col_counter - 1, error)
 

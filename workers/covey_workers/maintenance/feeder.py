@@ -14,6 +14,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
+from covey_core.api.batches import BATCH_SHARE
 from covey_store.admin import fleet
 from covey_store.batches import batches
 from covey_store.batches import lanes as batch_lanes
@@ -22,7 +23,6 @@ from covey_store.database import Store
 from covey_store.tasks import backlogs, lifecycle
 from covey_store.tasks.backlogs import Backlog
 
-BATCH_SHARE = 0.8
 _MOST_HELD_BACK = 5000
 
 Pool = frozenset[str]

@@ -235,7 +235,7 @@ class ModelCall(_LimitedCall):
         return reply
 
     def _is_accepted(self, reply: ModelReply) -> bool:
-        return self.request.accepts is None or self.request.accepts(reply.text)
+        return self.request.accepts is None or bool(reply.message.tool_calls) or self.request.accepts(reply.text)
 
     def _exchange(self, model: str, request: ModelRequest, on_text: Callable[[str], None] | None) -> ModelReply:
         timeout = min(self.run.definition.limits.model_timeout, self.run.lease.remaining() + 1)

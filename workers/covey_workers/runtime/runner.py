@@ -127,7 +127,7 @@ def _run_agent(run: Run) -> Result:
         raise TaskFailure("The model engine was asked for, but no model is configured.", code="no_model")
     result = orchestrate(ctx, agent, run.roster)
     engine = result.engine if "engine" in result.model_fields_set else ctx.engine
-    warnings = list(dict.fromkeys([*result.warnings, *run.warnings]))
+    warnings = list(dict.fromkeys([*result.warnings, *run.warnings, *run.request.warnings]))
     # Through JSON here, so that data which cannot be stored fails as the agent's error and not in the final write.
     stored = as_stored(dict(result) | {"engine": engine, "warnings": warnings})
     return Result.model_validate(stored)

@@ -137,4 +137,5 @@ def _result(case: Case, votes: Votes, decision: Decision) -> Result:
         engine=votes.engine,
         data=data,
         warnings=warnings,
+        unanswered="undecided" if data["verdict"] == "undecided" else None,
     )

@@ -68,7 +68,8 @@ class ResearchAgent(Agent):
             paragraphs.append(" ".join(["This answer may be incomplete.", *failures]))
         ctx.progress("Done")
         data = _data(question, read, citations, problems)
-        return Result(text="\n\n".join(paragraphs), data=data, citations=citations)
+        unanswered = None if citations else "nothing found"
+        return Result(text="\n\n".join(paragraphs), data=data, citations=citations, unanswered=unanswered)
 
     def brief(self, ctx: RunContext, direct: Result) -> Message:
         """The quotes, numbered by source as `check_citations` counts them."""

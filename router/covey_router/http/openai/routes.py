@@ -16,6 +16,7 @@ from covey_core.errors import CoveyError, NotFound, Unavailable
 from covey_core.tasks import Task, Usage, new_id
 from covey_router.caller import Caller
 from covey_router.completions import replies, turns
+from covey_router.completions.options import AnswerOptions
 from covey_router.completions.requests import AUTO, ChatRequest
 from covey_router.completions.turns import Turn
 from covey_router.errors import error_body
@@ -67,27 +68,29 @@ async def complete_chat(
     else:
         submission = body.as_submission(service.snapshot.roster, thread_id=body.thread)
         turn = await turns.begin(service, caller, submission, idempotency_key)
-    task = turn.task
+    task, asked = turn.task, body.answer_options
     headers = {**_NO_RETRY, "x-covey-task-id": task.id}
     if body.stream:
         with_usage = bool((body.stream_options or {}).get("include_usage"))
-        return EventSourceResponse(_stream(service, caller, turn, with_usage), headers=headers, sep="\n")
+        return EventSourceResponse(_stream(service, caller, turn, asked, with_usage), headers=headers, sep="\n")
     if turn.refusal:
-        return JSONResponse(replies.completion(task, turn.refusal), headers=headers)
+        return JSONResponse(replies.completion(task, asked, turn.refusal), headers=headers)
     try:
         task = await _wait_unless_hung_up(service, caller, task, request)
     except CoveyError as error:
         return error_response(error, headers)
     if task.result is None and not task.needs_input:
         return error_response(replies.failure(task), headers)
-    return JSONResponse(replies.completion(task), headers=headers)
+    return JSONResponse(replies.completion(task, asked), headers=headers)
 
 
-async def _stream(service: Service, caller: Caller, turn: Turn, with_usage: bool) -> AsyncIterator[str]:
+async def _stream(
+    service: Service, caller: Caller, turn: Turn, asked: AnswerOptions, with_usage: bool
+) -> AsyncIterator[str]:
     """The turn's chunks as JSON. If the stream ends before the reply does, the task is cancelled."""
     answered = bool(turn.refusal)  # A message that changed nothing cancels nothing.
     try:
-        async for chunk in streams.chunks(service, caller.owner, turn, with_usage=with_usage):
+        async for chunk in streams.chunks(service, caller.owner, turn, asked, with_usage=with_usage):
             if "covey" in chunk:  # Only the reply's last chunk has this.
                 answered = True
             yield json.dumps(chunk)

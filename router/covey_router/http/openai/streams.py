@@ -9,6 +9,7 @@ from covey_core.errors import CoveyError, Unavailable
 from covey_core.events import EventType, describe
 from covey_core.tasks import Event, Task
 from covey_router.completions import replies
+from covey_router.completions.options import AnswerOptions
 from covey_router.completions.turns import Turn
 from covey_router.errors import error_body
 from covey_router.service import Service
@@ -28,7 +29,9 @@ _OUTAGE_PAUSE = 1
 _CUT = CoveyError("The answer broke off after it had begun. Ask again.", code="stream_cut", status=502)
 
 
-async def chunks(service: Service, owner: str, turn: Turn, *, with_usage: bool) -> AsyncIterator[dict[str, Any]]:
+async def chunks(
+    service: Service, owner: str, turn: Turn, asked: AnswerOptions, *, with_usage: bool
+) -> AsyncIterator[dict[str, Any]]:
     """Status lines and text as the task runs, then the rest of its answer, or its question.
 
     A failure is a last chunk with `error`.
@@ -43,12 +46,14 @@ async def chunks(service: Service, owner: str, turn: Turn, *, with_usage: bool) 
         return {"type": "status", "data": {"description": description, "done": done}}
 
     def last_chunks(ended: Task, description: str) -> Iterator[dict[str, Any]]:
-        yield chunk({}, "stop", event=status(description, done=True), covey=replies.extras(ended))
+        finish = replies.finish_reason(ended, asked)
+        yield chunk({}, finish, event=status(description, done=True), covey=replies.extras(ended))
         if with_usage:
             yield chunk({}, choices=[], usage=replies.usage(ended.usage))
 
     def question_chunks(asking: Task) -> Iterator[dict[str, Any]]:
-        yield chunk({"content": ("\n\n" if sent else "") + replies.question(asking, turn.refusal)})
+        text = ("\n\n" if sent else "") + replies.question(asking, turn.refusal)
+        yield chunk({"content": text} if asked.schema is None else replies.typed_message(asking, asked, text))
         yield from last_chunks(asking, f"{asking.specialist} waits for your answer")
 
     yield chunk({"role": "assistant", "content": ""})
@@ -83,9 +88,11 @@ async def chunks(service: Service, owner: str, turn: Turn, *, with_usage: bool) 
         return
     answer, sent = task.result.text, sent.strip()
     rest = answer.removeprefix(sent) if answer.startswith(sent) else f"\n\n{answer}"
-    if rest:
+    if asked.schema is not None:
+        yield chunk(replies.typed_message(task, asked, answer))
+    elif rest:
         yield chunk({"content": rest})
-    if task.result.citations:
+    if task.result.citations and asked.schema is None:
         yield chunk({"annotations": replies.annotations(task.result)})
     for each in last_chunks(task, f"Answered by {task.specialist}"):
         yield each

@@ -8,11 +8,16 @@ from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
 from sqlalchemy import Connection
 
-from covey_core.api.batches import ENDPOINT, Batch, NewBatch, Preview, ResultFormat
-from covey_core.errors import BadRequest
+from covey_agents.engines import no_model_advice
+from covey_agents.output import schemas
+from covey_agents.roster import SINGLE
+from covey_core.api.batches import ENDPOINT, Batch, BatchSummary, NewBatch, Preview, ResultFormat
+from covey_core.errors import BadRequest, Forbidden
 from covey_core.tasks import RetryOptions
 from covey_router.batches import results
 from covey_router.batches.preview import preview
+from covey_router.batches.sheet import as_sheet
+from covey_router.batches.summary import summarise
 from covey_router.caller import Caller
 from covey_router.http.auth import CallerDep, ServiceDep
 from covey_router.http.paging import Listing
@@ -21,6 +26,7 @@ from covey_router.service import Service
 from covey_router.tasks import service as tasks
 from covey_router.tasks.intake import check_webhook
 from covey_store.batches import batches
+from covey_toolkit.tabular.fields import columns_schema
 from covey_toolkit.tabular.objects import is_served
 from covey_toolkit.tabular.sheets import MEDIA_TYPES
 
@@ -68,8 +74,15 @@ async def get_results(
     headers = {"Content-Disposition": f'attachment; filename="{batch.id}.{format}"'}
     if format == "jsonl":
         return StreamingResponse(results.as_jsonl(service.store, batch), 200, headers, "application/x-ndjson")
-    sheet = await service.export_threads.run(results.as_sheet, service.store, batch, format)
+    sheet = await service.export_threads.run(as_sheet, service.store, batch, format)
     return StreamingResponse(sheet, 200, headers, MEDIA_TYPES[format])
+
+
+@router.get("/batches/{batch_id}/summary")
+async def get_summary(batch_id: str, service: ServiceDep, caller: CallerDep) -> BatchSummary:
+    """How many rows have an answer, and why the others have none. A sample's has what the whole file would take."""
+    batch = await service.store.aread(batches.get, caller.owner, batch_id)
+    return await service.export_threads.run(summarise, service, batch)
 
 
 @router.post("/batches/{batch_id}/cancel")
@@ -105,5 +118,16 @@ async def _check(service: Service, caller: Caller, new: NewBatch) -> None:
         raise BadRequest(f"`endpoint` must be {ENDPOINT}.", status=400)
     if new.specialist:
         choosing.check_specialist(service.snapshot.rosters[service.settings.mode], caller, new.specialist)
+    if schema := columns_schema(new.fields, new.output_schema):
+        await asyncio.to_thread(schemas.checked, schema)
+        if not (new.specialist or new.specialist_column):
+            _require_plain_model(service, caller, new)
     if new.webhook:
         await asyncio.to_thread(check_webhook, service.settings, new.webhook)
+
+
+def _require_plain_model(service: Service, caller: Caller, new: NewBatch) -> None:
+    if SINGLE not in service.snapshot.roster.agents or new.engine == "direct":
+        raise BadRequest(f"New columns need a language model. {no_model_advice(service.settings)}", code="no_model")
+    if not caller.may_use(SINGLE):
+        raise Forbidden(f"New columns are filled in by {SINGLE}, which this key may not use. Name a specialist.")

@@ -19,7 +19,13 @@ def as_result(findings: list[Finding], text: str) -> Result:
     subject = None
     if first["is_bird"] and first["candidates"]:
         subject = first["candidates"][0]["label"]
-    return Result(text=text, data={**first, "photos": photos}, warnings=list(dict.fromkeys(warnings)), subject=subject)
+    return Result(
+        text=text,
+        data={**first, "photos": photos},
+        warnings=list(dict.fromkeys(warnings)),
+        subject=subject,
+        unanswered=first["match"] if first["match"] in ("unsure", "no bird") else None,
+    )
 
 
 def describe(findings: list[Finding]) -> str:

@@ -86,7 +86,8 @@ class TaxonomyAgent(Agent):
         warnings = list(data.get("problems", ()))
         if ctx.engine == "model" and not uses and not self.definition.evidence_first:
             warnings.append("The model answered without looking anything up, so the checklist does not vouch for it.")
-        return Result(text=text, data=data, warnings=warnings, subject=data.get("matched", {}).get("common_name"))
+        subject = data.get("matched", {}).get("common_name")
+        return Result(text=text, data=data, warnings=warnings, subject=subject, unanswered=answer.why_unanswered(data))
 
 
 def _bearing_on(text: str, uses: list[ToolUse]) -> list[ToolUse]:

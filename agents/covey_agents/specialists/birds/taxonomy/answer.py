@@ -48,6 +48,13 @@ def as_data(uses: list[ToolUse]) -> dict[str, Any]:
     return data
 
 
+def why_unanswered(data: dict[str, Any]) -> str | None:
+    if data["match"] == "none":
+        return "no match"
+    is_open = "matched" not in data and data["match"] in ("ambiguous", "split")
+    return f"{data['match']} name" if is_open else None
+
+
 def describe_use(use: ToolUse) -> str:
     """A tool call that a model made, in the words that the direct plan would use."""
     found, arguments = use.result, use.arguments
