@@ -1,5 +1,6 @@
 """Hides a task's private values in the texts that are stored or shown."""
 
+import base64
 import json
 import re
 from collections.abc import Iterator, Mapping
@@ -15,7 +16,7 @@ _PIECE_LENGTH = 12
 
 
 def masked(text: str, private: Mapping[str, Any]) -> str:
-    """The text with `***` for each string and number in `private`: plain, escaped or percent-encoded."""
+    """The text with `***` for each string and number in `private`: plain, escaped, percent-encoded or in base64."""
     if not private:
         return text
     spellings = {spelling for value in _values(private) for spelling in _spellings(value)}
@@ -53,7 +54,16 @@ def _spellings(value: str) -> set[str]:
     scheme, _, credential = value.partition(" ")
     value = credential if scheme.lower() in ("bearer", "basic") and credential else value.strip()
     escaped = {repr(value)[1:-1], json.dumps(value)[1:-1], repr(value.encode())[2:-1]}
-    return {value, quote(value), quote(value, safe=""), quote_plus(value), *escaped} - {""}
+    return {*_in_base64(value), value, quote(value), quote(value, safe=""), quote_plus(value), *escaped} - {""}
+
+
+def _in_base64(value: str) -> Iterator[str]:
+    """A long value as it stands within base64, as in a Basic header. That depends on how many bytes come before it."""
+    data = value.encode(errors="replace")
+    if len(data) >= _PIECE_LENGTH:
+        for skipped in range(3):
+            whole_groups = (len(data) - skipped) // 3
+            yield base64.b64encode(data[skipped : skipped + 3 * whole_groups]).decode()
 
 
 def _spans(text: str, spellings: set[str]) -> Iterator[tuple[int, int]]:

@@ -5,6 +5,7 @@ daemons, unlike those of a `ThreadPoolExecutor`, so a hung one does not keep the
 """
 
 import asyncio
+import logging
 import math
 import queue
 import threading
@@ -15,6 +16,8 @@ from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar, cast
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -107,6 +110,7 @@ def event_loop() -> asyncio.AbstractEventLoop:
             _loop = asyncio.new_event_loop()
             # Every async tool's `asyncio.to_thread` shares these, and Python's own number is as low as five.
             _loop.set_default_executor(ThreadPoolExecutor(_LOOP_THREADS))
+            _loop.set_exception_handler(_log_stray_error)
             threading.Thread(target=_keep_running, args=(_loop,), name="event-loop", daemon=True).start()
         return _loop
 
@@ -117,6 +121,11 @@ def is_on_event_loop() -> bool:
         return asyncio.get_running_loop() is _loop
     except RuntimeError:
         return False
+
+
+def _log_stray_error(_: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """asyncio's own handler would log the exception's text, which may hold a prompt or a private value."""
+    log.warning("Nobody waited for an error on the event loop.", exc_info=context.get("exception"))
 
 
 def _keep_running(loop: asyncio.AbstractEventLoop) -> None:

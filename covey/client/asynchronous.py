@@ -56,8 +56,11 @@ class AsyncClient:
             if task.state.ended or (until_asked and task.needs_input):
                 return task
 
-    async def answer(self, task_id: str, value: Any, *, input_id: str | None = None) -> Task:
-        return await self._task("POST", f"/v1/tasks/{task_id}/input", json={"value": value, "input_id": input_id})
+    async def answer(
+        self, task_id: str, value: Any, *, input_id: str | None = None, private: dict[str, Any] | None = None
+    ) -> Task:
+        body = {"value": value, "input_id": input_id, "private": private}
+        return await self._task("POST", f"/v1/tasks/{task_id}/input", json=body)
 
     async def questions(self, task_id: str) -> list[Wait]:
         found = (await self.request("GET", f"/v1/tasks/{task_id}/input")).json()["questions"]

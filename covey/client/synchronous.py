@@ -57,9 +57,12 @@ class Client:
             if task.state.ended or (until_asked and task.needs_input):
                 return task
 
-    def answer(self, task_id: str, value: Any, *, input_id: str | None = None) -> Task:
+    def answer(
+        self, task_id: str, value: Any, *, input_id: str | None = None, private: dict[str, Any] | None = None
+    ) -> Task:
         """Answer the task's oldest open question, or the one named. A value that breaks its schema is refused."""
-        return self._task("POST", f"/v1/tasks/{task_id}/input", json={"value": value, "input_id": input_id})
+        body = {"value": value, "input_id": input_id, "private": private}
+        return self._task("POST", f"/v1/tasks/{task_id}/input", json=body)
 
     def questions(self, task_id: str) -> list[Wait]:
         """The open questions of the task and its children, oldest first."""

@@ -106,7 +106,8 @@ def run_agent(
 def check_replay(agent: Source | Sequence[Source], text: str = "", **options: Any) -> list[AgentRun]:
     """Run an agent whole, and then once with a crash after each of its steps. `options` are those of `run_agent`.
 
-    Raises `AssertionError` unless every run succeeds with the same steps. Returns the runs, the whole one first.
+    Raises `AssertionError` unless every run succeeds with the same steps and the same answer. Answers are not compared
+    if a second whole run gives another. Returns the runs, the whole one first.
     """
     whole = run_agent(agent, text, **options)
     if whole.task.result is None:
@@ -120,7 +121,15 @@ def check_replay(agent: Source | Sequence[Source], text: str = "", **options: An
         if Counter(run.steps) != Counter(whole.steps):
             raise AssertionError(f"{crash} the steps were {run.steps}, and without one they were {whole.steps}.")
         runs.append(run)
+    changed = [number for number, run in enumerate(runs) if _answer(run) != _answer(whole)]
+    if changed and _answer(run_agent(agent, text, **options)) == _answer(whole):
+        crash = f"After a crash at step {changed[0]} ({whole.steps[changed[0] - 1]})"
+        raise AssertionError(f"{crash} the answer was {_answer(runs[changed[0]])}, and not {_answer(whole)}.")
     return runs
+
+
+def _answer(run: AgentRun) -> tuple[str, Any]:
+    return run.result.text, run.result.data
 
 
 class _Script:

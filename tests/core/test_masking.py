@@ -1,3 +1,4 @@
+import base64
 from urllib.parse import quote_plus
 
 import pytest
@@ -23,3 +24,10 @@ TOKEN = "sk-live-4f9a8b7c6d5e4f3a2b1c0d9e8f7a6b5c"
 def test_values_are_masked_however_an_error_quotes_them(private, text, shown):
     assert masked(text, private) == shown
     assert masked(shown, private) == shown
+
+
+def test_a_token_is_masked_inside_a_basic_header():
+    token = "sk-Hh7Kq2Lm9Xw4Rt6Yp"
+    for user in ("api", "apis", "apiss"):
+        header = base64.b64encode(f"{user}:{token}".encode()).decode()
+        assert len(masked(header, {"token": token})) < len(header) - 16

@@ -57,4 +57,5 @@ class Quizzer(covey.Agent):
             return ctx.child("quizzer", "Quiz.", context={**context, "through_child": False}).result
         questions = context.get("questions", ["Which city?"])
         values = [ctx.ask_user(question, context.get("schema")) for question in questions]
+        values += [ctx.private[context["reads"]]] if "reads" in context else []
         return covey.Result(text=f"Got {values}.", data=values)

@@ -1,11 +1,12 @@
 """What a worker offers to an adapter, whose framework brings its own models and tools."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
-from typing import Any, Protocol, cast
+from typing import Any, NoReturn, Protocol, cast
 
 from covey_agents.tools.tool import Tool
 from covey_core.context import RunContext
+from covey_core.errors import CoveyError
 from covey_core.messages import ModelReply, ModelRequest
 
 Send = Callable[[int | None, Callable[[str], None] | None], ModelReply]
@@ -27,6 +28,15 @@ class Host(Protocol):
 
     def tool(self, tool: Tool, arguments: dict[str, Any]) -> Any:
         """Journal a tool call, under the agent's `tools` and `approvals`. The tool may raise `Suspended`."""
+
+    def is_new(self) -> bool:
+        """Inside a call's block: whether the call is about to be made, and not replayed."""
+
+    def replies_in_group(self) -> dict[str, ModelReply]:
+        """Inside a call's block: the replies that its group's model calls have had, by their steps' keys."""
+
+    def fail(self, error: CoveyError, forget: Collection[str] = ()) -> NoReturn:
+        """Fail the task past any handler of the framework's. A retry runs the steps in `forget` again."""
 
 
 class _HasHost(Protocol):

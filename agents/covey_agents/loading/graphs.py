@@ -51,7 +51,7 @@ def agents_of_project(path: Path, places: Sequence[Path | str], checker: Checker
 
 def checked(agent: Definition, checker: Checker) -> Definition:
     """The agent with its graph's place recorded. The graph is loaded, unless only its own worker may be able to."""
-    from covey_agents.adapters.langgraph.loading import tool_names  # LangGraph is slow to import.
+    from covey_agents.adapters.langgraph.loading import has_own_store, tool_names  # LangGraph is slow to import.
 
     if agent.code != GRAPH_CODE:
         checker.error(agent.source, "code", "An agent has a graph or code of its own, not both. Remove one.")
@@ -65,6 +65,9 @@ def checked(agent: Definition, checker: Checker) -> Definition:
         changes = {"graph": reference, "tool_modules": {}, "stated_limits": sorted(agent.limits.model_fields_set)}
         agent = agent.model_copy(update=changes)
         _check_tools(agent, None if agent.dedicated else tool_names(agent), checker)
+        if not agent.dedicated and has_own_store(agent):
+            message = "Its own LangGraph store is shared by all owners. One in memory is also lost at a restart."
+            checker.warn(agent.source, "graph", message)
     except (SetupError, OSError) as error:
         checker.error(agent.source, "graph", str(error))
     return agent

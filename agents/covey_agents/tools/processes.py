@@ -42,7 +42,9 @@ class Process:
             )
         except (OSError, ValueError) as error:
             self._watchdog.communicate()
-            raise ToolError(f"Cannot run {words[0]}: {getattr(error, 'strerror', error)}.") from None
+            raise ToolError(
+                f"Cannot run {words[0]}: {getattr(error, 'strerror', error)}.", code="bad_arguments"
+            ) from None
         assert self._watchdog.stdin
         os.write(self._watchdog.stdin.fileno(), f"{self._program.pid}\n".encode())
         threading.Thread(target=self._watch, name="process", daemon=True).start()

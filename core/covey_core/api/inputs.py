@@ -4,13 +4,14 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from covey_core.api.submissions import Body, Label
+from covey_core.api.submissions import Body, Label, Private
 
 
 class Answer(Body):
     value: Any = Field(None, description="Any JSON value that fits the question's schema, null included.")
     text: str | None = Field(None, description="In place of `value`: what a person typed, read as the schema needs.")
     input_id: Label | None = Field(None, description="The question that it answers. Without it, the oldest open one.")
+    private: Private | None = Field(None, repr=False, description="Goes over the task's own, as a renewed token does.")
 
     @model_validator(mode="after")
     def _has_one_answer(self) -> Self:

@@ -4,6 +4,7 @@ The chat is known by its `thread_id`. Without one, it is known by its history: t
 task was given, and has the question just before the user's last message.
 """
 
+import hashlib
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
@@ -12,6 +13,7 @@ from covey_core.api.inputs import Answer
 from covey_core.api.submissions import TaskOptions
 from covey_core.errors import BadRequest
 from covey_core.questions import as_text, prompt
+from covey_core.storable import to_json
 from covey_core.tasks import Request, Task
 from covey_router.caller import Caller
 from covey_router.service import Service
@@ -38,23 +40,38 @@ async def begin(service: Service, caller: Caller, submission: TaskSubmission, id
     """Answer the chat's open question with this message, or if there is none, submit it as a task."""
     store, owner = service.store, caller.owner
     key = None if idempotency_key is None else tasks.unquoted_key(idempotency_key)
-    if key and (answered := await store.aread(questions.answered_under, owner, key)):
-        _, seq = await store.aread(queries.state_and_seq, owner, answered.root_id)
-        return Turn(await tasks.get(service, owner, answered.root_id), seq)
+    answer_key = key or _key_of_history(submission)
     question = await _open_question(service, owner, submission)
+    answered = await store.aread(questions.answered_under, owner, answer_key) if answer_key else []
+    # Another chat may read just the same. Its question is then one of a task that this message has not answered.
+    is_other_chat = question and not key and all(each.root_id != question.root_id for each in answered)
+    if answered and not is_other_chat:
+        root_id = question.root_id if question and not key else answered[-1].root_id
+        _, seq = await store.aread(queries.state_and_seq, owner, root_id)
+        return Turn(await tasks.get(service, owner, root_id), seq)
     if question:
         submitted = await store.aread(queries.find_by_idempotency_key, owner, key) if key else None
         if submitted is None:
-            return await _answer(service, question, submission.request, key)
+            return await _answer(service, question, submission, answer_key)
     return Turn(await tasks.submit(service, caller, submission, idempotency_key=idempotency_key))
 
 
-async def _answer(service: Service, question: InputRequest, request: Request, key: str | None) -> Turn:
-    owner, task_id = question.owner, question.root_id
+def _key_of_history(submission: TaskSubmission) -> str | None:
+    """What a message is known by if it is sent again, as an SDK does after a timeout. It must follow a reply."""
+    request, options = submission.request, submission.options
+    if [message.role for message in request.messages if message.role != "system"][-2:] != ["assistant", "user"]:
+        return None
+    turns = [(message.role, message.content) for message in request.messages if message.role != "system"]
+    chat = options.thread_id or [(options.metadata or {}).get("user"), options.private, request.context]
+    return "history:" + hashlib.sha256(to_json([chat, options.specialist, turns]).encode()).hexdigest()
+
+
+async def _answer(service: Service, question: InputRequest, submission: TaskSubmission, key: str | None) -> Turn:
+    owner, task_id, request = question.owner, question.root_id, submission.request
     _, seq = await service.store.aread(queries.state_and_seq, owner, task_id)
     refusal = "An answer cannot have a photo."
     if not request.images:
-        given = Answer(text=request.text, input_id=question.id)
+        given = Answer(text=request.text, input_id=question.id, private=submission.options.private)
         try:
             return Turn(await answers.answer(service, owner, task_id, given, idempotency_key=key), seq)
         except BadRequest as error:

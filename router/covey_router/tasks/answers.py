@@ -34,7 +34,7 @@ async def answer(
     task = await service.store.aread(queries.get_task, owner, task_id)
     question = await service.store.aread(questions.to_answer, task_id, given.input_id)
     value = await asyncio.to_thread(_checked_answer, question, given)
-    await service.store.awrite(questions.answer, question, value, idempotency_key)
+    await service.store.awrite(questions.answer, question, value, idempotency_key, given.private)
     try:
         return await tasks.get(service, owner, task_id)
     except Unavailable:  # The answer is stored, and its caller must hear that.

@@ -4,7 +4,7 @@ A family has one copy, under its root. It is erased when the root succeeds or is
 retry, until the task is deleted. A batch gives each row a copy, and loses its own when it ends.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -25,6 +25,14 @@ def add(connection: Connection, by_task: Mapping[str, dict[str, Any]]) -> None:
 def of_task(connection: Connection, root_id: str) -> dict[str, Any] | None:
     """A family's values. None once they are erased."""
     return connection.scalar(sa.select(task_secrets.c.private).where(task_secrets.c.task_id == root_id))
+
+
+def renew(connection: Connection, family: Sequence[str], values: dict[str, Any]) -> None:
+    """Put values over those of a family, which is given from its root down to the task that will read them."""
+    renewed = (of_task(connection, family[0]) or {}) | values
+    erase(connection, family[:1])
+    add(connection, {family[0]: renewed})
+    connection.execute(tasks.update().where(tasks.c.id.in_(family), ~tasks.c.has_private).values(has_private=True))
 
 
 def erase(connection: Connection, task_ids: Collection[str]) -> None:

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from covey_core.errors import Conflict, NotFound
 from covey_core.tasks import Task, Wait
 from covey_store.tables.tasks import approvals, task_inputs, tasks
-from covey_store.tasks import inputs
+from covey_store.tasks import inputs, private
 from covey_store.tasks.inputs import IS_OPEN, IS_QUESTION, InputRequest
 from covey_store.tasks.lifecycle import SUMMARY_LENGTH, Fence
 
@@ -30,11 +30,23 @@ def ask(
 
 
 def answer(
-    connection: Connection, question: InputRequest, value: Any, idempotency_key: str | None = None
+    connection: Connection,
+    question: InputRequest,
+    value: Any,
+    idempotency_key: str | None = None,
+    renewed: dict[str, Any] | None = None,
 ) -> InputRequest:
-    """Store the owner's answer, which the caller has checked against the schema. Raises `Conflict` if it is late."""
+    """Store the owner's answer, which the caller has checked against the schema. Raises `Conflict` if it is late.
+
+    `renewed` are private values that came with it.
+    """
     columns = {"answer": {"value": value}, "idempotency_key": idempotency_key}
-    return inputs.settle(connection, question, "answered", question.owner, **columns)
+    if renewed:  # The root is locked before the task, as a cancellation does it.
+        connection.execute(sa.select(t.id).where(t.id == question.root_id).with_for_update(key_share=True))
+    answered = inputs.settle(connection, question, "answered", question.owner, **columns)
+    if renewed:
+        private.renew(connection, [*(question.ancestors or ()), question.task_id], renewed)
+    return answered
 
 
 def open_in(connection: Connection, task_id: str) -> list[InputRequest]:
@@ -82,10 +94,9 @@ def open_after(connection: Connection, owner: str, texts: Collection[str]) -> li
     return inputs.find(connection, _WAS_PUT, t.owner.concat("") == owner, summary.in_(starts))
 
 
-def answered_under(connection: Connection, owner: str, idempotency_key: str) -> InputRequest | None:
-    """The question that a request with this key has answered."""
-    found = inputs.find(connection, a.idempotency_key == idempotency_key, t.owner == owner)
-    return found[0] if found else None
+def answered_under(connection: Connection, owner: str, key: str) -> list[InputRequest]:
+    """The questions that requests with this key have answered, oldest first."""
+    return inputs.find(connection, a.idempotency_key == key, t.owner == owner)
 
 
 def _in_family(connection: Connection, task_id: str, condition: sa.ColumnElement[bool]) -> list[InputRequest]:

@@ -104,6 +104,19 @@ def test_an_agent_that_does_not_replay_is_caught_even_at_its_last_step():
         check_replay(Asker)
 
 
+def test_an_answer_that_a_crash_changes_is_caught():
+    class Summing(covey.Agent):
+        purpose = "Keeps its work outside the step's result."
+
+        def respond(self, ctx):
+            found = []
+            ctx.step("find", lambda: found.append(6))
+            return f"total {sum(found)}"
+
+    with pytest.raises(AssertionError, match=r"step 1 \(find\) the answer was .*total 0"):
+        check_replay(Summing)
+
+
 def test_files_and_folders_run_on_the_scripted_model_whichever_they_name():
     Path("team").mkdir()
     keys = "name: {}\ndescription: Talks.\nsystem_prompt: Talk.\nmodel: {}\n"

@@ -143,3 +143,25 @@ def test_a_repeated_chat_request_answers_nothing_further(fleet):
     assert [chat.send("Quiz.", extra_headers=opening) for _ in range(2)] == ["First?"] * 2
     assert [chat.send("a", extra_headers=answering) for _ in range(2)] == ["Second?"] * 2
     assert chat.send("b") == "Got ['a', 'b']."
+
+
+@pytest.mark.parametrize("threaded", [False, True])
+def test_an_answer_that_is_sent_again_with_its_history_answers_nothing_further(fleet, threaded):
+    opening = uuid.uuid4().hex
+    body = {"model": "quizzer", "context": {"questions": ["Go on?"] * 2}, "thread_id": opening if threaded else None}
+
+    def send(*texts):
+        messages = [{"role": ("user", "assistant")[at % 2], "content": text} for at, text in enumerate(texts)]
+        reply = fleet.http.post("/v1/chat/completions", json=body | {"messages": messages})
+        return reply.json()["choices"][0]["message"]["content"]
+
+    assert send(opening) == "Go on?"
+    assert [send(opening, "Go on?", "yes") for _ in range(2)] == ["Go on?"] * 2
+    assert [send(opening, "Go on?", "yes", "Go on?", "no") for _ in range(2)] == ["Got ['yes', 'no']."] * 2
+
+
+def test_an_answer_can_bring_a_renewed_token(fleet):
+    task = fleet.client.submit("Quiz.", specialist="quizzer", context={"reads": "token"}, private={"token": "old"})
+    fleet.client.wait(task.id, 30, until_asked=True)
+    fleet.client.answer(task.id, "Oslo", private={"token": "new"})
+    assert fleet.client.wait(task.id, 30).result.data == ["Oslo", "new"]

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 from covey_agents.adapters.host import Send
 from covey_agents.tools.tool import Tool
 from covey_core import events
+from covey_core.errors import CoveyError
 from covey_core.events import EventType
 from covey_core.messages import ModelReply, ModelRequest
 from covey_core.tasks import Error
@@ -52,6 +53,21 @@ class TaskHost:
         if not tool.safe_to_repeat and not journal.has_finished(key):
             self._require_replayed(key, tool.name)
         return self.run_tool(tool.name, tool, arguments)
+
+    def is_new(self) -> bool:
+        return not self.run.journal.has_finished(self.run.journal.scope.position)
+
+    def replies_in_group(self) -> dict[str, ModelReply]:
+        journal = self.run.journal
+        return {
+            key: ModelReply.model_validate(step.outcome["value"])
+            for key, step in journal.replay.in_group(journal.scope.position).items()
+            if step.type == EventType.MODEL_CALL and step.outcome and "value" in step.outcome
+        }
+
+    def fail(self, error: CoveyError, forget: Collection[str] = ()) -> NoReturn:
+        journal, stored = self.run.journal, Error(code=error.code, message=error.message)
+        journal.interrupt(Failed(stored, list(forget) or journal.replay.failed_steps(stored)))
 
     def _require_replayed(self, key: str, name: str) -> None:
         """Fail if an earlier run made an unsafe call in this group that this run does not: it may be the same one.

@@ -87,6 +87,7 @@ def _wait_for(run: Run, ask: Callable[[Connection], InputRequest | None], what: 
     outer = run.journal.scope.unsafe
     if outer:
         message = f"{outer} is not safe to repeat, so it cannot wait for {what}. Get that first."
+        run.warnings.append(f"Nobody was asked for {what}, since {outer} is not safe to repeat, and so cannot wait.")
         raise ToolError(message, code="cannot_wait")
     request = run.lease.fenced(run.lease.write(ask))
     if request.state == "pending":

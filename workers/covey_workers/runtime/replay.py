@@ -155,14 +155,17 @@ class Replay:
 
     def missed_in_group(self, key: str, seconds: float) -> str | None:
         """An earlier run's effect that this run does not come to within `seconds`, in a scope beside that of `key`."""
-        group = key.rsplit("/", 2)[0]
 
         def missed() -> list[str]:
-            return [ahead for ahead in self._effects_ahead if ahead != key and ahead.rsplit("/", 2)[0] == group]
+            return [ahead for ahead in self._effects_ahead if ahead != key and _group(ahead) == _group(key)]
 
         with self._progress:
             self._progress.wait_for(lambda: not missed(), seconds)
             return min(missed(), default=None)
+
+    def in_group(self, key: str) -> dict[str, Recorded]:
+        """What is recorded in the scopes beside that of `key`."""
+        return {other: step for other, step in self.recorded.copy().items() if _group(other) == _group(key)}
 
     def not_replayed(self) -> list[str]:
         """What a retry after a divergence forgets: all that this run could not replay, and the children made there."""
@@ -209,6 +212,10 @@ class Replay:
                 if step.failure in (self.recorded[outer].failure or ""):
                     causes.add(inner)
         return causes
+
+
+def _group(key: str) -> str:
+    return key.rsplit("/", 2)[0]
 
 
 def _ends_before(first: str, second: str) -> bool:

@@ -6,27 +6,46 @@ wrappers do nothing outside a graph's run. A contract test holds what they expec
 
 import inspect
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import wraps
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.tools import BaseTool
+from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.pregel import Pregel
 
 from covey_agents.adapters.langgraph import model_calls, tool_calls
-from covey_agents.adapters.langgraph.invocation import Invocation, active
+from covey_agents.adapters.langgraph.invocation import PLACE, Invocation, active
 from covey_agents.adapters.langgraph.loading import Graph
+from covey_agents.adapters.langgraph.saver import StoreSaver
 
 _IS_WRAPPER = "_journalled_by_covey"
 _DURABILITY = "__pregel_durability"
+_LENT_CHECKPOINTER = "__pregel_checkpointer"
 
 
-def _stream_graph(_: Invocation, method: Callable[..., Any], graph: Graph, named: dict[str, Any]) -> Any:
-    """A subgraph with `checkpointer=False` would inherit "sync" durability, and fail waiting for a checkpoint."""
+def _stream_graph(invocation: Invocation, method: Callable[..., Any], graph: Graph, named: dict[str, Any]) -> Any:
+    config = named.get("config") or {}
+    configurable = config.get("configurable", {})
     if graph.checkpointer is False:
-        config = named.get("config") or {}
-        named["config"] = {**config, "configurable": {**config.get("configurable", {}), _DURABILITY: "async"}}
+        # It would inherit "sync" durability, and fail waiting for a checkpoint.
+        named["config"] = {**config, "configurable": {**configurable, _DURABILITY: "async"}}
+    elif _keeps_own_state(graph, configurable):
+        # A replay may find that state changed or gone, and so come to its calls at other steps. At one place, a
+        # repeated effect is seen.
+        named["config"] = {**config, "metadata": {**config.get("metadata", {}), PLACE: invocation.current_place}}
+        invocation.ctx.warn(
+            "A graph inside this one has a checkpointer and a thread_id of its own. Its state is not in Covey's store, "
+            "and is not kept apart by owner. Compile it with checkpointer=True, and pass it no thread_id."
+        )
     return method(graph, **named)
+
+
+def _keeps_own_state(graph: Graph, configurable: dict[str, Any]) -> bool:
+    has_saver = isinstance(graph.checkpointer, BaseCheckpointSaver) and not isinstance(graph.checkpointer, StoreSaver)
+    return has_saver and "thread_id" in configurable and _LENT_CHECKPOINTER not in configurable
 
 
 STAND_INS: dict[tuple[type, str], Callable[..., Any]] = {
@@ -48,6 +67,21 @@ def install() -> None:
         original = getattr(owner, name)
         if not hasattr(original, _IS_WRAPPER):
             setattr(owner, name, _wrap(original, stand_in))
+    if not hasattr(ThreadPoolExecutor.submit, _IS_WRAPPER):
+        ThreadPoolExecutor.submit = _with_context(ThreadPoolExecutor.submit)  # type: ignore[method-assign]
+
+
+def _with_context(submit: Callable[..., Any]) -> Callable[..., Any]:
+    """A node's own pool would start its jobs outside the run, where neither `tools` nor `approvals` bind them."""
+
+    @wraps(submit)
+    def wrapper(pool: ThreadPoolExecutor, job: Callable[..., Any], /, *positional: Any, **named: Any) -> Any:
+        if active.get() is None:
+            return submit(pool, job, *positional, **named)
+        return submit(pool, copy_context().run, job, *positional, **named)
+
+    setattr(wrapper, _IS_WRAPPER, True)
+    return wrapper
 
 
 def _wrap(original: Callable[..., Any], stand_in: Callable[..., Any]) -> Callable[..., Any]:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Coroutine, Iterator, Mapping
 from concurrent import futures
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 from uuid import UUID
 
@@ -24,12 +24,19 @@ from covey_agents.definition import Definition
 from covey_core.context import RunContext
 from covey_core.errors import CoveyError, Interrupt
 from covey_core.masking import masked
+from covey_core.messages import ModelReply
 from covey_core.threads import event_loop, start_detached
 
 T = TypeVar("T")
 
 _NAMESPACE = "langgraph_checkpoint_ns"
+SCRATCHPAD = "__pregel_scratchpad"
+"""Where LangGraph counts a node's interrupts and subgraphs, and keeps the answers to them."""
+PLACE = "covey_place"
+"""The key of the metadata that gives all the tasks of a graph the place of the node that runs it."""
 _CHECK_SECONDS = 0.2
+_RETRY_SECONDS = 2.0
+"""How long a new unsafe call waits for a node's next try to come to the calls beside it."""
 
 active: ContextVar["Invocation | None"] = ContextVar("invocation", default=None)
 """The invocation whose calls are journalled here. Outside one, LangChain works as it always does."""
@@ -47,6 +54,22 @@ class Call:
     """Counts the tries of a node that has a retry policy."""
     node: str
     """The node of the outermost graph that it is made under."""
+    tool: "Call | None" = None
+    """The call of the tool that it is made in."""
+
+    @property
+    def across_attempts(self) -> "Call":
+        return replace(self, attempt=0)
+
+
+@dataclass
+class Effect:
+    """An unsafe call that has succeeded, for a node that is tried again."""
+
+    name: str
+    result: Any
+    attempt: int
+    """The node's latest try that has come to it."""
 
 
 class Invocation(BaseCallbackHandler):
@@ -64,8 +87,13 @@ class Invocation(BaseCallbackHandler):
         self.shape = shape
         self.streaming = threading.Lock()
         """Held by the model call whose text is shown, since a reader can follow only one at a time."""
-        self.effects: dict[tuple[Call | None, str, str], Any] = {}
-        """The stored results of the unsafe calls that have succeeded, for a node that is tried again."""
+        self.replies: dict[Call, ModelReply] = {}
+        """The latest reply of each model call, across its node's tries."""
+        self.acted_on: set[Call] = set()
+        """The model calls after which their node has had an effect. Its next try is given the same replies."""
+        self.replayed: set[str] = set()
+        """The names of the model calls whose replies the graph has been given."""
+        self._effects: dict[Call, Effect] = {}
         self.model_failures: list[tuple[Exception, CoveyError]] = []
         """What the models have raised, each with the error of the task if the graph does not catch it."""
         self._places: dict[str, str] = {}
@@ -103,12 +131,40 @@ class Invocation(BaseCallbackHandler):
         """Name a call by what it asks, since the calls of one node may come in any order. Equal ones are counted."""
         namespace = (metadata or {}).get(_NAMESPACE) or _current_namespace()
         place = self._places.get(namespace, namespace)
-        digest = hashlib.blake2b(json.dumps(identity, sort_keys=True).encode(), digest_size=10).hexdigest()
+        digest = digest_of(json.dumps(identity, sort_keys=True))
         attempt = _node_attempt()
         with self._changed:
             same = (enclosing_tool.get(), place, digest, attempt)
             self._counts[same] += 1
-            return Call(place, f"{digest}-{self._counts[same]}", attempt, namespace.partition(":")[0])
+            name = f"{digest}-{self._counts[same]}"
+        return Call(place, name, attempt, namespace.partition(":")[0], enclosing_tool.get())
+
+    @property
+    def current_place(self) -> str:
+        return self._places.get(_current_namespace(), "")
+
+    def add_effect(self, call: Call, name: str, result: Any) -> None:
+        with self._changed:
+            self._effects[call.across_attempts] = Effect(name, result, call.attempt)
+            self.acted_on.update(each for each in self.replies.copy() if each.place == call.place)
+
+    def earlier_effect(self, call: Call) -> Effect | None:
+        """This very call, if an earlier try of its node has made it."""
+        with self._changed:
+            if effect := self._effects.get(call.across_attempts):
+                effect.attempt = call.attempt
+                self._changed.notify_all()
+            return effect
+
+    def skips_effect(self, call: Call, name: str) -> bool:
+        """Whether an earlier try of the node called this tool in a way that this try does not."""
+
+        def skipped() -> bool:
+            beside = (effect for other, effect in self._effects.items() if other.place == call.place)
+            return any(effect.name == name and effect.attempt < call.attempt for effect in beside)
+
+        with self._changed:
+            return call.attempt > 1 and not self._changed.wait_for(lambda: not skipped(), _RETRY_SECONDS)
 
     @contextmanager
     def making(self, call: Call, *, is_unsafe: bool = False) -> Iterator[None]:
@@ -169,11 +225,13 @@ class Invocation(BaseCallbackHandler):
 
     def _place_of(self, namespace: str, metadata: dict[str, Any]) -> str:
         """A namespace is `node:id|node:id`, with a number between two where a node calls several subgraphs."""
+        if PLACE in metadata:
+            return str(metadata[PLACE])
         outer = namespace.split("|")[:-1]
         numbers = []
         while outer and outer[-1].isdigit():
             numbers.append(outer.pop())
-        parent = self._places.get("|".join(outer)) or self._places.get(_current_namespace(), "")
+        parent = self._places.get("|".join(outer)) or self.current_place
         return parent + json.dumps([numbers, metadata["langgraph_step"], metadata["langgraph_path"]], default=str)
 
     def _finish_calls(self) -> None:
@@ -183,6 +241,15 @@ class Invocation(BaseCallbackHandler):
             while any(self._under_way) or (self._under_way and self._interrupts):
                 self._changed.wait(_CHECK_SECONDS)
                 self.ctx.remaining()
+
+
+def digest_of(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=10).hexdigest()
+
+
+def has_answers() -> bool:
+    """Whether the calling node runs again because one of its interrupts has been answered."""
+    return bool(getattr(ensure_config()["configurable"].get(SCRATCHPAD), "resume", None))
 
 
 async def off_loop(action: Callable[[], T]) -> T:

@@ -58,6 +58,11 @@ def tool_names(definition: Definition) -> set[str]:
     return set(_tools_among(values))
 
 
+def has_own_store(definition: Definition) -> bool:
+    """Whether the graph was compiled with a LangGraph store."""
+    return getattr(_find(definition)[1], "store", None) is not None
+
+
 def _tools_among(values: Iterable[Any], *, is_nested: bool = False) -> Iterator[str]:
     for value in values:
         kind = type(value)  # `isinstance` would make a lazy proxy load what it stands for.

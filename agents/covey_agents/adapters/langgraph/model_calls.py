@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import json
+import re
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from functools import partial
 from typing import Any
@@ -16,13 +17,20 @@ from langgraph.constants import TAG_NOSTREAM
 from pydantic_core import to_jsonable_python
 
 from covey_agents.adapters.langgraph import stored
-from covey_agents.adapters.langgraph.invocation import Invocation, active, enclosing_tool, off_loop
+from covey_agents.adapters.langgraph.invocation import (
+    Invocation,
+    active,
+    digest_of,
+    enclosing_tool,
+    has_answers,
+    off_loop,
+)
 from covey_agents.models.facts import price
 from covey_agents.models.failures import classify
 from covey_agents.models.providers import Target
 from covey_agents.models.tokens import likely_tokens
 from covey_core.errors import CoveyError, TaskFailure
-from covey_core.messages import Finish, Message, ModelReply, ModelRequest, ToolCall
+from covey_core.messages import Message, ModelReply, ModelRequest, ToolCall
 
 OnText = Callable[[str], None]
 Method = Callable[..., Any]
@@ -33,6 +41,11 @@ _PROVIDERS = {"azure": "azure_openai", "amazon_bedrock": "bedrock", "mistral": "
 _CAP_NAMES = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict", "max_new_tokens")
 _ENDING_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
 _CUT_OFF = ("length", "max_tokens", "max_output_tokens")
+_NOT_THE_GRAPHS = ("budget_exceeded", "price_unknown")
+"""The failures that the graph may not catch. Its retry middleware would make an answer of them."""
+_CLOCK_OR_CHANCE = re.compile(
+    r"\d{4}-\d\d-\d\d|\d\d?:\d\d(:\d\d(\.\d+)?)?|\b1\d{9,18}(\.\d+)?|[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}"
+)
 _STRUCTURED = ("response_format", "ls_structured_output_format")
 
 
@@ -53,6 +66,17 @@ async def astream(
 ) -> AsyncIterator[Any]:
     for chunk in await off_loop(_Stream(invocation, method, model, named, asyncio.get_running_loop()).make):
         yield chunk
+
+
+def unreplayed(invocation: Invocation) -> dict[str, ModelReply]:
+    """Inside a call's block: the replies that its node had on an earlier run, and has not been given on this one."""
+    replies = invocation.host.replies_in_group().items()
+    return {key: reply for key, reply in replies if _block(reply)["call"] not in invocation.replayed}
+
+
+def _block(reply: ModelReply) -> dict[str, Any]:
+    [block] = reply.message.provider_blocks or []
+    return dict(block)
 
 
 class _ModelCall:
@@ -79,16 +103,37 @@ class _ModelCall:
         messages = [message.model_dump(exclude_defaults=True) for message in self._request.messages]
         identity = [type(self).__name__, self._request.model, messages, self._request.tools]
         self._call = invocation.name_call(named.get("metadata") or config["metadata"], identity)
+        self._likeness = digest_of(_CLOCK_OR_CHANCE.sub("", json.dumps(identity, sort_keys=True)))
 
     def make(self) -> Any:
         """The model's result, from the journal if the call was made before."""
         invocation = self._invocation
         if invocation.ctx.request.engine == "direct":
             raise TaskFailure(f"The {invocation.definition.name} agent needs a language model.", code="no_model")
+        call = self._call.across_attempts
+        reply = invocation.replies[call] if call in invocation.acted_on else self._step()
+        invocation.replies[call] = reply
+        block = _block(reply)
+        invocation.replayed.add(block["call"])
+        if reply.finish == "length":
+            invocation.ctx.warn(f"A reply of {reply.model} was cut off at its token limit.")
+        if self._result is not None:
+            return self._result
+        return self._restore(stored.unpack(block["packed"], reply.model))
+
+    def _step(self) -> ModelReply:
+        invocation, host = self._invocation, self._invocation.host
         is_shown = self._may_be_answer() and invocation.streaming.acquire(blocking=False)
         try:
             with invocation.making(self._call):
-                reply = invocation.host.model(self._request.model_copy(update={"is_answer": is_shown}), self._send)
+                if has_answers() and host.is_new() and (earlier := self._reply_before_the_question()):
+                    return earlier
+                try:
+                    return host.model(self._request.model_copy(update={"is_answer": is_shown}), self._send)
+                except CoveyError as failure:
+                    if failure.code in _NOT_THE_GRAPHS:
+                        host.fail(failure)
+                    raise
         except CoveyError as failure:
             error = stored.exception_of(failure, self._error, invocation.mask)
             invocation.model_failures.append((error, failure))
@@ -96,10 +141,11 @@ class _ModelCall:
         finally:
             if is_shown:
                 invocation.streaming.release()
-        if self._result is not None:
-            return self._result
-        [block] = reply.message.provider_blocks or []
-        return self._restore(stored.unpack(block["packed"], reply.model))
+
+    def _reply_before_the_question(self) -> ModelReply | None:
+        """The reply to the same prompt but for a time or an id. The person's answer may be about that very text."""
+        alike = [reply for reply in unreplayed(self._invocation).values() if _block(reply)["like"] == self._likeness]
+        return alike[0] if len(alike) == 1 else None
 
     def _prompt(self) -> list[BaseMessage]:
         raise NotImplementedError
@@ -138,9 +184,8 @@ class _ModelCall:
             active.reset(token)
         self._result = result
         reply = _read(self._request, self._replies(result))
-        reply.message.provider_blocks = [{"type": "langchain", "packed": stored.pack(self._kept(result))}]
-        if cap and reply.finish == "length":
-            reply.warnings.append(f"A reply of {reply.model} was cut off at {cap:,} tokens (limits.output_tokens).")
+        names = {"call": self._call.place + self._call.name, "like": self._likeness}
+        reply.message.provider_blocks = [{"type": "langchain", "packed": stored.pack(self._kept(result)), **names}]
         return reply
 
     def _failure(self, error: Exception) -> CoveyError:
@@ -305,20 +350,17 @@ def _read(request: ModelRequest, replies: list[BaseMessage]) -> ModelReply:
     return ModelReply(
         message=message,
         model=model,
-        finish=_finish(replies, message),
+        finish="length" if any(map(is_cut_off, replies)) else "tool_calls" if message.tool_calls else "stop",
         input_tokens=input_tokens,
         output_tokens=output_tokens,
         cost=price(model, input_tokens, output_tokens, cache_read, cache_written),
     )
 
 
-def _finish(replies: list[BaseMessage], message: Message) -> Finish:
-    for reply in replies:
-        facts = reply.response_metadata
-        endings = [facts.get(key) for key in _ENDING_KEYS] + [(facts.get("incomplete_details") or {}).get("reason")]
-        if any(str(ending).lower() in _CUT_OFF for ending in endings):
-            return "length"
-    return "tool_calls" if message.tool_calls else "stop"
+def is_cut_off(reply: BaseMessage) -> bool:
+    facts = reply.response_metadata
+    endings = [facts.get(key) for key in _ENDING_KEYS] + [(facts.get("incomplete_details") or {}).get("reason")]
+    return any(str(ending).lower() in _CUT_OFF for ending in endings)
 
 
 def _fields(message: BaseMessage) -> dict[str, Any]:

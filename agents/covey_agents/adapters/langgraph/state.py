@@ -1,6 +1,7 @@
 """From a task's request to a graph's input, and from the graph's output to the task's result."""
 
 import dataclasses
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import Any, get_args
 
@@ -9,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import to_jsonable_python
 
 from covey_agents.adapters.langgraph.loading import Graph
+from covey_agents.adapters.langgraph.model_calls import is_cut_off
 from covey_agents.adapters.langgraph.shape import MESSAGES, Shape, fields_of
 from covey_agents.models.conversation import photo_parts, to_langchain
 from covey_agents.prompt import question_of, revision_of
@@ -18,7 +20,7 @@ from covey_core.storable import to_json
 from covey_core.tasks import Request, Result
 
 _QUESTION_KEYS = ("input", "question", "query", "request", "prompt", "text", "task", "topic")
-_ANSWER_KEYS = ("answer", "final_answer", "output", "response", "result")
+ANSWER_KEYS = ("answer", "final_answer", "output", "response", "result", "generation", "final_report", "report")
 _STRUCTURED = "structured_response"
 _LARGEST_PHOTO = 25 * 2**20
 
@@ -56,8 +58,15 @@ def runtime_context(graph: Graph, given: dict[str, Any]) -> Any:
     raise TaskFailure(f"The graph's context cannot be made ({problem}). {fix}", code="invalid_request")
 
 
-def result_of(ctx: RunContext, shape: Shape, output: Any) -> Result:
-    """The graph's last message is the text, and the rest of its output the data."""
+def result_of(ctx: RunContext, shape: Shape, output: Any, stale: Collection[str] = ()) -> Result:
+    """The graph's answer or its last message is the text, and the rest of its output the data.
+
+    The keys in `stale` still hold an earlier turn's answer, and are left out.
+    """
+    warnings = _left_out(ctx.request, shape)
+    if isinstance(output, dict) and (earlier := [key for key in stale if output.get(key)]):
+        output = {key: value for key, value in output.items() if key not in earlier}
+        warnings.append(f"This turn did not write `{earlier[0]}`. What an earlier turn had put there was left out.")
     if shape.takes_messages and isinstance(output, list):
         output = {MESSAGES: output}
     elif isinstance(output, BaseMessage):
@@ -76,7 +85,9 @@ def result_of(ctx: RunContext, shape: Shape, output: Any) -> Result:
         data = None
     if not text and data is None:
         raise TaskFailure("The graph ended without an answer.", code="empty_answer")
-    return Result(text=text or _text_of(data), data=data, engine="model", warnings=_left_out(ctx.request, shape))
+    is_structured = isinstance(output, dict) and output.get(_STRUCTURED) is not None
+    answer = None if is_structured else _answer_in(data, ANSWER_KEYS[:2] if text else ANSWER_KEYS)
+    return Result(text=answer or text or to_json(data), data=data, engine="model", warnings=warnings)
 
 
 def _new_messages(ctx: RunContext, request: Request, has_memory: bool) -> list[BaseMessage]:
@@ -109,7 +120,7 @@ def _text_key(request: Request, shape: Shape) -> str | None:
     texts = [key for key, kind in shape.input_fields.items() if kind is str or set(get_args(kind)) == {str, type(None)}]
     fitting = [key for key in _QUESTION_KEYS if key in texts]
     if not shape.takes_messages:
-        fitting += [key for key in texts if key not in _ANSWER_KEYS]
+        fitting += [key for key in texts if key not in ANSWER_KEYS]
     return fitting[0] if fitting and fitting[0] not in request.context else None
 
 
@@ -130,9 +141,12 @@ def _left_out(request: Request, shape: Shape) -> list[str]:
 def _last_reply(messages: list[Any]) -> str:
     """The text of the last message, if that is a model's, or a tool's that returned directly."""
     last = convert_to_messages(messages[-1:])
+    if last and is_cut_off(last[0]):
+        message = "The graph's answer was cut off at its model's token limit. Raise that, or ask for a shorter one."
+        raise TaskFailure(message, code="truncated_answer")
     return str(last[0].text) if last and isinstance(last[0], AIMessage | ToolMessage) else ""
 
 
-def _text_of(data: Any) -> str:
-    answers = [data.get(key) for key in _ANSWER_KEYS] if isinstance(data, dict) else []
-    return next((answer for answer in answers if answer and isinstance(answer, str)), None) or to_json(data)
+def _answer_in(data: Any, keys: Sequence[str]) -> str | None:
+    answers = [data.get(key) for key in keys] if isinstance(data, dict) else []
+    return next((answer for answer in answers if answer and isinstance(answer, str)), None)

@@ -18,15 +18,15 @@ from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
 from covey_agents.adapters.langgraph import stored
-from covey_agents.adapters.langgraph.invocation import Invocation, enclosing_tool, off_loop
+from covey_agents.adapters.langgraph.invocation import SCRATCHPAD, Invocation, enclosing_tool, has_answers, off_loop
+from covey_agents.adapters.langgraph.model_calls import unreplayed
+from covey_agents.tools.injection import Injection
 from covey_agents.tools.tool import Tool
-from covey_core.errors import CoveyError, Suspended, ToolError
+from covey_core.errors import CoveyError, Suspended, TaskFailure, ToolError
 from covey_core.storable import to_json
 
 Method = Callable[..., Any]
 
-SCRATCHPAD = "__pregel_scratchpad"
-"""Where LangGraph counts a node's interrupts and subgraphs."""
 _SHOWN = 500
 _ANY_ARGUMENTS = {"type": "object"}
 
@@ -57,7 +57,12 @@ class _ToolCall:
         self._loop = loop
         self._call_id: str | None = named.get("tool_call_id")
         given = named["tool_input"]
-        visible = tool._filter_injected_args(given) if isinstance(given, dict) else {self._text_name(): given}
+        visible = {self._text_name(): given}
+        if isinstance(given, dict):
+            private = Injection(tool).from_private(invocation.ctx.private) if invocation.ctx.private else {}
+            # A call with an id is a model's, which may not set these. A node's own code may.
+            given = named["tool_input"] = given | private if self._call_id else private | given
+            visible = {key: value for key, value in tool._filter_injected_args(given).items() if key not in private}
         self._injected = {key: given[key] for key in given.keys() - visible.keys()} if isinstance(given, dict) else {}
         self._arguments = to_jsonable_python(visible, fallback=lambda value: type(value).__name__, bytes_mode="base64")
         self._call = invocation.name_call(named.get("metadata"), [tool.name, self._call_id, self._arguments])
@@ -70,12 +75,14 @@ class _ToolCall:
         """The tool's result, from the journal if the call was made before."""
         invocation, call = self._invocation, self._call
         tool = self._as_covey_tool()
-        same_call = (enclosing_tool.get(), call.place, call.name)
+        earlier = invocation.earlier_effect(call)
         try:
-            if same_call in invocation.effects:
-                kept, approved = invocation.effects[same_call]
+            if earlier:
+                kept, approved = earlier.result
             else:
                 with invocation.making(call, is_unsafe=not tool.safe_to_repeat):
+                    if not tool.safe_to_repeat and invocation.host.is_new():
+                        self._require_same_course()
                     kept = invocation.host.tool(tool, self._arguments)
                     approved = invocation.ctx.approved
         except Suspended as suspended:
@@ -86,11 +93,28 @@ class _ToolCall:
             error = stored.exception_of(failure, self._error, invocation.mask)
             raise error from error.__cause__
         if not tool.safe_to_repeat:
-            invocation.effects[same_call] = kept, approved
+            invocation.add_effect(call, tool.name, (kept, approved))
         result = self._restore(kept)
         if approved and isinstance(result, ToolMessage) and isinstance(result.content, str):
             return result.model_copy(update={"content": f"{approved.describe()}\n{result.content}"})
         return result
+
+    def _require_same_course(self) -> None:
+        """Fail before a new effect if the node, run again, has not come the way that it came before."""
+        invocation, name = self._invocation, self._tool.name
+        if invocation.skips_effect(self._call, name):
+            message = (
+                f"Its node was tried again, and was about to call {name} with other arguments than before. That is "
+                "not safe to repeat. Move the call to a node of its own, or give the node no retry policy."
+            )
+            invocation.host.fail(TaskFailure(message, code="replay_diverged"))
+        if has_answers() and (left_out := unreplayed(invocation)):
+            message = (
+                f"After the answer, the node asked its model something else than before the question, so {name} might "
+                "act on a text that nobody has seen. Move the model call to a node before the one that interrupts. "
+                "A retry goes on with the new text."
+            )
+            invocation.host.fail(TaskFailure(message, code="replay_diverged"), left_out)
 
     def _as_covey_tool(self) -> Tool:
         theirs, definition = self._tool, self._invocation.definition

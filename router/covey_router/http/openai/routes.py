@@ -75,7 +75,10 @@ async def complete_chat(
     if turn.refusal:
         return JSONResponse(replies.completion(task, turn.refusal), headers=headers)
     try:
-        task = await _wait_unless_hung_up(service, caller, task, request)
+        if turn.after:  # The user has said to go on. An SDK that times out sends that again, and picks the task up.
+            task = await tasks.wait_for_end(service, caller.owner, task.id, until_asked=True)
+        else:
+            task = await _wait_unless_hung_up(service, caller, task, request)
     except CoveyError as error:
         return error_response(error, headers)
     if task.result is None and not task.needs_input:

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from covey.testing import call, check_replay, hang
-from covey_store.tasks import lifecycle
+from covey.testing import Reply, call, check_replay, hang
+from covey_agents.structured import Schema
+from covey_core.tasks import Budget
+from covey_store.tasks import budgets, lifecycle
 from tests.graphs import script
 from tests.servers import wait_until
 
@@ -210,3 +212,43 @@ def test_a_hanging_async_graph_holds_up_no_other_and_is_stopped(graphs, scripted
     task = bench.task(hanging)
     assert ending == (task.state if ending == "cancelled" else task.error.code)
     wait_until(lambda: "stopped" in graphs.ledger)
+
+
+def test_an_earlier_turns_answer_is_not_given_again(graphs):
+    graphs.write("""
+        class State(TypedDict):
+            question: str
+            answer: str
+        def act(state):
+            return {"answer": "Yes."} if state["question"] == "Known?" else {}
+        graph = chain(act, state=State)
+    """)
+    assert [graphs.run("Known?", thread_id="t").result.text for _ in range(2)] == ["Yes."] * 2
+    result = graphs.run("Other?", thread_id="t").result
+    assert "Yes." not in result.text
+    assert "did not write `answer`" in result.warnings[0]
+
+
+def test_no_middleware_makes_an_answer_of_a_spent_budget_and_a_cut_answer_fails(graphs, scripted):
+    graphs.write("""
+        from langchain.agents.middleware import ModelRetryMiddleware
+        graph = create_agent(model, middleware=[ModelRetryMiddleware(initial_delay=0)])
+    """)
+    budget = graphs.bench.store.write(budgets.create, Budget(tokens=1))
+    assert graphs.run(budget_ids=[budget]).error.code == "budget_exceeded"
+    scripted.script(Reply(text="It is cut of", finish="length"))
+    assert graphs.run().error.code == "truncated_answer"
+
+
+def test_the_stock_review_middleware_takes_yes_and_refuses_what_it_could_not_read(graphs, scripted):
+    graphs.write("""
+        from langchain.agents.middleware import HumanInTheLoopMiddleware
+        graph = create_agent(model, [pay], middleware=[HumanInTheLoopMiddleware({"pay": True})])
+    """)
+    scripted.script(call("pay", amount=1), "Paid.")
+    task = graphs.start()
+    reader = Schema(task.waiting_for.schema)
+    for bad in ("maybe", {"decisions": []}, {"decisions": [{"type": "edit"}]}, {"decisions": [{"type": "ok"}]}):
+        assert not reader.accepts(json.dumps(bad))
+    assert reader.accepts(json.dumps({"decisions": [{"type": "reject", "message": "No."}]}))
+    assert (graphs.answer(task, True).result.text, graphs.ledger) == ("Paid.", ["paid 1"])

@@ -10,7 +10,7 @@ from langchain_core.tools import InjectedToolArg, Tool, tool
 from langgraph.graph import START, MessagesState, StateGraph
 
 from covey_agents.adapters.langgraph import interception
-from covey_agents.adapters.langgraph.tool_calls import SCRATCHPAD
+from covey_agents.adapters.langgraph.invocation import SCRATCHPAD
 from tests.bench import of_type
 
 WAYS = """
@@ -99,5 +99,5 @@ def test_the_private_parts_that_are_used_are_there():
     seen = []
     node = lambda state, config: seen.append(config["configurable"][SCRATCHPAD])  # noqa: E731
     StateGraph(MessagesState).add_node("node", node).add_edge(START, "node").compile().invoke({"messages": []})
-    assert {"interrupt_counter", "subgraph_counter"} <= {field.name for field in dataclasses.fields(seen[0])}
+    assert {"interrupt_counter", "subgraph_counter", "resume"} <= {field.name for field in dataclasses.fields(seen[0])}
     assert orders._filter_injected_args({"query": "a", "user": "b"}) == {"query": "a"}

@@ -187,3 +187,91 @@ def test_an_unsafe_call_that_changes_on_a_replay_fails_the_task(graphs, monkeypa
     assert (task.error.code, len(graphs.ledger)) == ("replay_diverged", 1)
     graphs.bench.store.write(lifecycle.retry, task.id, force=True)
     assert graphs.bench.finish(task.id)[0].state == "succeeded"
+
+
+RETRIED = """
+    def act(state):
+        paid = pay.invoke({{"amount": {amount}}})
+        if not Path("tried").exists():
+            Path("tried").touch()
+            raise ConnectionError
+        return reply(paid)
+    policy = RetryPolicy(initial_interval=0, jitter=False)
+    graph = StateGraph(MessagesState).add_node(act, retry_policy=policy).add_edge(START, "act").compile()
+"""
+
+
+def test_a_nodes_retry_is_given_the_replies_that_it_has_acted_on(graphs, scripted):
+    graphs.write(RETRIED.format(amount='int(model.invoke("How much?").text)'))
+    scripted.script("1", "2")
+    assert (graphs.run().result.text, graphs.ledger) == ("paid 1", ["paid 1"])
+
+
+def test_a_nodes_retry_that_would_pay_something_else_fails_the_task(graphs, monkeypatch):
+    monkeypatch.setattr("covey_agents.adapters.langgraph.invocation._RETRY_SECONDS", 0.05)
+    graphs.write(RETRIED.format(amount="time.monotonic_ns()"))
+    assert (graphs.run().error.code, len(graphs.ledger)) == ("replay_diverged", 1)
+
+
+DRAFTING = """
+    def act(state):
+        draft = model.invoke(f"Draft it. {{{stamp}}}").text
+        return reply(pay.invoke({{"amount": int(draft)}}) if interrupt(draft) else "No.")
+    graph = chain(act)
+"""
+
+
+def test_the_text_that_was_approved_is_acted_on_though_the_prompt_has_the_time(graphs, scripted):
+    graphs.write(DRAFTING.format(stamp="time.time(), uuid.uuid4()"))
+    scripted.script("1", "2")
+    assert (graphs.run(answers=[True]).result.text, graphs.ledger) == ("paid 1", ["paid 1"])
+
+
+def test_no_text_is_acted_on_that_was_written_after_its_approval(graphs, scripted):
+    graphs.write(DRAFTING.format(stamp="uuid.uuid4().hex[:9]"))
+    scripted.script("1", "2")
+    assert (graphs.run(answers=[True]).error.code, graphs.ledger) == ("replay_diverged", [])
+
+
+def test_an_inner_graph_with_its_own_checkpointer_repeats_no_effect(graphs, scripted, monkeypatch):
+    monkeypatch.setattr("covey_workers.runtime.hosting._REPLAY_SECONDS", 0.05)
+    graphs.write("""
+        from langgraph.checkpoint.memory import InMemorySaver
+        inner = create_agent(model, [pay], checkpointer=InMemorySaver())
+        def act(state):
+            inner.invoke({"messages": [("user", "Pay.")]}, {"configurable": {"thread_id": "own"}})
+            return reply(interrupt("On?") if state["messages"][-1].text == "Ask." else "Done.")
+        graph = chain(act)
+    """)
+    scripted.script(call("pay", amount=1), "Paid.", call("pay", amount=1), "Paid.", "Nothing to do.")
+    assert (graphs.run("Ask.", answers=["yes"]).error.code, graphs.ledger) == ("replay_diverged", ["paid 1"])
+    assert "not kept apart by owner" in graphs.run().result.warnings[0]
+
+
+def test_an_injected_argument_comes_from_private_and_never_from_the_model(graphs, scripted):
+    graphs.write('''
+        from langchain_core.tools import InjectedToolArg
+        @tool
+        def orders(user_id: Annotated[str, InjectedToolArg]) -> str:
+            """Orders."""
+            return note(user_id)
+        graph = create_agent(model, [orders])
+    ''')
+    for private in ({"user_id": "ann"}, None):
+        scripted.script(call("orders", user_id="bob"), "Done.")
+        graphs.run(private=private)
+    assert graphs.ledger == ["ann"]
+
+
+def test_a_nodes_own_thread_pool_is_bound_too(graphs):
+    graphs.write(
+        """
+        from concurrent.futures import ThreadPoolExecutor
+        def act(state):
+            with ThreadPoolExecutor() as pool:
+                return reply(list(pool.map(pay.invoke, [{"amount": 1}])))
+        graph = chain(act)
+        """,
+        tools=[],
+    )
+    assert (graphs.run().error.code, graphs.ledger) == ("tool_denied", [])
