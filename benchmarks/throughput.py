@@ -52,7 +52,7 @@ def shapes(slow, quick):
 def graph_shapes():
     kept = partial(ByHand, python=peer_python(".peers", "requirements.txt"), checkpoints=True, pinned=True)
     return {
-        COVEY: [partial(Covey, 2, 80, COVEY_AGENTS_DIR=GRAPH_AGENTS)],
+        COVEY: [partial(Covey, 2, slots, COVEY_AGENTS_DIR=GRAPH_AGENTS) for slots in (40, 80)],
         CHECKPOINTER: [partial(kept, 2, slots) for slots in (40, 80)],
     }
 

@@ -47,6 +47,11 @@ def test_a_crowded_worker_moves_only_some_of_the_time():
     assert {choose_core(0, crowded) for _ in range(100)} == {0, 1}
 
 
+def test_two_busy_workers_do_not_stay_on_one_core_while_another_idles():
+    shared = Load(100, 0.5, {0: 1.0, 1: 0.4})
+    assert {choose_core(0, shared) for _ in range(100)} == {0, 1}
+
+
 def placement(pid=0):
     """The cores and the scheduler of a process, or of the calling thread."""
     return str((sorted(os.sched_getaffinity(pid)), os.sched_getscheduler(pid)))

@@ -11,7 +11,7 @@ import random
 import sys
 import threading
 import time
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,8 @@ _BUSY_RUNS_A_SECOND = 40
 _LIGHT_RUN_SECONDS = 0.02
 _CROWDED = 0.4
 """How much more of its core others must use than of another core, before a worker moves."""
+_FULL = 0.9
+_SHARED = 0.25
 _SPAWN_EVENTS = frozenset({"subprocess.Popen", "os.system", "os.posix_spawn"})
 
 
@@ -52,6 +54,11 @@ def choose_core(current: int | None, load: Load) -> int | None:
     if current not in used_by_others:
         return quietest
     is_crowded = used_by_others[current] - used_by_others[quietest] > _CROWDED
+    idlest = min(load.cpu_by_core, key=load.cpu_by_core.__getitem__)
+    # Two busy workers on one core each see only half a core of others there, and as much on the next.
+    is_starved = load.cpu_by_core[current] > _FULL and used_by_others[current] > _SHARED
+    if is_starved and load.cpu_by_core[idlest] < 1 - _SHARED:
+        is_crowded, quietest = True, idlest
     return quietest if is_crowded and random.random() < 0.5 else current
 
 
@@ -75,7 +82,10 @@ class _Counters:
 
 
 class Cores:
-    """Measures a worker's load, and pins or unpins it to suit. `adjust` is called from one thread."""
+    """Measures a worker's load, and pins or unpins it to suit. `adjust` is called from one thread.
+
+    It is an `Observer`.
+    """
 
     def __init__(self) -> None:
         self._runs = 0
@@ -84,6 +94,16 @@ class Cores:
 
     def count_run(self) -> None:
         self._runs += 1
+
+    def run(self, _: object, /) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    model_call = run
+
+    def step(self, _: object, /) -> AbstractContextManager[None]:
+        """A step counts as a run does. A graph's runs are few and costly, but each is many light steps."""
+        self.count_run()
+        return nullcontext()
 
     def adjust(self) -> None:
         if self._pinning is None:

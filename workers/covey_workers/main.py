@@ -41,6 +41,7 @@ class WorkerProcess:
         self._worker = Worker(name, settings, self._publisher.redis, self._publisher.send)
         self._presence = Presence(self._worker, queues)
         self._cores = Cores()
+        self._worker.observers.append(self._cores)
         self._pool = Pool(self._worker, self._presence, on_message=self._cores.count_run)
         self._sweeper = Sweeper(self._worker.store, self._publisher.depth, settings.lease_seconds)
         self._beat_now = threading.Event()

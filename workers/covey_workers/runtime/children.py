@@ -53,6 +53,7 @@ def _check_against_earlier_runs(run: Run, specialist: str, request: Request, key
     def is_same_child(other_key: str) -> bool:
         return other_key in journal.replay.children and _has_same_request(run, specialist, request, other_key)
 
+    journal.may_have_doubts = True
     if key not in journal.replay.children:
         journal.before_effect(key, f"a request to {specialist}", is_same_child)
     elif not is_same_child(key):

@@ -40,6 +40,8 @@ def apply_effects_and_fallback(run: Run, ending: Result | Interrupt) -> Result |
     """
     if not isinstance(ending, Result | Failed | HandedOff):
         return ending
+    if isinstance(ending, Result) and run.journal.has_clean_effects:
+        return ending
     started = run.lease.read(effects.of_family, run.task.id) if run.journal.may_have_effects else []
     failure = ending if isinstance(ending, Failed) else None
     error = effects.disclose(started, failure.error if failure else None)

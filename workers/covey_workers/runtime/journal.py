@@ -100,6 +100,8 @@ class Journal:
         self.replay = Replay(self._recorded, steps_with_children, retried=task.retried_at_seq > 0)
         self.may_have_effects = task.has_children or any(row.step.endswith(STARTED) for row in rows)
         """False if neither this task nor a child of it can have started an unsafe step."""
+        self.may_have_doubts = self.may_have_effects
+        """False while every effect is an unsafe step of this run, and none of those has failed after acting."""
         self._acting: dict[str, str] = {}
         """The names of the unsafe steps that this run has started and not finished, by key."""
 
@@ -228,6 +230,11 @@ class Journal:
             self.diverge(f"{name} was about to start at step {key}, but the earlier step {skipped} was left out")
         self.may_have_effects = True
 
+    @property
+    def has_clean_effects(self) -> bool:
+        """Whether this run knows, without asking the store, that no effect is unknown or has failed."""
+        return not (self.may_have_doubts or self._acting)
+
     def acting_within(self, key: str) -> str | None:
         """The name of an unsafe step that is under way at this key or inside it."""
         for acting_key, name in self._acting.copy().items():
@@ -311,7 +318,7 @@ class Journal:
             if _is_refusal(error):
                 entry.data["declined"] = True
             else:
-                outcome["may_have_acted"] = True
+                outcome["may_have_acted"] = self.may_have_doubts = True
                 stored["message"] += f" ({entry.name} may have taken effect, and is not safe to repeat.)"
         entry.data["error"] = {"code": stored["code"], "message": stored["message"]}
         return outcome

@@ -32,6 +32,8 @@ class Run:
     """Runs another task in this process, given its id and its queue."""
     warnings: list[str] = field(default_factory=list)
     """To be added to the result."""
+    checkpointed: set[str] = field(default_factory=set)
+    """The namespaces in which this run has saved a checkpoint."""
 
     @cached_property
     def resources(self) -> RunResources:

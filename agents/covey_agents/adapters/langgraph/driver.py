@@ -10,9 +10,10 @@ from langgraph.types import Command, Interrupt, StateSnapshot
 from pydantic_core import to_jsonable_python
 
 from covey_agents.adapters.langgraph import interception, state
+from covey_agents.adapters.langgraph.deferred import DeferredCheckpoints
 from covey_agents.adapters.langgraph.invocation import Invocation
 from covey_agents.adapters.langgraph.loading import Graph, load_graph
-from covey_agents.adapters.langgraph.saver import TASK_KEY, StoreSaver, saver_for
+from covey_agents.adapters.langgraph.saver import TASK_KEY, StoreSaver
 from covey_agents.adapters.langgraph.shape import Shape, may_lead_to, shape_of
 from covey_agents.definition import Definition
 from covey_core.context import RunContext
@@ -41,7 +42,8 @@ def answer(ctx: RunContext, definition: Definition) -> Result:
     config["metadata"] = {key: MASK for key in configurable if key in ctx.private}
     loaded = load_graph(definition, config)
     shape = shape_of(loaded)
-    saver = saver_for(ctx)
+    deferred = DeferredCheckpoints(ctx.checkpoints)
+    saver = StoreSaver(deferred if shape.runs_only_calls else ctx.checkpoints, ctx.private)
     graph = loaded.copy(update={"checkpointer": saver})
     context = state.runtime_context(graph, given)
 
@@ -62,7 +64,7 @@ def answer(ctx: RunContext, definition: Definition) -> Result:
             graph_input = state.first_input(ctx, shape, has_memory=latest is not None)
         has_started = True
         try:
-            output = Invocation(ctx, definition, shape).run(graph, graph_input, config, context)
+            output = Invocation(ctx, definition, shape, deferred.flush).run(graph, graph_input, config, context)
         except GraphRecursionError as error:
             raise TaskFailure(str(error).splitlines()[0], code="limit_exceeded") from None
         except (TypeError, RuntimeError) as error:
@@ -72,6 +74,8 @@ def answer(ctx: RunContext, definition: Definition) -> Result:
             continue
         is_interrupted = isinstance(output, dict) and _INTERRUPTS in output
         if not is_interrupted and not (shape.has_breakpoints and graph.get_state(config).next):
+            if ctx.thread_id or ctx.request.review or definition.review:
+                deferred.flush()
             answers = _answer_versions(saver, config) if answers_before else {}
             stale = [key for key, version in answers_before.items() if answers.get(key) == version]
             return state.result_of(ctx, shape, output, stale)

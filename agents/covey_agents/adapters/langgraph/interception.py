@@ -6,7 +6,7 @@ wrappers do nothing outside a graph's run. A contract test holds what they expec
 
 import inspect
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from functools import wraps
 from typing import Any
@@ -20,9 +20,11 @@ from covey_agents.adapters.langgraph import model_calls, tool_calls
 from covey_agents.adapters.langgraph.invocation import PLACE, Invocation, active
 from covey_agents.adapters.langgraph.loading import Graph
 from covey_agents.adapters.langgraph.saver import StoreSaver
+from covey_core.threads import is_on_event_loop
 
 _IS_WRAPPER = "_journalled_by_covey"
 _DURABILITY = "__pregel_durability"
+SAVING_JOBS = ("put_writes", "_put_checkpoint_after_previous")
 _LENT_CHECKPOINTER = "__pregel_checkpointer"
 
 
@@ -76,12 +78,27 @@ def _with_context(submit: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(submit)
     def wrapper(pool: ThreadPoolExecutor, job: Callable[..., Any], /, *positional: Any, **named: Any) -> Any:
-        if active.get() is None:
+        invocation = active.get()
+        if invocation is None:
             return submit(pool, job, *positional, **named)
+        if invocation.shape.runs_only_calls and _is_saving(job) and not is_on_event_loop():
+            return _at_once(job)
         return submit(pool, copy_context().run, job, *positional, **named)
 
     setattr(wrapper, _IS_WRAPPER, True)
     return wrapper
+
+
+def _is_saving(job: Callable[..., Any]) -> bool:
+    """Whether a pool's job is one by which LangGraph hands its checkpointer a checkpoint or a node's writes."""
+    return any(getattr(each, "__name__", None) in SAVING_JOBS for each in getattr(job, "args", ())[:2])
+
+
+def _at_once(job: Callable[[], Any]) -> Future[Any]:
+    """A deferred checkpoint takes less time than a thread to save it on would."""
+    done: Future[Any] = Future()
+    done.set_result(job())
+    return done
 
 
 def _wrap(original: Callable[..., Any], stand_in: Callable[..., Any]) -> Callable[..., Any]:

@@ -7,7 +7,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Coroutine, Iterator, Mapping
 from concurrent import futures
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -80,11 +80,13 @@ class Invocation(BaseCallbackHandler):
 
     run_inline = True
 
-    def __init__(self, ctx: RunContext, definition: Definition, shape: Shape) -> None:
+    def __init__(self, ctx: RunContext, definition: Definition, shape: Shape, save: Callable[[], None]) -> None:
         self.ctx = ctx
         self.host = host_of(ctx)
         self.definition = definition
         self.shape = shape
+        self.save = save
+        """Commits the graph's checkpoint, if that has been put off."""
         self.streaming = threading.Lock()
         """Held by the model call whose text is shown, since a reader can follow only one at a time."""
         self.replies: dict[Call, ModelReply] = {}
@@ -115,7 +117,12 @@ class Invocation(BaseCallbackHandler):
             if self.shape.is_async:
                 return self.wait_for(graph.ainvoke(graph_input, followed, context=context, durability="sync"))
             return graph.invoke(graph_input, followed, context=context, durability="sync")
+        except Interrupt:
+            with suppress(Interrupt):  # The lease may be lost.
+                self.save()
+            raise
         except Exception as error:
+            self.save()
             for raised, failure in self.model_failures:
                 if raised is error:
                     raise failure from None

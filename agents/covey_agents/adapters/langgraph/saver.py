@@ -17,7 +17,6 @@ from langgraph.checkpoint.base import (
 )
 
 from covey_core.checkpoints import ROOT, Checkpoints, NewCheckpoint, StoredCheckpoint
-from covey_core.context import RunContext
 from covey_core.errors import Interrupt, TaskFailure
 from covey_core.masking import masked
 
@@ -25,10 +24,6 @@ TASK_KEY = "covey_task"
 """The key of a checkpoint's metadata that has the id of the task that wrote it."""
 _FORMAT = "msgpack"
 """What LangGraph's serializer makes of a list. It is never allowed to fall back on pickle."""
-
-
-def saver_for(ctx: RunContext) -> "StoreSaver":
-    return StoreSaver(ctx.checkpoints, ctx.private)
 
 
 class StoreSaver(BaseCheckpointSaver[int]):

@@ -1,11 +1,13 @@
 """What can be told about a graph without running it."""
 
 import dataclasses
+import inspect
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, get_origin, get_type_hints
 from weakref import WeakKeyDictionary
 
+from langgraph.channels import DeltaChannel
 from langgraph.constants import END, START
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.pregel import Pregel
@@ -27,6 +29,8 @@ class Shape:
     is_async: bool
     """Whether it has code that only an event loop can run. Any other graph runs on threads, which is quicker."""
     has_breakpoints: bool
+    runs_only_calls: bool
+    """Whether its nodes do nothing but call models and tools, so that the journal alone can bring it back."""
     last_nodes: frozenset[str]
     """The nodes after which it may end, and whose models may therefore be writing the answer."""
 
@@ -44,6 +48,7 @@ def shape_of(graph: Graph) -> Shape:
             input_fields=fields_of(input_type),
             is_async=any(map(_has_async_code, family)),
             has_breakpoints=any(each.interrupt_before_nodes or each.interrupt_after_nodes for each in family),
+            runs_only_calls=_is_bare_agent(graph),
             last_nodes=frozenset(name for name in graph.nodes if may_lead_to(graph, name, END)),
         )
     return _shapes[graph]
@@ -71,6 +76,20 @@ def _input_type(graph: Graph) -> Any:
 def _with_subgraphs(graph: Graph) -> Iterator[Graph]:
     yield graph
     yield from (each for _, each in graph.get_subgraphs(recurse=True) if isinstance(each, Pregel))
+
+
+def _is_bare_agent(graph: Graph) -> bool:
+    """Whether it is a `create_agent` with no middleware, of which some adds nodes and some wraps the calls."""
+    if not {"model"} <= graph.nodes.keys() <= {START, "model", "tools"}:
+        return False
+    model = getattr(graph.nodes["model"].bound, "func", None)
+    if not inspect.isfunction(model) or model.__module__ != "langchain.agents.factory":
+        return False
+    wrappers = [inspect.getclosurevars(model).nonlocals.get("wrap_model_call_handler", True)]
+    if "tools" in graph.nodes:
+        wrappers.append(getattr(graph.nodes["tools"].bound, "_wrap_tool_call", True))
+    has_deltas = any(isinstance(channel, DeltaChannel) for channel in graph.channels.values())
+    return not (any(wrappers) or has_deltas or _has_async_code(graph))
 
 
 def _has_async_code(graph: Graph) -> bool:

@@ -83,6 +83,7 @@ class _ToolCall:
                 with invocation.making(call, is_unsafe=not tool.safe_to_repeat):
                     if not tool.safe_to_repeat and invocation.host.is_new():
                         self._require_same_course()
+                        invocation.save()
                     kept = invocation.host.tool(tool, self._arguments)
                     approved = invocation.ctx.approved
         except Suspended as suspended:

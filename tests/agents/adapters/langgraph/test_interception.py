@@ -8,8 +8,10 @@ import pytest
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.tools import InjectedToolArg, Tool, tool
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.pregel._loop import SyncPregelLoop
 
 from covey_agents.adapters.langgraph import interception
+from covey_agents.adapters.langgraph.interception import SAVING_JOBS
 from covey_agents.adapters.langgraph.invocation import SCRATCHPAD
 from tests.bench import of_type
 
@@ -101,3 +103,4 @@ def test_the_private_parts_that_are_used_are_there():
     StateGraph(MessagesState).add_node("node", node).add_edge(START, "node").compile().invoke({"messages": []})
     assert {"interrupt_counter", "subgraph_counter", "resume"} <= {field.name for field in dataclasses.fields(seen[0])}
     assert orders._filter_injected_args({"query": "a", "user": "b"}) == {"query": "a"}
+    assert hasattr(SyncPregelLoop, SAVING_JOBS[1])
