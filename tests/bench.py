@@ -29,15 +29,20 @@ class Bench(LocalWorker):
         stream=False,
         review=None,
         mode="agents",
+        asked=None,
         **fields,
     ):
-        """Queue a task under the settings of this moment, and return its id. `fields` are those of `NewTask`."""
+        """Queue a task under the settings of this moment, and return its id. `fields` are those of `NewTask`.
+
+        `asked` has further fields of the request.
+        """
         self.worker.settings = get_settings()
         roster = rosters_by_mode(load_roster(self.worker.settings), self.worker.settings)[mode]
         question = Message(role="user", content=text, images=self.attach(fields.get("owner", LOCAL_OWNER), images))
         request = Request(
             messages=[*earlier, question], context=context or {}, engine=engine, stream=stream, review=review
         )
+        request = request.model_copy(update=asked)
         return self.queue(roster, specialist, request, **fields)
 
     def crash(self, task_id, *, if_running=False):

@@ -244,7 +244,8 @@ class Request(BaseModel):
 
     def for_helper(self, **changes: Any) -> Self:
         """A copy for a child that does part of the work. What is asked of the final answer does not bind it."""
-        unbound = {"output_schema": None, "is_extraction": False, "max_tokens": None, "stop": None, "warnings": []}
+        unbound: dict[str, Any] = dict.fromkeys(("output_schema", "max_tokens", "stop"))
+        unbound |= {"is_extraction": False, "warnings": []}
         return self.model_copy(update=unbound | changes)
 
     @property

@@ -64,7 +64,7 @@ def judge(
     as_json: output.Json = False,
 ) -> None:
     """Put each card of a deck before the panel, as a batch."""
-    from covey.batching import watching
+    from covey.batching import reporting, watching
     from covey.connection import connect
     from covey_agents.specialists.flashcards.cards import Card
     from covey_agents.specialists.flashcards.decks import read_deck, write_deck
@@ -83,7 +83,7 @@ def judge(
         rows = _rows(notes, {"revise": revise, "extras": _ALL_EXTRAS if enhance else []})
         batch = watching.watch(client, client.batches.submit(rows, name=deck.stem, specialist=maker.name, **options))
         results = [row.task.result if row.task else None for row in client.batches.results(batch.id)]
-        watching.report(client, batch)
+        reporting.report(client, batch, client.batches.summary(batch.id))
     cards = [Card(**each.data["cards"][0]) if each else note.card for note, each in zip(notes, results, strict=True)]
     if out and form:
         _write(out, write_deck(form, deck.stem, cards, notes))

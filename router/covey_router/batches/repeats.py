@@ -40,13 +40,12 @@ def without_repeats(
     connection: Connection, batch_id: str, rows: list[Admitted], keys: dict[int, str], options: BatchOptions
 ) -> list[Admitted]:
     """The rows that need a task. Those that an earlier batch has answered are tasks that have succeeded already."""
-    reusable = {
-        row.task.line: keys[row.task.line] for row in rows if row.task.line in keys and _may_reuse(row, options)
-    }
+    lines = {row.task.line for row in rows if _may_reuse(row, options)}
+    reusable = {line: key for line, key in keys.items() if line in lines}
     earlier = repeats.earlier_results(connection, set(reusable.values())) if reusable else {}
     repeating = repeats.add(connection, batch_id, keys)
     firsts = [row for row in rows if row.task.line not in repeating]
-    return [_answered(row, earlier.get(reusable.get(row.task.line, ""))) for row in firsts]
+    return [_answered(row, earlier.get(reusable.get(row.task.line or 0, ""))) for row in firsts]
 
 
 def _may_reuse(row: Admitted, options: BatchOptions) -> bool:

@@ -27,7 +27,7 @@ def completion(task: Task, asked: AnswerOptions, refusal: str | None = None) -> 
 
 
 def typed_message(task: Task, asked: AnswerOptions, text: str) -> dict[str, Any]:
-    """The fields of the message that answers a request with a schema. A question is a `refusal`, since it is no JSON."""
+    """The message's fields for a request with a schema. A question is a `refusal`, since it is no JSON."""
     if task.result is None:
         return {"content": None, "refusal": text}
     value = to_json(task.result.output)
