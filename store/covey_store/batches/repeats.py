@@ -31,17 +31,17 @@ def add(connection: Connection, batch_id: str, keys: Mapping[int, str]) -> set[i
 def earlier_results(connection: Connection, keys: Collection[str]) -> dict[str, Result]:
     """The latest result for each key that has one. A key holds its owner, so it finds no other's."""
     query = sa.select(r.key, t.result).select_from(_WITH_TASKS).where(r.key.in_(keys), t.result.is_not(None))
-    latest = dict(connection.execute(query.order_by(r.batch_id)).tuples().all())
+    latest = dict(connection.execute(query.order_by(r.batch_id)).all())
     return {key: Result.model_validate(result) for key, result in latest.items()}
 
 
 def between(connection: Connection, batch_id: str, after: int, last: int) -> dict[int, int]:
     """The first line that each repeating row among these lines repeats."""
     query = sa.select(r.line, r.first_line).where(r.batch_id == batch_id, r.key.is_(None), r.line > after)
-    return dict(connection.execute(query.where(r.line <= last)).tuples().all())
+    return dict(connection.execute(query.where(r.line <= last)).all())
 
 
 def count_by_state(connection: Connection, batch_id: str) -> dict[str, int]:
     """How many repeating rows have an original in each state."""
     query = sa.select(t.state, sa.func.count()).select_from(_WITH_TASKS).where(r.batch_id == batch_id, r.key.is_(None))
-    return dict(connection.execute(query.group_by(t.state)).tuples().all())
+    return dict(connection.execute(query.group_by(t.state)).all())

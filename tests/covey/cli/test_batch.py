@@ -23,7 +23,7 @@ def test_a_column_of_names_comes_back_beside_the_users_own_columns(fleet, tmp_pa
     )
     assert done.returncode == 1
     assert "Line 6" in done.stderr
-    head, *rows = openpyxl.load_workbook(tmp_path / "out.xlsx").active.values
+    _, _, head, *rows = openpyxl.load_workbook(tmp_path / "out.xlsx").active.values
     rows = [dict(zip(head, row, strict=True)) for row in rows]
     shown = [(row["ID"], row["Note"], row["scientific name"], row["kind of match"], row["state"]) for row in rows]
     assert shown[:2] == [

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from covey_core.api.batches import NewBatch
 from covey_core.settings import get_settings
-from covey_router.batches import results, work
+from covey_router.batches import results, sheet, work
 from covey_router.service import Service
 from covey_store.batches import batches, files
 from covey_store.tables.tasks import tasks
@@ -85,7 +85,7 @@ def test_a_result_that_cannot_be_read_back_spoils_no_other(service):
     too_deep = {"text": "b", "engine": "direct", "data": {"a": json.loads("[" * 220 + "]" * 220)}}
     execute(service, tasks.update().where(tasks.c.line == 2).values(state="succeeded", finished_at=1, result=too_deep))
     assert outcomes(service, batch) == ["queued", "internal", "queued"]
-    assert b"".join(results.as_sheet(service.store, batch, "csv")).count(b"unreadable") == 1
+    assert b"".join(sheet.as_sheet(service.store, batch, "csv")).count(b"unreadable") == 1
     assert b"".join(results.as_openai_file(service.store, batch, answered=False)).count(b'"internal"') == 1
 
 
@@ -102,4 +102,4 @@ def test_odd_values_are_stored_and_exported(service, form):
     rows = [f'{{"input": "a", "id": {each}, "\\ud800": {each}, "context": {{"a": {each}}}}}' for each in odd]
     batch = take_in(service, *rows)
     assert outcomes(service, batch) == [*["queued"] * 3, "invalid_json_line", "queued", "row_too_large"]
-    assert b"".join(results.as_sheet(service.store, batch, form))
+    assert b"".join(sheet.as_sheet(service.store, batch, form))

@@ -72,5 +72,5 @@ def test_limits_are_honoured_and_whatever_is_not_is_named(fleet, sdk):
     assert [
         name for name in ("temperature", "n", "max_tokens", "budget", "colour") if f"`{name}`" not in warnings
     ] == []
-    with pytest.raises(BadRequestError, match="budget_exceeded"):
+    with pytest.raises(BadRequestError, match="budget of 1 tokens"):
         sdk.chat.completions.create(model="chat", messages=HELLO, extra_body={"budget": {"tokens": 1}})

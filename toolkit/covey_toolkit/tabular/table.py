@@ -141,7 +141,9 @@ def _frame(head: list[Record], options: ReaderOptions, notes: list[str]) -> tupl
         elif position is not None:
             notes.append(f"Line {head[0].line} was read as a row. If it holds headings, add --header.")
         elif len(used) > 1 or named_columns(options):
-            at = _first_full(head)
+            first_full = _first_full(head)
+            is_row = not (named_columns(options) or options.as_released) and _is_data(head[first_full:], options)
+            at = None if is_row else first_full
         else:
             first = head[0].filled[0][:60]
             notes.append(f"No known heading, so '{first}' is the first request. If it is a heading, use --column.")
