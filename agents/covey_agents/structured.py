@@ -4,10 +4,12 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime, time, timedelta
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, TypeVar, overload
 
-from pydantic import BaseModel, ValidationError
+from pydantic import AnyUrl, BaseModel, TypeAdapter, ValidationError
 
 from covey_agents.awaiting.context import awaitable
 from covey_core.context import RunContext
@@ -27,6 +29,13 @@ _LONGEST_FAULT = 200
 _THOUGHTS = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.S)
 _FENCED = re.compile(r"\A```\w*\n(.*)```\Z", re.S)
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
+_FORMATS: dict[str, Callable[[str], object]] = {
+    "date-time": datetime.fromisoformat,
+    "time": time.fromisoformat,
+    "duration": lambda text: TypeAdapter(timedelta).validate_python(text),
+    "uri": AnyUrl,
+}
+"""Those that jsonschema checks only with further packages. A time may lack its zone, since its source often does."""
 _OPENING = re.compile(r"[{\[]")
 
 
@@ -282,7 +291,7 @@ def _class_validator(kind: type[BaseModel]) -> Callable[[Any], Any]:
 
 def _json_validator(schema: dict[str, Any]) -> Callable[[Any], Any]:
     # Imported here, since the router loads the agents that use this module, and may never see a schema.
-    from jsonschema import Draft202012Validator, SchemaError
+    from jsonschema import Draft202012Validator, FormatChecker, SchemaError
     from jsonschema.validators import validator_for
     from referencing import Registry
     from referencing.exceptions import Unresolvable
@@ -293,7 +302,10 @@ def _json_validator(schema: dict[str, Any]) -> Callable[[Any], Any]:
     except SchemaError as error:
         raise BadRequest(f"The schema is invalid: {_described([(error.absolute_path, error.message)])}.") from None
     # With an empty registry, no `$ref` is ever fetched.
-    validator = kind(schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
+    formats = FormatChecker()
+    for name, parse in _FORMATS.items():
+        formats.checks(name, ValueError)(partial(_has_format, parse))
+    validator = kind(schema, registry=Registry(), format_checker=formats)
 
     def validate(value: Any) -> Any:
         try:
@@ -307,6 +319,10 @@ def _json_validator(schema: dict[str, Any]) -> Callable[[Any], Any]:
         return value
 
     return validate
+
+
+def _has_format(parse: Callable[[str], object], value: object) -> bool:
+    return not isinstance(value, str) or parse(value) is not None
 
 
 def _likeliest(error: Any) -> Any:

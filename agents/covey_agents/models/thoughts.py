@@ -28,6 +28,8 @@ def without_thoughts(text: str) -> str:
     while found := _CODE_OR_OPENING.search(text, position):
         position = found.end()
         if found["tag"]:
+            if text.lstrip().startswith(("{", "[")) and _is_json(text):  # The tag is in one of its values.
+                break
             before = text[: found.start()]
             after = _after_thought(before, TAGS[found["tag"]], text[found.end() :])
             if after is not None:

@@ -137,7 +137,7 @@ class Batch(BaseModel):
 
 
 class Projection(BaseModel):
-    """What the whole file would take, judged from a sample's rows that were answered."""
+    """What the whole file would take, judged from a sample's rows."""
 
     rows: int
     requests: int

@@ -29,21 +29,21 @@ def summarise(service: Service, batch: StoredBatch) -> BatchSummary:
     for task in _tasks(service.store, batch):
         if cause := _why_unanswered(task, columns):
             causes[cause] += 1
+        if batch.sample and isinstance(task, Task) and task.started_at and task.state in ("succeeded", "failed"):
+            sampled.append(task)
         if not isinstance(task, Task) or task.result is None:
             continue
         summary.repeated += task.id in seen
         summary.reused += task.id not in seen and task.route.method == REUSED
         summary.with_notes += bool(task.result.warnings)
         seen.add(task.id)
-        if batch.sample:
-            sampled.append(task)
         if adds_columns and not cause:
             own = columns.get(task.specialist, {})
             empty.update(name for name, column in own.items() if column.value_in(task.result) is None)
     summary.answered = summary.total - causes.total()
     summary.unanswered = dict(causes.most_common())
     summary.empty_cells = dict(empty.most_common())
-    if batch.sample and sampled:
+    if batch.sample and any(task.result for task in sampled):
         summary.projection = _project(service, batch.sample, sampled)
     return summary
 
@@ -67,19 +67,19 @@ def _why_unanswered(task: Task | Error | None, columns: dict[str, dict[str, Colu
     return task.result.unanswered or ("every column empty" if is_blank else None)
 
 
-def _project(service: Service, whole: dict[str, Any], answered: list[Task]) -> Projection:
-    """Scale a sample's means up to all the file's requests."""
+def _project(service: Service, whole: dict[str, Any], ran: list[Task]) -> Projection:
+    """Scale a sample's means up to all the file's requests. A row that failed was paid for too."""
     requests = whole["requests"]
-    spans = [(task.started_at or task.created_at, task.finished_at or task.created_at) for task in answered]
+    spans = [(task.started_at or task.created_at, task.finished_at or task.created_at) for task in ran]
     quickest = min(end - start for start, end in spans).total_seconds()
     elapsed = (max(end for _, end in spans) - min(start for start, _ in spans)).total_seconds()
-    tokens = requests * statistics.fmean(task.usage.input_tokens + task.usage.output_tokens for task in answered)
-    calls = requests * statistics.fmean(task.usage.model_calls for task in answered)
-    costs = [task.usage.cost for task in answered if task.usage.cost is not None]
+    tokens = requests * statistics.fmean(task.usage.input_tokens + task.usage.output_tokens for task in ran)
+    calls = requests * statistics.fmean(task.usage.model_calls for task in ran)
+    costs = [task.usage.cost for task in ran if task.usage.cost is not None]
 
     workers = service.store.read(fleet.live_workers)
-    slots = sum(worker.slots for worker in workers if answered[0].queue in worker.queues) or service.settings.slots
-    limits = _limits(service, answered[0].specialist) if calls else ModelProfile()
+    slots = sum(worker.slots for worker in workers if ran[0].queue in worker.queues) or service.settings.slots
+    limits = _limits(service, ran[0].specialist) if calls else ModelProfile()
     at_once = max(1, min(int(BATCH_SHARE * slots), limits.concurrent_calls or slots, requests))
     least = requests * quickest / at_once
     for used, a_minute in ((calls, limits.requests_per_minute), (tokens, limits.tokens_per_minute)):
@@ -88,9 +88,9 @@ def _project(service: Service, whole: dict[str, Any], answered: list[Task]) -> P
         rows=whole["rows"],
         requests=requests,
         tokens=round(tokens),
-        cost=requests * statistics.fmean(costs) if len(costs) == len(answered) else None,
+        cost=requests * statistics.fmean(costs) if len(costs) == len(ran) else None,
         least_seconds=least,
-        most_seconds=max(least, requests * elapsed / len(answered)),
+        most_seconds=max(least, requests * elapsed / len(ran)),
     )
 
 

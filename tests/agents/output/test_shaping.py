@@ -145,3 +145,18 @@ def test_a_schema_that_cannot_be_used_is_refused(write_agent, run_task, schema, 
 def test_a_schema_may_be_a_tree():
     tree = {"type": "object", "properties": {"below": {"type": "array", "items": {"$ref": "#"}}}}
     assert checked(tree).accepts('{"below": [{"below": []}]}')
+
+
+@pytest.mark.parametrize(
+    ("format", "good"),
+    [("date-time", "2025-03-01T09:30:00Z"), ("time", "09:30"), ("duration", "P3D"), ("uri", "urn:a")],
+)
+def test_a_format_is_checked(format, good):
+    reader = checked({"type": "string", "format": format})
+    assert (reader.accepts(json.dumps(good)), reader.accepts('"yesterday"')) == (True, False)
+
+
+def test_a_value_that_speaks_of_thinking_tags_is_kept_whole(run_task, scripted):
+    value = {"said": "The <think> tag breaks, and </think> too."}
+    scripted.script(json.dumps(value))
+    assert run_task("chat", "Go.", asked={"output_schema": {"type": "object"}})[0].result.output == value

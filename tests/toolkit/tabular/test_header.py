@@ -37,6 +37,11 @@ def test_where_the_cells_do_not_tell_the_first_row_is_kept_unless_the_user_says_
     assert [row.text for row in read("text\nKea\n", header=False)[0]] == ["text", "Kea"]
 
 
+def test_a_first_row_that_lacks_a_number_is_no_header_and_a_header_is_told_of(read):
+    assert len(read("Ann,Jammed,n/a\nBob,Slow,3\nCy,Loud,4\n", column="2")[0]) == 3
+    assert "--no-header" in read("Who,What,Days\nBob,Slow,3\n", column="2")[1][0]
+
+
 @pytest.mark.parametrize("heading", ["2024", "B", "ID"])
 def test_a_heading_comes_before_a_position(read, heading):
     assert [row.text for row in read(f"{heading},Site,Count\nKea,Otago,3\n", column=heading)[0]] == ["Kea"]

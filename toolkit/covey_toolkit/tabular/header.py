@@ -8,6 +8,7 @@ from covey_toolkit.tabular.row import Record
 
 _COMPARED = 20
 _TYPED = re.compile(r"[-+(]?[$€£¥]?\d[\d\s.,:/TZ+-]*[%€)]?|true|false", re.IGNORECASE)
+_NO_VALUE = re.compile(r"n/?a|tb[acd]|none|null|nil|unknown|x|[-?–]+", re.IGNORECASE)
 _YEAR = re.compile(r"(19|20)\d\d")
 _POSITION = re.compile(r"(?:[Cc]olumn )?([0-9]{1,5})|([A-Z]{1,2})")
 
@@ -33,7 +34,7 @@ def is_header(records: Sequence[Record]) -> bool | None:
     for index, cell in first.cells.items():
         top = cell.strip()
         column = [text for record in below if (text := record.cells.get(index, "").strip())]
-        if not (top and column):
+        if not (top and column) or _NO_VALUE.fullmatch(top):
             continue
         votes += _vote(top, column)
         is_label_over_prose |= len(top.split()) <= 2 and statistics.median(len(each.split()) for each in column) >= 4

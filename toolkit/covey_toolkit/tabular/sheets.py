@@ -25,7 +25,7 @@ LONGEST_XLSX_CELL = 32_767
 CUT = " [cut: the JSONL results have it all]"
 # Spreadsheets skip leading blanks, and East Asian ones take the full-width signs too.
 FORMULA = re.compile(r"[\t\r]|[\s\x00-\x1f\ufeff\u200b]*[=+\-@＝＋－＠]")
-NUMBER = re.compile(r"[+-]?[0-9]+([.,][0-9]+)?")
+NUMBER = re.compile(r"[+-]?[$€£]?[0-9]+([.,][0-9]+)*( ?[%€])?")
 PLAIN_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,10}|-?(0|[1-9][0-9]{0,6})\.[0-9]{0,7}[1-9]")
 _SHEET_NAME = re.compile(r"(?!')[^][:*?/\\]{1,31}(?<!')")
 _FIRST_YEAR = 1900

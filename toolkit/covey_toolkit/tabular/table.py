@@ -150,6 +150,8 @@ def _frame(head: list[Record], options: ReaderOptions, notes: list[str]) -> tupl
 
     if at is not None:
         frame = _under_header(head, at, options, notes)
+        if position is not None and options.header is None:
+            notes.append(f"Line {head[at].line} was read as the header. If it is a row, add --no-header.")
     elif len(used) == 1 and not named_columns(options):
         frame = Frame({used[0]: "input"})
     else:

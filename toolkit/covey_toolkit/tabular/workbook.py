@@ -18,6 +18,7 @@ SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 LARGEST_IN_MEMORY = 200 * 2**20
 MAX_CHARACTERS = 200_000_000
 """In one sheet. A workbook stores a string once, however many cells show it."""
+_PERCENTAGE = re.compile(r"[0#]%")
 ESCAPED = re.compile(r"_x(00[01][0-9A-Fa-f])_")
 
 Sheets = dict[str, Callable[[], Iterator[Record]]]
@@ -118,6 +119,8 @@ def _shown(value: object, number_format: str | None) -> str:
     match value:
         case bool():
             return str(value).upper()
+        case int() | float() if number_format and _PERCENTAGE.search(number_format):
+            return f"{value * 100:.13g}%"
         case int() | float() if value % 1 == 0:
             digits = str(int(value))
             if number_format and not number_format.strip("0"):

@@ -9,6 +9,8 @@ from functools import cached_property
 
 _FIGURE = re.compile(r"\d+(?:[.,'’]\d+)*|(?<![\w.])\.\d+")
 _SPACED = re.compile(r"(?<![\d.,])\d{1,3}(?: \d{3})+(?:[.,]\d+)?(?!\d)")
+_MINUS = re.compile(r"(?:(?<![\w%)-])[-−][$€£]?|minus )$")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _LONGEST_FIGURE = 40
 _WITH_POINT = re.compile(r"(?:\d{1,3}(?:[,'’ ]\d{2,3})*[,'’ ]\d{3}|\d*)(?:\.\d+)?")
 _SCALE = re.compile(r" ?(%|percent|k|thousand|m|million|bn|billion)(?!\w)")
@@ -39,8 +41,8 @@ class Mentions:
         self._text = unicodedata.normalize("NFKC", text).casefold()
 
     def has_number(self, value: float) -> bool:
-        """Whether some figure or word can be read as this number. Signs are not compared."""
-        return abs(value) < 1e300 and any(math.isclose(abs(value), each, rel_tol=1e-13) for each in self._numbers)
+        """Whether some figure or word can be read as this number."""
+        return abs(value) < 1e300 and any(math.isclose(value, each, rel_tol=1e-13) for each in self._numbers)
 
     def new_figures(self, text: str) -> Iterator[str]:
         """The figures of another text that this one does not have."""
@@ -67,18 +69,26 @@ class Mentions:
     def _numbers(self) -> set[float]:
         numbers = {_spelt(found) for found in _SPELT.findall(self._text)}
         for figure in (*_FIGURE.finditer(self._text), *_SPACED.finditer(self._text)):
-            readings = _readings(figure[0])
+            signs = self._signs_before(figure.start())
+            readings = [sign * each for each in _readings(figure[0]) for sign in signs]
             numbers.update(readings)
             if scale := _SCALE.match(self._text, figure.end()):
                 numbers.update(each * _SCALES[scale[1]] for each in readings)
         return numbers
+
+    def _signs_before(self, start: int) -> tuple[int, ...]:
+        """A hyphen after a word or a figure is no minus. Brackets may be an accountant's."""
+        before = self._text[max(0, start - 8) : start]
+        if _MINUS.search(before):
+            return (-1,)
+        return (1, -1) if before.rstrip("$€£").endswith("(") else (1,)
 
 
 def _readings(figure: str) -> list[float]:
     """A figure's values with a decimal point and with a decimal comma. One that is neither is a list, as 3,4,5 is."""
     if len(figure) > _LONGEST_FIGURE:
         return []
-    forms = (figure, figure.translate(str.maketrans(".,", ",.")))
+    forms = [figure] if _THOUSANDS.fullmatch(figure) else [figure, figure.translate(str.maketrans(".,", ",."))]
     readings = [float(re.sub(r"[^\d.]", "", form)) for form in forms if _WITH_POINT.fullmatch(form)]
     return readings or [float(part) for part in re.findall(r"\d+", figure)]
 
