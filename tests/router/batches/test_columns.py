@@ -72,6 +72,7 @@ def test_a_workbook_comes_back_with_its_types_its_places_and_typed_new_columns(f
     )
     assert [name for name in ("amount", "due", "order") if f"{name}: " not in after[5][16]] == []
     assert (summary.answered, summary.with_notes) == (2, 1)
+    assert "- urgent: needs action today. true or false." in fleet.model.requests[-1]["messages"][0]["content"]
 
 
 @pytest.mark.parametrize("top", ["", "sep=;\r\n"])
