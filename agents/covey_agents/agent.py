@@ -66,6 +66,10 @@ class Agent:
             from covey_agents.evidence import answer_from_evidence
 
             return answer_from_evidence(self, ctx)
+        if ctx.request.engine == "auto" and type(self).direct is not Agent.direct:
+            direct: Result = call_with_context(self.direct, ctx)
+            if self.is_whole(direct):
+                return direct.model_copy(update={"engine": "direct"})
         return call_with_context(self.converse, ctx)
 
     @awaitable
@@ -99,6 +103,11 @@ class Agent:
     def direct(self, ctx: RunContext) -> Result:
         """The answer without a language model: a fixed plan over the agent's tools. It may be async."""
         raise TaskFailure(f"The {self.definition.name} agent needs a language model.", code="no_model")
+
+    def is_whole(self, direct: Result) -> bool:
+        """Whether a direct answer answers the whole request, so that the `auto` engine need not ask the model."""
+        has_ignored = isinstance(direct.data, dict) and direct.data.get("ignored")
+        return not (direct.unanswered or has_ignored)
 
     @awaitable
     def converse(self, ctx: RunContext) -> Result:

@@ -78,6 +78,7 @@ class Rules(Strict):
     context: list[str] = Field([], description="Keys of a request's context, any of which sends it here.")
     patterns: Patterns = Field([], description="Regular expressions, searched for without regard to case.")
     hints: Patterns = Field([], description="Patterns that take only what would otherwise go to the fallback agent.")
+    cues: Patterns = Field([], description="If given, the classifier picks this agent only for a text that has one.")
     vocabulary: VocabularyName | None = Field(None, description="Names that count as evidence for this agent.")
 
 
@@ -123,6 +124,7 @@ class Definition(Strict):
     review: ReviewAsked = None
 
     deferrals: Texts = Field([], description="The specialists that it may hand a request to.")
+    hands_on_to: Texts = Field([], description="Where a built-in sends a routed request that it finds is not for it.")
     subagents: list[Name] = Field([], description="The agents that it may delegate to.")
     requires: Texts = Field([], description="Keys of the context that it needs. Their providers run first.")
     provides: Texts = []

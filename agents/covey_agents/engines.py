@@ -2,7 +2,7 @@
 
 from covey_agents.definition import Definition
 from covey_core.settings import Settings, read_variables
-from covey_core.tasks import Engine
+from covey_core.tasks import AskedEngine, Engine
 
 _MODEL_FOR_KEY = {"OPENAI_API_KEY": "openai:gpt-6-luna", "ANTHROPIC_API_KEY": "anthropic:claude-haiku-4-5"}
 _SIGNS_OF_SET_UP = {
@@ -17,8 +17,10 @@ def choose_model(asked: str | None, definition: Definition, settings: Settings) 
     return asked or definition.model or settings.model
 
 
-def choose_engine(asked: Engine | None, model: str | None) -> Engine:
-    return asked or ("model" if model else "direct")
+def choose_engine(asked: AskedEngine | None, model: str | None) -> Engine:
+    if asked is None or asked == "auto":
+        return "model" if model else "direct"
+    return asked
 
 
 def unused_key_advice(settings: Settings) -> str | None:

@@ -6,6 +6,7 @@ The implementations are listed in `covey_agents.specialists.registry`. Each is i
 import pkgutil
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, ClassVar, Protocol
 
 from pydantic import GetPydanticSchema
@@ -21,6 +22,8 @@ class Vocabulary(Protocol):
     """What one of the names is called in a route's reason, such as "a city's name"."""
     headings: ClassVar[tuple[str, ...]]
     """The headings of a sheet's column that holds such names."""
+    context_key: ClassVar[str]
+    """Where a request's context lists the cells of such columns. It goes to the agent that claims the vocabulary."""
 
     def is_name(self, text: str) -> bool:
         """Whether the text is one of the names and nothing else."""
@@ -48,7 +51,14 @@ def load_vocabulary(name: str) -> Vocabulary:
 
 def subject_headings() -> list[str]:
     """The column headings of every vocabulary, whether or not an agent of the roster claims it. Loads no data."""
-    return [heading for name in registry.VOCABULARIES for heading in _vocabulary_class(name).headings]
+    return [heading for _, headings in vocabulary_columns().values() for heading in headings]
+
+
+@cache
+def vocabulary_columns() -> dict[str, tuple[str, tuple[str, ...]]]:
+    """Each vocabulary's context key and headings, by its name. Loads no data."""
+    kinds = {name: _vocabulary_class(name) for name in registry.VOCABULARIES}
+    return {name: (kind.context_key, kind.headings) for name, kind in kinds.items()}
 
 
 def load_exporter(name: str) -> Exporter:

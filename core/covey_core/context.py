@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from covey_core.checkpoints import Checkpoints
 from covey_core.messages import Message, ModelReply, ModelRequest, ToolCall
 from covey_core.questions import as_text
-from covey_core.tasks import Citation, Engine, Request, Result, Task
+from covey_core.tasks import Citation, Engine, Request, Result, Route, Task
 
 T = TypeVar("T")
 
@@ -81,6 +81,11 @@ class Passage(BaseModel):
     """Orders the results of one search; means nothing between searches."""
     similarity: float | None = None
     """Cosine with the query; None without an encoder."""
+    file: str | None = None
+    """The name under which its document was added."""
+    page: int | None = None
+    rarities: dict[str, float] = {}
+    """How telling each of the query's terms is among the documents that were searched."""
 
 
 class Finding(BaseModel):
@@ -133,7 +138,12 @@ class RunContext(Protocol):
         """The request's `metadata`. A child has its parent's."""
 
     @property
-    def engine(self) -> Engine: ...
+    def route(self) -> Route:
+        """Why the task came to this agent."""
+
+    @property
+    def engine(self) -> Engine:
+        """`model` whenever a model may be used, so also for a request whose engine is `auto`."""
 
     @property
     def model_name(self) -> str | None:
@@ -233,8 +243,17 @@ class RunContext(Protocol):
     def attachment(self, id: str) -> Attachment:
         """One of the owner's stored files, or the fleet's `dataset:NAME`. Raises `ToolError` if there is none."""
 
-    def search(self, query: str, limit: int = 10) -> list[Passage]:
-        """The best passages of the owner's documents, as a step."""
+    def saved_lists(self) -> list[str]:
+        """The names of the owner's saved lists. Not journalled, so call it inside a step or a tool."""
+
+    def saved_list(self, name: str) -> list[str]:
+        """The items of one of those, likewise. Raises `ToolError` if there is none of that name."""
+
+    def documents(self) -> list[str]:
+        """The names of the documents that the owner may search, as a step."""
+
+    def search(self, query: str, limit: int = 10, *, documents: Sequence[str] | None = None) -> list[Passage]:
+        """The best passages of the owner's documents, or of those of them that are named, as a step."""
 
     def fetch(
         self,

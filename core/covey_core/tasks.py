@@ -5,6 +5,7 @@ import time
 import warnings
 from datetime import datetime
 from enum import StrEnum
+from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -12,6 +13,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from covey_core.messages import Message
 
 Engine = Literal["model", "direct"]
+AskedEngine = Literal["model", "direct", "auto"]
+"""`auto` is `direct` where that answers the whole request, and otherwise the model."""
 Priority = Literal["interactive", "batch"]
 
 LOCAL_OWNER = "local"
@@ -71,6 +74,16 @@ class Citation(BaseModel):
     title: str
     url: str
     quote: str
+    file: str | None = Field(default=None, exclude_if=lambda file: file is None)
+    """For one of the owner's documents: the name under which it was added."""
+    page: int | None = Field(default=None, exclude_if=lambda page: page is None)
+
+    @property
+    def source(self) -> str:
+        """Its title, with its file and its page where it has those."""
+        file = PurePosixPath(self.file.replace("\\", "/")).name if self.file else None
+        parts = [self.title, file, f"page {self.page}" if self.page else None]
+        return ", ".join(dict.fromkeys(filter(None, parts)))
 
 
 class Review(BaseModel):
@@ -227,7 +240,7 @@ class Request(BaseModel):
 
     messages: list[Message]
     context: dict[str, Any] = {}
-    engine: Engine | None = None
+    engine: AskedEngine | None = None
     stream: bool = False
     """Whether someone listens for the answer's text while it is written."""
     model: str | None = None

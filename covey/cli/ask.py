@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from covey import output
+from covey.cli.places import Place
 from covey_core.errors import BadRequest, Conflict
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ SchemaFile = Annotated[Path | None, typer.Option("--schema", help="A file with a
 class EngineChoice(StrEnum):
     model = "model"
     direct = "direct"
+    auto = "auto"
 
 
 def register(app: typer.Typer) -> None:
@@ -39,7 +41,7 @@ def ask(
     text: Annotated[str, typer.Argument(help="The request; - reads it from standard input.")] = "",
     image: Annotated[list[str] | None, typer.Option(help="A photo's file or URL. May be repeated.")] = None,
     specialist: Annotated[str | None, typer.Option(help="Skip routing, and ask this one.")] = None,
-    engine: Annotated[EngineChoice | None, typer.Option(help="`direct` uses no language model.")] = None,
+    engine: Annotated[EngineChoice | None, typer.Option(help="`direct` uses no model; `auto`, if needed.")] = None,
     thread: Annotated[str | None, typer.Option(help="Requests with the same name share their history.")] = None,
     context: Annotated[str | None, typer.Option(help="Structured input, as a JSON object.")] = None,
     review: Annotated[bool, typer.Option("--review", help="Have the judges check the answer.")] = False,
@@ -48,6 +50,8 @@ def ask(
     as_json: output.Json = False,
     private: Private = None,
     schema: SchemaFile = None,
+    place: Place = None,
+    document: Annotated[str | None, typer.Option(help="Answer from this one of your documents alone.")] = None,
 ) -> None:
     """Ask the fleet, and wait for the answer. If the agent has a question, it prompts. Ctrl-C cancels the task."""
     from covey.connection import connect
@@ -56,7 +60,7 @@ def ask(
 
     text = sys.stdin.read() if text == "-" else text
     options: Any = {"images": image or [], "specialist": specialist, "engine": engine, "thread_id": thread}
-    options |= {"context": json_object(context, "--context") if context else None}
+    options |= {"context": context_option(context, place=place, document=document)}
     options |= {"review": review, "mode": mode, "model": model}
     options |= private_option(private) | ({"output_schema": read_schema(schema)} if schema else {})
     if not (text.strip() or image or context):
@@ -68,6 +72,12 @@ def ask(
     with connect() as client:
         task = watch(client, client.submit(text, **options))
     present(task, as_json)
+
+
+def context_option(written: str | None, **keys: str | None) -> dict[str, Any] | None:
+    """`--context`, with the keys that have options of their own."""
+    context = json_object(written, "--context") if written else {}
+    return context | {key: value for key, value in keys.items() if value} or None
 
 
 def answer(
@@ -173,7 +183,7 @@ def present(task: "Task", as_json: bool) -> None:
         for citation in task.result.citations:
             if citation.n == 1:
                 output.show("")
-            output.show(f"[{citation.n}] {citation.title} <{citation.url}>")
+            output.show(f"[{citation.n}] {citation.source} <{citation.url}>")
     if task.result:
         for warning in task.result.warnings:
             output.tell(f"Note: {warning}")

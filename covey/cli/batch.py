@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from covey import output
-from covey.cli.ask import EngineChoice, Private, SchemaFile, private_option, read_schema
+from covey.cli.ask import EngineChoice, Private, SchemaFile, context_option, private_option, read_schema
+from covey.cli.places import Place, require_place
 from covey.cli.tasks import Force
 from covey_core.errors import BadRequest
 
@@ -44,7 +45,7 @@ def start(
     sheet: Annotated[str | None, typer.Option(help="A workbook's sheet, by name or number.")] = None,
     encoding: Annotated[str | None, typer.Option(help="A text file's encoding, if it is misread.")] = None,
     specialist: Annotated[str | None, typer.Option(help="For the rows that name none.")] = None,
-    engine: Annotated[EngineChoice | None, typer.Option(help="`direct` uses no language model.")] = None,
+    engine: Annotated[EngineChoice | None, typer.Option(help="`direct` uses no model; `auto`, if needed.")] = None,
     max_tokens: Annotated[int | None, typer.Option(min=1, help="A budget for the whole batch.")] = None,
     max_cost: Annotated[float | None, typer.Option(help="A budget for the whole batch, in US dollars.")] = None,
     webhook: Annotated[str | None, typer.Option(help="A URL to call when it has ended.")] = None,
@@ -62,6 +63,8 @@ def start(
     header: Annotated[bool | None, typer.Option("--header/--no-header", help="Whether a table has a header.")] = None,
     photo_column: Annotated[str | None, typer.Option(help="The photos' column, beside --column.")] = None,
     specialist_column: Annotated[str | None, typer.Option(help="The specialists' column, beside --column.")] = None,
+    row_context: Annotated[str | None, typer.Option("--context", help="For every row, as a JSON object.")] = None,
+    place: Place = None,
 ) -> None:
     from covey.batching import sending, watching
     from covey.batching.sources import open_source
@@ -85,13 +88,15 @@ def start(
     budget = {"tokens": max_tokens, "cost": max_cost} if max_tokens or max_cost is not None else None
     options: Any = {**dict(reading), "specialist": specialist, "engine": engine, "budget": budget, "webhook": webhook}
     options |= {"fields": field, "output_schema": output_schema, "sample": sample, "reuse": reuse}
-    options |= private_option(private)
+    options |= private_option(private) | {"context": context_option(row_context, place=place)}
     with (
         open_source(file, reading, BatchLimits.load()) as source,
         connect(workers=(waits and not dry_run) or source.has_images, prepare=source.has_images) as client,
     ):
         for note in source.notes:
             output.tell(f"Note: {note}")
+        if place:
+            require_place(client, place)
         if dry_run:
             found = sending.preview(client, source, options)
             if as_json:

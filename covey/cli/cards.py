@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from covey_agents.specialists.flashcards.decks import DeckFormat, Note
 
 Deck = Annotated[Path | None, typer.Option("-o", "--output", help="Write a deck: .apkg, .tsv, .txt or .csv.")]
-Engine = Annotated[EngineChoice | None, typer.Option(help="`direct` uses no language model.")]
+Engine = Annotated[EngineChoice | None, typer.Option(help="`direct` uses no model; `auto`, if needed.")]
 _ALL_EXTRAS = ["prerequisites", "learning_outcomes", "examples"]
 
 

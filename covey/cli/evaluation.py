@@ -32,7 +32,7 @@ def register(app: typer.Typer) -> None:
 def agent(
     file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="JSONL, JSON, YAML, CSV, TSV or XLSX.")],
     specialist: Annotated[str | None, typer.Option(help="For the rows that name none; else they are routed.")] = None,
-    engine: Annotated[EngineChoice | None, typer.Option(help="`direct` uses no language model.")] = None,
+    engine: Annotated[EngineChoice | None, typer.Option(help="`direct` uses no model; `auto`, if needed.")] = None,
     model: Annotated[list[str] | None, typer.Option(help="As provider:name. Give two to compare them.")] = None,
     agents_dir: Annotated[
         list[Path] | None, typer.Option(exists=True, help="A folder of agents. Give two to compare them.")
@@ -111,7 +111,7 @@ def routing(
 def judge(
     file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="In RAGTruth's or LLMBar's form.")],
     judges: Annotated[str | None, typer.Option(help="Seat only these, with commas between.")] = None,
-    engine: Annotated[EngineChoice | None, typer.Option(help="`direct` uses no language model.")] = None,
+    engine: Annotated[EngineChoice | None, typer.Option(help="`direct` uses no model; `auto`, if needed.")] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Only the file's first records.")] = None,
     as_json: output.Json = False,
 ) -> None:

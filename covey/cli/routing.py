@@ -64,7 +64,8 @@ def correct(
         reply = client.request(
             "POST", f"/v1/tasks/{task_id}/correction", json={"specialist": specialist, "rerun": rerun}
         ).json()
-        output.tell(f"Learned. To undo it: covey corrections undo {reply['correction']['id']}")
+        scope = " for its thread alone, since it is a follow-up" if reply["correction"].get("is_follow_up") else ""
+        output.tell(f"Learned{scope}. To undo it: covey corrections undo {reply['correction']['id']}")
         task = watch(client, client.get(reply["task"]["id"])) if reply["task"] else None
     if as_json:
         output.print_json({**reply, "task": task})
@@ -83,7 +84,7 @@ def export() -> None:
 
     from covey_toolkit.tabular.sheets import write_sheet
 
-    rows = ((each["text"], each["specialist"]) for each in remote.fetch("GET", "/v1/corrections")["data"])
+    rows = _learned(remote.fetch("GET", "/v1/corrections")["data"])
     sys.stdout.buffer.writelines(write_sheet("csv", ["text", "label"], rows))
 
 
@@ -91,6 +92,10 @@ def undo(correction_id: str) -> None:
     """Make the router forget a correction."""
     remote.fetch("DELETE", f"/v1/corrections/{correction_id}")
     output.tell("Undone.")
+
+
+def _learned(corrections: list[dict[str, Any]]) -> list[tuple[str, str]]:
+    return [(each["text"], each["specialist"]) for each in corrections if not each.get("is_follow_up")]
 
 
 def _replay(agents_dir: Path | None, limit: int, as_json: bool) -> None:
@@ -106,9 +111,7 @@ def _replay(agents_dir: Path | None, limit: int, as_json: bool) -> None:
     roster = load_roster(Settings.load(agents_dir=agents_dir))
     moved: list[dict[str, Any]] = []
     with connect(workers=False) as client:
-        learned = [
-            (each["text"], each["specialist"]) for each in client.request("GET", "/v1/corrections").json()["data"]
-        ]
+        learned = _learned(client.request("GET", "/v1/corrections").json()["data"])
         routing = Routing(Roster(agents=roster.specialists), learned)
         tasks = [task for task in islice(client.tasks(limit="200"), limit) if task.route.method in _ROUTED]
         for task in tasks:

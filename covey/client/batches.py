@@ -16,7 +16,7 @@ from covey.client import wire
 from covey_core.api.batches import Batch, BatchSummary, Preview, ResultFormat
 from covey_core.errors import BadRequest, NotFound
 from covey_core.storable import to_json
-from covey_core.tasks import Engine, Error, Task
+from covey_core.tasks import AskedEngine, Error, Task
 
 Rows = str | os.PathLike[str] | Sequence[str | Mapping[str, Any]]
 """A file's path, or the rows themselves."""
@@ -37,7 +37,8 @@ class BatchOptions(TypedDict, total=False):
     reuse: bool | None
     sample: int | None
     specialist: str | None
-    engine: Engine | None
+    engine: AskedEngine | None
+    context: Mapping[str, Any] | None
     metadata: Mapping[str, str] | None
     private: Mapping[str, Any] | None
     budget: Mapping[str, float] | None

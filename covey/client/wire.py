@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 from covey_core.errors import BadRequest, Conflict, CoveyError, Forbidden, NotFound, Overloaded, Unavailable
 from covey_core.settings import Settings
 from covey_core.storable import to_json
-from covey_core.tasks import Engine, Event, Priority, Task
+from covey_core.tasks import AskedEngine, Event, Priority, Task
 
 Image = str | bytes | os.PathLike[str]
 """A file's path, its bytes, a URL, or an attachment's id."""
@@ -29,7 +29,7 @@ class TaskOptions(TypedDict, total=False):
     """The optional fields of `POST /v1/tasks`."""
 
     specialist: str | None
-    engine: Engine | None
+    engine: AskedEngine | None
     images: Sequence[Image]
     context: Mapping[str, Any] | None
     private: Mapping[str, Any] | None

@@ -7,7 +7,7 @@ from typing import Any, cast, get_args
 from covey.evaluation.expectations import Expectation
 from covey.evaluation.files import open_rows
 from covey.evaluation.keys import ADVICE, is_expectation, read_expectations
-from covey_core.tasks import Engine
+from covey_core.tasks import AskedEngine
 from covey_toolkit.tabular import BadFile, BatchLimits, ReadOptions, Row
 from covey_toolkit.tabular.layout import Layout, ReaderOptions, as_text, fold, listed
 from covey_toolkit.tabular.sheets import defuse
@@ -26,7 +26,7 @@ class Case:
     images: list[str] = field(default_factory=list)
     context: dict[str, Any] = field(default_factory=dict)
     specialist: str | None = None
-    engine: Engine | None = None
+    engine: AskedEngine | None = None
 
 
 def read_cases(path: Path, options: ReadOptions | None = None) -> tuple[list[Case], list[str]]:
@@ -67,8 +67,8 @@ def _read_case(row: Row, options: ReaderOptions, folder: Path, is_sheet: bool) -
     if is_sheet:
         cells = {key: _without_apostrophe(cell) for key, cell in cells.items()}
     engine = as_text(_take(cells, "engine")).lower() or None
-    if engine and engine not in get_args(Engine):
-        raise ValueError(f"Its engine must be one of {listed(get_args(Engine))}.")
+    if engine and engine not in get_args(AskedEngine):
+        raise ValueError(f"Its engine must be one of {listed(get_args(AskedEngine))}.")
     agent = as_text(_take(cells, "agent")) or None
     others = [key for key, value in cells.items() if as_text(value) and not is_expectation(key)]
     expectations = read_expectations({key: value for key, value in cells.items() if is_expectation(key)})
@@ -83,7 +83,7 @@ def _read_case(row: Row, options: ReaderOptions, folder: Path, is_sheet: bool) -
         images=[_photo(folder, image) if image in row.paths else image for image in row.images],
         context=row.context,
         specialist=row.specialist or agent,
-        engine=cast(Engine | None, engine),
+        engine=cast(AskedEngine | None, engine),
     )
     return case, others
 

@@ -10,7 +10,7 @@ from covey.client import Client
 from covey.client.wire import TaskOptions
 from covey.evaluation.cases import Case
 from covey_core.errors import BadRequest, CoveyError, Forbidden, NotFound
-from covey_core.tasks import Engine, Task
+from covey_core.tasks import AskedEngine, Task
 
 METADATA_KEY = "evaluation"
 """Marks the tasks of an evaluation, so that an export leaves them out."""
@@ -20,7 +20,7 @@ METADATA_KEY = "evaluation"
 class RunOptions:
     specialist: str | None = None
     """For the cases that name none."""
-    engine: Engine | None = None
+    engine: AskedEngine | None = None
     model: str | None = None
     concurrency: int = 4
     timeout: float = 600

@@ -16,7 +16,7 @@ from covey.testing.rosters import Source
 from covey.testing.server import Script
 from covey.testing.worker import LocalWorker
 from covey_core.messages import Message
-from covey_core.tasks import LOCAL_OWNER, Engine, Event, Request, Result, Task
+from covey_core.tasks import LOCAL_OWNER, AskedEngine, Event, Request, Result, Task
 from covey_store.tasks import lifecycle, questions
 
 _POLL_SECONDS = 0.005
@@ -58,7 +58,7 @@ def run_agent(
     owner: str = LOCAL_OWNER,
     history: Sequence[Message] = (),
     images: Sequence[bytes | str] = (),
-    engine: Engine | None = None,
+    engine: AskedEngine | None = None,
     crash_after: int | None = None,
     crash_during: int | None = None,
     env: Mapping[str, object] | None = None,

@@ -75,7 +75,8 @@ class Service:
 
     def new_snapshot(self, roster: Roster | None = None) -> RoutingSnapshot:
         roster = roster or loading.load_roster(self.settings, self.store.read(overlays.in_force))
-        learned = [(each.text, each.specialist) for each in self.store.read(corrections.list_corrections)]
+        corrected = self.store.read(corrections.list_corrections)
+        learned = [(each.text, each.specialist) for each in corrected if not each.is_follow_up]
         snapshot = RoutingSnapshot(roster, self.settings, learned)
         for each in snapshot.rosters.values():
             self.store.write(fleet.adopt_roster, each.hash, each)

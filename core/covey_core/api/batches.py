@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from covey_core.api.submissions import Body, Private
-from covey_core.tasks import Budget, Engine, Error, Route
+from covey_core.tasks import AskedEngine, Budget, Engine, Error, Route
 
 ENDPOINT = "/v1/chat/completions"
 """The only endpoint that a batch serves."""
@@ -34,7 +34,8 @@ class BatchOptions(ReadOptions):
     """How a file's rows are read and run."""
 
     specialist: str | None = Field(None, description="For the rows that name none. Without it, each row is routed.")
-    engine: Engine | None = None
+    engine: AskedEngine | None = None
+    context: dict[str, Any] | None = Field(None, description="For every row, under its own.")
     fields: list[str] | None = Field(None, description="New columns, each as `NAME:TYPE` or `NAME:TYPE:DESCRIPTION`.")
     output_schema: dict[str, Any] | None = Field(None, description="New columns, as the properties of a JSON Schema.")
     reuse: bool | None = Field(

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 from covey_core.json_limits import nests_deeper
 from covey_core.messages import Message
 from covey_core.storable import clean, is_storable, to_json
-from covey_core.tasks import Budget, Engine, Priority, Request, ReviewAsked
+from covey_core.tasks import AskedEngine, Budget, Priority, Request, ReviewAsked
 
 MAX_NESTING = 50
 MAX_FIELDS = 1000
@@ -58,7 +58,7 @@ class Submission(TaskOptions):
         None, description="Data URLs, http(s) URLs, or ids from `POST /v1/attachments`."
     )
     context: dict[str, Any] | None = Field(None, description="Structured input. The model is shown it.")
-    engine: Engine | None = None
+    engine: AskedEngine | None = None
     stream: bool = Field(False, description="Send the answer's text to the task's event stream as it is written.")
     model: Label | None = Field(None, description="One of the configured models, in place of the agent's.")
     review: ReviewAsked = Field(None, description="Put the answer before the judges, and revise it if they reject it.")

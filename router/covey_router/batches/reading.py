@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from covey_agents.definition import Definition
-from covey_agents.extensions import subject_headings
+from covey_agents.extensions import subject_headings, vocabulary_columns
 from covey_agents.roster import SINGLE, Roster
 from covey_core.api.batches import BatchOptions, Photo
 from covey_core.api.submissions import TaskOptions
@@ -115,10 +115,21 @@ def _plain_submission(
             from_columns = _row_context(row, agent)
             if from_columns and from_columns.keys() == agent.row_context.keys():
                 specialist, context = agent.name, from_columns | row.context
+    if row.names and not options.adds_columns:
+        context = _names_context(row, roster.specialists.get(specialist or "")) | context
+    context = (options.context or {}) | context
     images = [_photo(image, photos) if image in row.paths else image for image in row.images]
     question = Message(role="user", content=clean(row.text), images=images)
     request = Request(messages=[question], context=clean(context), engine=options.engine)
     return TaskSubmission(request, TaskOptions.model_validate(task_options | {"specialist": specialist}))
+
+
+def _names_context(row: Row, named: Definition | None) -> dict[str, Any]:
+    """The row's names under their vocabulary's key, unless it is for a specialist that knows nothing of those."""
+    for vocabulary, (key, headings) in vocabulary_columns().items():
+        if _headings_named(tuple(row.columns), headings) and (named is None or named.rules.vocabulary == vocabulary):
+            return {key: row.names}
+    return {}
 
 
 def _row_context(row: Row, agent: Definition) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from covey_agents.roster import Roster
 from covey_core.api.submissions import Body, Label, Private, TaskOptions
 from covey_core.errors import BadRequest
 from covey_core.messages import Message
-from covey_core.tasks import Engine, Request, ReviewAsked
+from covey_core.tasks import AskedEngine, Request, ReviewAsked
 from covey_router.completions.options import AnswerOptions, read_options
 from covey_router.tasks.intake import TaskSubmission
 
@@ -50,7 +50,7 @@ class ChatRequest(Body):
     user: str | None = None
     metadata: dict[str, Any] | None = None
 
-    engine: Engine | None = None
+    engine: AskedEngine | None = None
     mode: Label | None = None
     review: ReviewAsked = None
     context: dict[str, Any] | None = None

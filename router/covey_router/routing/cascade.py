@@ -13,7 +13,7 @@ from covey_router.routing.classifier import Classifier, TrainingExample, Verdict
 from covey_router.routing.corrections import Corrections
 from covey_router.routing.features import Meanings
 from covey_router.routing.no_route import NoRoute
-from covey_router.routing.reading import LONGEST_READ, is_fragment, passages, refers_back
+from covey_router.routing.reading import LONGEST_READ, leans_on_thread, passages, refers_back, without_opener
 from covey_router.routing.rules import Claims, Rulebook
 from covey_router.routing.typos import Speller
 from covey_toolkit.text.embeddings import get_encoder
@@ -22,9 +22,14 @@ CLEAR_LEAD = 0.15
 # How well another agent must fit (see `Verdict.fit`) to take a short turn away from the thread's specialist.
 FIT_TO_LEAVE = 2.0
 FIT_TO_LEAVE_DESPITE_BACK_REFERENCE = 3.0
+LEAD_TO_LEAVE = 7.0
+"""With such a lead, even a turn that says "it" asks for another specialist's work."""
 # A quantised encoder's vectors shift a little with their batch. A verdict this near to going otherwise is made alone.
 CLOSE_CALL = 0.4
+ALIKE_IN_SPELLING = 0.2
 BATCH = 512
+
+_UNREADABLE = "The encoder cannot read the request's language (see COVEY_ENCODER), and the classifier is unsure"
 
 Choices = frozenset[str]
 
@@ -67,7 +72,7 @@ class Routing:
         if route := self._without_classifying(request, choices):
             return route
         [verdict] = self._classify([request.text], choices)
-        if previous is not None and previous in choices and _stays_in_thread(request.text, verdict, previous):
+        if previous is not None and previous in choices and self._stays_in_thread(request.text, verdict, previous):
             reason = f"The request is a short follow-up, so it stays with {previous}."
             others = sum(each.score for each in verdict.candidates if each.specialist != previous)
             # A follow-up says little of its subject, so even a clear vote for another agent leaves even odds.
@@ -88,6 +93,17 @@ class Routing:
                 routes[at] = self._conclude(text, verdict, choices)
         return [route for route in routes if route]
 
+    def _stays_in_thread(self, text: str, verdict: Verdict, previous: str) -> bool:
+        """Whether the text is a short follow-up that no other agent fits well enough to take."""
+        if not leans_on_thread(text):
+            return False
+        best = verdict.candidates[0].specialist
+        if best == previous or self._rules.is_name(without_opener(text)):  # "And the kea?" asks the same of another.
+            return True
+        is_other_work = self._roster.agents[best].role != "fallback" and verdict.lead >= LEAD_TO_LEAVE
+        enough = FIT_TO_LEAVE_DESPITE_BACK_REFERENCE if refers_back(text) and not is_other_work else FIT_TO_LEAVE
+        return verdict.fit < enough or verdict.lead < CLEAR_LEAD
+
     def _choices(self, allowed: Collection[str] | None) -> Choices:
         return frozenset(name for name in self._roster.agents if allowed is None or name in allowed)
 
@@ -107,18 +123,18 @@ class Routing:
         if len(claims) == 1:
             [(name, reason)] = claims.items()
             return _unclassified_route(name, "rule", reason)
-        [verdict] = self._classify([text], frozenset(claims))
+        [verdict] = self._classify([text], frozenset(claims), heed_cues=False)
         best = verdict.candidates[0]
         reason = f"{claims[best.specialist]} Rules of {', '.join(sorted(claims))} match; it fits this one best."
         return _classified_route(best.specialist, "rule", best.score + verdict.nobody / len(claims), reason, verdict)
 
-    def _train(self, choices: Choices) -> Classifier | None:
+    def _train(self, choices: Choices, by_meaning: bool = True) -> Classifier | None:
         """A classifier that has never seen the other agents, so that they neither sway it nor show in its reasons."""
         rows = [row for row, example in enumerate(self._examples) if example.specialist in choices]
-        vectors = None if self._vectors is None else self._vectors[rows]
+        vectors = self._vectors[rows] if self._vectors is not None and by_meaning else None
         return Classifier([self._examples[row] for row in rows], vectors) if rows else None
 
-    def _classify(self, texts: Sequence[str], choices: Choices) -> list[Verdict]:
+    def _classify(self, texts: Sequence[str], choices: Choices, *, heed_cues: bool = True) -> list[Verdict]:
         """A verdict for each text, on whichever of its passages fits an agent best."""
         classifier = self._classifier_for(choices)
         if classifier is None:
@@ -129,12 +145,26 @@ class Routing:
         ]
         scores, similarities = classifier.score(read, self._meanings.encode(read) if self._meanings else None)
         verdicts, start = [], 0
-        for reading in readings:
-            fits = scores[start : start + len(reading)].max(axis=1) * [passage.weight for passage in reading]
-            best = start + int(np.argmax(fits))
-            verdicts.append(classifier.verdict(scores[best], similarities[best]))
+        for text, reading in zip(texts, readings, strict=True):
+            own = classifier.without(scores[start : start + len(reading)], self._rules.uncued(text) if heed_cues else ())
+            best = int(np.argmax(own.max(axis=1) * [passage.weight for passage in reading]))
+            if self._meanings is None or self._meanings.can_read(read[start + best]):
+                verdicts.append(classifier.verdict(own[best], similarities[start + best]))
+            else:
+                verdicts.append(self._by_spelling(read[start + best], choices))
             start += len(reading)
         return verdicts
+
+    def _by_spelling(self, text: str, choices: Choices) -> Verdict:
+        """For a text whose vector means nothing. Only examples in its own language can then claim it."""
+        classifier = self._classifier_for(choices, False)
+        assert classifier
+        [scores], [similarities] = classifier.score([text], None)
+        verdict = classifier.verdict(scores, similarities)
+        if similarities.max() >= ALIKE_IN_SPELLING and verdict.fit >= 1:
+            return verdict
+        even = [Candidate(specialist=each.specialist, score=round(1 / len(choices), 4)) for each in verdict.candidates]
+        return Verdict(even, nobody=0, fit=0, lead=0, nearest=[], is_readable=False)
 
     def _conclude(self, text: str, verdict: Verdict, choices: Choices) -> Route:
         """Route by the verdict, or by a hint if the request would otherwise go to the fallback agent."""
@@ -149,7 +179,7 @@ class Routing:
         agents = reversed(self._roster.agents.values())
         fallback = next((agent.name for agent in agents if agent.role == "fallback" and agent.name in choices), None)
         if verdict.fit < 1:
-            doubt = "The request fits no specialist"
+            doubt = "The request fits no specialist" if verdict.is_readable else _UNREADABLE
         else:
             best = verdict.candidates[0]
             if verdict.lead >= CLEAR_LEAD:
@@ -180,17 +210,6 @@ def _training_texts(agent: Definition) -> list[str]:
         return []  # It gets what fits nobody, and "anything else" describes no subject.
     texts = [*agent.examples, agent.description, re.sub(r"[_.-]+", " ", agent.name)]
     return list(dict.fromkeys(text for text in texts if text.strip()))
-
-
-def _stays_in_thread(text: str, verdict: Verdict, previous: str) -> bool:
-    """Whether the text is a short follow-up that no other agent fits well enough to take."""
-    if refers_back(text):
-        enough = FIT_TO_LEAVE_DESPITE_BACK_REFERENCE
-    elif is_fragment(text):
-        enough = FIT_TO_LEAVE
-    else:
-        return False
-    return verdict.fit < enough or verdict.lead < CLEAR_LEAD or verdict.candidates[0].specialist == previous
 
 
 def _is_close_call(verdict: Verdict) -> bool:

@@ -1,7 +1,7 @@
 """Kernel ridge regression from a few examples an agent. It has a closed form, so training is one linear solve."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +15,7 @@ SHARPNESS = 2.5
 SPELLING_WEIGHT = 0.15
 CENTROID_WEIGHT = 0.5
 RIDGE = 0.1
+BALANCE = 0.15
 LOWEST_THRESHOLD = 0.16
 THRESHOLD_SLOPE = 0.058
 THRESHOLD_WITHOUT_ENCODER = 0.1
@@ -25,6 +26,7 @@ TEMPERATURE_WITHOUT_ENCODER = 0.07
 MOST_ANCHORS = 3000
 MOST_CANDIDATES = 20
 NEAREST_SHOWN = 3
+_PENALTY = 2.0
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class Verdict:
     lead: float
     """The log-odds of the best candidate against the next."""
     nearest: list[Example]
+    is_readable: bool = True
+    """False if the encoder cannot read the text, and no example is spelled like it."""
 
 
 class Classifier:
@@ -66,7 +70,9 @@ class Classifier:
         kernel, _ = self._compare([example.read_as for example in examples], vectors)
         self._weights = _solve(kernel, anchors, targets)
         # An agent with little more than its description has less to be near to, and would lose every close call.
-        self._boost = 1 + 1 / targets.sum(axis=0)
+        sizes = targets.sum(axis=0)
+        # So would one with ten examples beside a built-in one with over a hundred.
+        self._boost = (1 + 1 / sizes) * (sizes.max() / sizes) ** BALANCE
         if vectors is None:
             self._threshold = THRESHOLD_WITHOUT_ENCODER
             self._temperature = TEMPERATURE_WITHOUT_ENCODER
@@ -83,6 +89,10 @@ class Classifier:
             # The regression tells agents apart. The centroid tells whether the request is on their subject at all.
             scores += CENTROID_WEIGHT * vectors @ self._centroids.T
         return scores * self._boost, similarities
+
+    def without(self, scores: Matrix, names: Collection[str]) -> Matrix:
+        """Rows of scores in which these agents cannot win. If those are all there are, they keep their order."""
+        return scores - _PENALTY * np.array([name in names for name in self._names], np.float32)
 
     def verdict(self, scores: Matrix, similarities: Matrix) -> Verdict:
         """Turn one text's rows of the two results of `score` into probabilities and nearest examples."""

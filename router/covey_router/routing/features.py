@@ -48,6 +48,9 @@ class Meanings:
     def encode(self, texts: Sequence[str]) -> Vectors:
         return unit(self._encoder.encode([fold(text) for text in texts]) - self._centre)
 
+    def can_read(self, text: str) -> bool:
+        return self._encoder.can_read(fold(text))
+
 
 class Spellings:
     """TF-IDF cosines with a fixed list of texts: half from words and word pairs, half from runs of letters."""

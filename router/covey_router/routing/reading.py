@@ -8,11 +8,15 @@ from covey_router.routing.features import words_of
 LONGEST_READ = 320
 LONGEST_INSTRUCTION = 160
 LONGEST_FOLLOW_UP = 12
+LONGEST_FRAGMENT = 4
+"""So few words, as in "why?" and "in Spain", bring no subject of their own."""
 
 _LEAD_IN = re.compile(r":\s|\n")
 _SENTENCE_END = re.compile(r"(?<=[.?!])\s+|\n\s*")
 _LINK = re.compile(r"https?://\S+", re.IGNORECASE)
 _OPENERS = ("and ", "but ", "also ", "so ", "then ", "what about ", "how about ", "what else ", "same ", "now for ")
+_OPENERS += ("only ", "just the ", "except ", "without ", "page ", "which one ", "the first ", "the second ", "the last ")
+_OPENING = re.compile(rf"^\W*(?:{'|'.join(_OPENERS)})*(?:for |the |an? )*", re.IGNORECASE)
 _BACK_REFERENCES = frozenset(
     "it its they them their that those these ones he she his her more again else another shorter longer".split()  # noqa: SIM905
 )
@@ -57,6 +61,11 @@ def refers_back(text: str) -> bool:
     return has_opener or not _BACK_REFERENCES.isdisjoint(words)
 
 
-def is_fragment(text: str) -> bool:
-    """Whether a text is too short to bring a subject of its own, as "why?" and "in Spain" are."""
-    return len(words_of(text[:LONGEST_READ])) <= 4
+def without_opener(text: str) -> str:
+    """The "kea" of "and the kea?"."""
+    return _OPENING.sub("", text, count=1)
+
+
+def leans_on_thread(text: str) -> bool:
+    """Whether a text that follows another may mean something else after each."""
+    return refers_back(text) or len(words_of(text[:LONGEST_READ])) <= LONGEST_FRAGMENT

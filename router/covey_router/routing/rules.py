@@ -23,8 +23,12 @@ class Rulebook:
             (agent.name, re.compile(each, re.IGNORECASE)) for agent in agents for each in agent.rules.patterns
         ]
         self._hints = [(agent.name, re.compile(each, re.IGNORECASE)) for agent in agents for each in agent.rules.hints]
+        self._cues = {
+            agent.name: [re.compile(each, re.IGNORECASE) for each in agent.rules.cues] for agent in agents if agent.rules.cues
+        }
         self._vocabulary_of = {agent.name: agent.rules.vocabulary for agent in agents if agent.rules.vocabulary}
         self._vocabularies = {name: load_vocabulary(name) for name in sorted(set(self._vocabulary_of.values()))}
+        self._take_keys += [(name, self._vocabularies[each].context_key) for name, each in self._vocabulary_of.items()]
 
     def by_attachment(self, request: Request, choices: Collection[str]) -> Claims:
         """Claims on the request's photos or, failing those, on the keys of its context."""
@@ -43,6 +47,14 @@ class Rulebook:
 
     def by_hint(self, text: str, choices: Collection[str]) -> Claims:
         return _by_pattern(self._hints, text, choices)
+
+    def is_name(self, text: str) -> bool:
+        return any(vocabulary.is_name(text) for vocabulary in self._vocabularies.values())
+
+    def uncued(self, text: str) -> list[str]:
+        """The agents that the classifier may not pick, since the text has none of their cues."""
+        searched = text[:LONGEST_SEARCHED]
+        return [name for name, cues in self._cues.items() if not any(cue.search(searched) for cue in cues)]
 
     def generalise(self, text: str) -> str:
         """The text as the classifier should read it, with placeholders for the vocabularies' names."""

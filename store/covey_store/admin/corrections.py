@@ -22,13 +22,18 @@ class Correction(BaseModel):
     specialist: str
     author: str
     created_at: datetime
+    is_follow_up: bool = False
+    """Whether the request leaned on its thread. It then holds for that thread alone, and teaches the router nothing."""
 
 
-def record(connection: Connection, task_id: str, text: str, was: str, specialist: str, author: str) -> Correction:
+def record(
+    connection: Connection, task_id: str, text: str, was: str, specialist: str, author: str, is_follow_up: bool = False
+) -> Correction:
     """Store a correction. A second one of the same task replaces the first."""
     connection.execute(corrections.delete().where(c.task_id == task_id))
     fields = {"task_id": task_id, "text": text[:LONGEST_TEXT], "was": was, "specialist": specialist, "author": author}
-    row = connection.execute(corrections.insert().values(id=new_id("corr"), **fields).returning(corrections))
+    inserting = corrections.insert().values(id=new_id("corr"), is_follow_up=is_follow_up, **fields)
+    row = connection.execute(inserting.returning(corrections))
     return Correction(**row.mappings().one())
 
 

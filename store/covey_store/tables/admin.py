@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from sqlalchemy import Column, Table
 
-from covey_store.tables.columns import Json, Text, Time, metadata, timestamp
+from covey_store.tables.columns import Json, Text, Time, flag, metadata, timestamp
 
 api_keys = Table(
     "api_keys",
@@ -29,6 +29,7 @@ corrections = Table(
     Column("specialist", Text, nullable=False),
     Column("author", Text, nullable=False),
     timestamp("created_at"),
+    flag("is_follow_up"),
 )
 
 overlays = Table(

@@ -1,4 +1,4 @@
-"""The tables of what agents read: attachments, datasets, documents and memories."""
+"""The tables of what agents read: attachments, datasets, saved lists, documents and memories."""
 
 import sqlalchemy as sa
 from sqlalchemy import Column, ForeignKey, Table
@@ -28,6 +28,15 @@ datasets = Table(
     Column("attachment_id", Text, ForeignKey("attachments.id"), nullable=False),
 )
 
+saved_lists = Table(
+    "saved_lists",
+    metadata,
+    Column("owner", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("items", Json, nullable=False),
+    Column("size", sa.Integer, nullable=False),
+)
+
 documents = Table(
     "documents",
     metadata,
@@ -50,6 +59,7 @@ passages = Table(
     Column("position", sa.Integer, primary_key=True),
     Column("text", Text, nullable=False),
     Column("embedding", sa.LargeBinary),
+    Column("page", sa.Integer),
 )
 
 memories = Table(

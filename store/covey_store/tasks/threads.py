@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 from covey_core.messages import Message
 from covey_core.tasks import Request, Result
+from covey_store.tables.admin import corrections
 from covey_store.tables.tasks import task_inputs, tasks
 from covey_store.tasks import checkpoints, lifecycle
 from covey_store.tasks.thread_order import Thread
@@ -34,8 +35,16 @@ def history(connection: Connection, owner: str, thread_id: str, as_of: float) ->
 
 
 def last_specialist(connection: Connection, owner: str, thread_id: str) -> str | None:
-    query = sa.select(t.specialist).where(t.thread_id == thread_id, t.owner == owner)
+    """Who had the thread's latest turn, or should have had it by a correction."""
+    query = sa.select(sa.func.coalesce(corrections.c.specialist, t.specialist))
+    query = query.outerjoin_from(tasks, corrections, corrections.c.task_id == t.id)
+    query = query.where(t.thread_id == thread_id, t.owner == owner)
     return connection.scalar(query.order_by(*_NEWEST_FIRST).limit(1))
+
+
+def has_turn_before(connection: Connection, owner: str, thread_id: str, task_id: str) -> bool:
+    query = sa.select(t.id).where(t.thread_id == thread_id, t.owner == owner, t.id < task_id)
+    return connection.scalar(query.limit(1)) is not None
 
 
 def answers(connection: Connection, owner: str, thread_id: str, as_of: float) -> list[tuple[str, Result]]:

@@ -80,6 +80,8 @@ class Layout:
     specialist: str | None
     context: str | None
     notes: Sequence[str] = ()
+    has_names: bool = False
+    """Whether the inputs are columns of names, all of which name the same thing."""
 
     @classmethod
     def of(cls, headings: Sequence[str], options: ReaderOptions) -> "Layout":
@@ -103,11 +105,13 @@ class Layout:
             # Beside a photo, a name is the user's own label for it and no question.
             subjects = () if image else options.subjects
             found = matching(headings, (*ASKING, *WORDING, subjects))
-            if len(found) > 1 or not (found or image):
+            are_names = found == matching(found, [subjects])
+            if (len(found) > 1 and not are_names) or not (found or image):
                 others = [heading for heading in headings if heading not in (id_, specialist, context)]
                 raise _ambiguous(found, others or headings)
             inputs = {heading: heading for heading in found}
-        return cls(options.template, inputs, id_, image, specialist, context, notes)
+        has_names = options.template is None and bool(matching(inputs.values(), [options.subjects]))
+        return cls(options.template, inputs, id_, image, specialist, context, notes, has_names)
 
     def row(self, line: int, cells: dict[str, Any]) -> Row:
         """Make a row from its cells, which are keyed by heading."""
@@ -124,7 +128,8 @@ class Layout:
         elif nested:
             row.problem = Problem("invalid_row", f"'{nested[0]}' must be text.")
         else:
-            row.text = next(iter(values.values()), "")
+            row.text = next(filter(None, values.values()), "")
+            row.names = list(dict.fromkeys(filter(None, values.values()))) if self.has_names else []
         template_has_gap = self.template is not None and bool(empty)
         if template_has_gap or not (row.text or row.images or row.problem):
             row.problem = Problem("empty_row", f"'{empty[0] if empty else self.image}' is empty.")

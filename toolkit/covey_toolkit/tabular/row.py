@@ -129,6 +129,8 @@ class Row:
     problem: Problem | None = None
     private: dict[str, Any] = field(default_factory=dict, repr=False)
     """A JSON row's `private` object, which is no column."""
+    names: list[str] = field(default_factory=list)
+    """The cells of its columns of names, if those hold the requests. `text` is the first of them."""
     record: Record | None = field(default=None, repr=False, compare=False)
     """Where a table has it."""
 

@@ -2,10 +2,13 @@
 
 import logging
 import os
+import re
 import threading
-from collections import defaultdict
+import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +25,13 @@ _MAX_TOKENS = 256
 _MANY_TEXTS = 64
 _MOST_CORES = 4
 _TOKENS_A_BATCH = 256
+_WORD = re.compile(r"[^\W\d_]+")
+_ENGLISH_ENDING = re.compile(r"(?:s|ed|ing|ly|ers?)$")
+# An English encoder has some 30,000 tokens, nearly all in Latin letters, and a multilingual one several times as many.
+_ENGLISH_TOKENS = 20_000
+_MULTILINGUAL_TOKENS = 100_000
+_TOKENS_OF_A_SCRIPT = 100
+_KNOWN_SHARE = 0.5
 
 
 class Encoder:
@@ -66,11 +76,37 @@ class Encoder:
         """Whether the word is common enough to have a token of its own."""
         return any(self._tokenizer.token_to_id(form) is not None for form in (word, f"▁{word}", f"Ġ{word}"))
 
+    def can_read(self, text: str) -> bool:
+        """Whether the text, in lower case, is in a language that the encoder has learned.
+
+        It gives any other text a vector too, which is near to whatever else it cannot read.
+        """
+        words = _WORD.findall(text)
+        if not words:
+            return any(map(str.isdecimal, text))
+        if self._tokenizer.get_vocab_size() > _MULTILINGUAL_TOKENS or self._tokens_by_script["LATIN"] < _ENGLISH_TOKENS:
+            return 2 * sum(self._tokens_by_script[_script(word)] >= _TOKENS_OF_A_SCRIPT for word in words) >= len(words)
+        known = [word for word in words if word.isascii() and self._is_english(word)]
+        return sum(map(len, known)) >= _KNOWN_SHARE * sum(map(len, words))
+
+    def _is_english(self, word: str) -> bool:
+        """Whether it is a token, or a token with an English ending."""
+        return self.knows(word) or self.knows(_ENGLISH_ENDING.sub("", word))
+
+    @cached_property
+    def _tokens_by_script(self) -> Counter[str]:
+        words = (_WORD.search(token.lstrip("Ġ")) for token in self._tokenizer.get_vocab())
+        return Counter(_script(word[0]) for word in words if word)
+
     def _encode_batch(self, tokens: list[list[int]]) -> Vectors:
         ids = np.array(tokens, dtype=np.int64)
         feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         pooled = self._session.run(None, {name: feed[name] for name in self._inputs})[0].sum(axis=1)
         return np.asarray(pooled / np.maximum(np.linalg.norm(pooled, axis=1, keepdims=True), 1e-9), dtype=np.float32)
+
+
+def _script(word: str) -> str:
+    return unicodedata.name(word[0], "").partition(" ")[0]
 
 
 def _model_file(name: str, choices: Sequence[str]) -> str:

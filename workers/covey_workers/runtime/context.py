@@ -20,15 +20,15 @@ from covey_agents.tools.tool import Tool
 from covey_core import events
 from covey_core.checkpoints import Checkpoints
 from covey_core.context import Approved, Attachment, Fetched, Finding, Memory, Passage, Rate, RunContext, ToolOutput
-from covey_core.errors import Interrupt, TaskFailure, ToolError
+from covey_core.errors import Interrupt, NotFound, TaskFailure, ToolError
 from covey_core.events import EventType
 from covey_core.http.guard import get_guard
 from covey_core.masking import masked_data
 from covey_core.messages import Message, ModelReply, ModelRequest, ToolCall
 from covey_core.storable import as_stored, to_json
-from covey_core.tasks import Citation, Engine, Request, Result, Task, Wait
+from covey_core.tasks import Citation, Engine, Request, Result, Route, Task, Wait
 from covey_core.threads import TimedOut, run_detached, start_detached
-from covey_store.knowledge import attachments, memories
+from covey_store.knowledge import attachments, lists, memories
 from covey_store.tasks import effects, queries, threads
 from covey_workers.models.calls import ModelCall
 from covey_workers.runtime import children, inputs, services
@@ -73,6 +73,10 @@ class TaskContext:
     @cached_property
     def _root(self) -> Task:
         return self._lease.read(queries.get_task, self.owner, self._run.task.root_id)
+
+    @property
+    def route(self) -> Route:
+        return self._lease.read(queries.get_task, self.owner, self.task_id).route
 
     @property
     def fresh(self) -> bool:
@@ -269,9 +273,23 @@ class TaskContext:
             raise ToolError(f"There is no attachment {id[:80]}.", code="no_attachment")
         return found
 
-    def search(self, query: str, limit: int = 10) -> list[Passage]:
-        search = partial(self._run.worker.documents.search, self._run.task.owner, query, limit)
-        found = self.step("search", partial(self._lease.retry_during_outage, search), input=[query, limit])
+    def saved_lists(self) -> list[str]:
+        return [each.name for each in self._lease.read(lists.of_owner, self.owner)]
+
+    def saved_list(self, name: str) -> list[str]:
+        try:
+            return self._lease.read(lists.items_of, self.owner, name)
+        except NotFound as error:
+            raise ToolError(error.message, code="no_list") from None
+
+    def documents(self) -> list[str]:
+        names = partial(self._run.worker.documents.names, self.owner)
+        return self.step("documents", partial(self._lease.retry_during_outage, names))
+
+    def search(self, query: str, limit: int = 10, *, documents: Sequence[str] | None = None) -> list[Passage]:
+        search = partial(self._run.worker.documents.search, self.owner, query, limit, documents)
+        asked = [query, limit] if documents is None else [query, limit, documents]
+        found = self.step("search", partial(self._lease.retry_during_outage, search), input=asked)
         return [Passage.model_validate(passage) for passage in found]
 
     def fetch(

@@ -8,7 +8,7 @@ from covey_core.errors import CoveyError, Interrupt, ToolError
 from covey_core.masking import masked
 from covey_core.messages import Message
 from covey_core.tasks import SCORING_ARM, Error, Request, Result, Route
-from covey_store.tasks import effects, inputs, lifecycle
+from covey_store.tasks import effects, inputs, lifecycle, queries
 from covey_store.tasks.lifecycle import Ending, Fence, NewTask
 from covey_workers.runtime.journal import describe_exception
 from covey_workers.runtime.lease import Failed, HandedBack, HandedOff, Parked
@@ -25,6 +25,20 @@ def failure_of(run: Run, raised: BaseException) -> Failed:
     if error.code == "no_model":
         error.message += _what_works_without_a_model(run) + " " + no_model_advice(run.worker.settings)
     return Failed(error, steps)
+
+
+def start_over(run: Run) -> HandedOff | None:
+    """A fresh leg for a built-in specialist whose replay diverged, which is what a release with a new plan causes.
+
+    It is given once, and only if no unsafe step has started.
+    """
+    definition, task = run.definition, run.task
+    if not definition.code or definition.has_own_code or definition.graph or task.specialist in (task.visited or ()):
+        return None
+    if run.lease.read(effects.of_family, task.id):
+        return None
+    route = run.lease.read(queries.get_task, task.owner, task.id).route
+    return HandedOff(route.model_copy(update={"reason": f"{route.reason} An upgrade made it start again."}))
 
 
 def _what_works_without_a_model(run: Run) -> str:

@@ -109,7 +109,7 @@ def _supervise_agent(run: Run, activity: RunActivity) -> Result | Interrupt:
     try:
         return run.lease.supervise(lambda: run.journal.root.run(partial(_run_agent, run)))
     except Diverged as diverged:
-        return Failed(diverged.error, run.journal.replay.not_replayed())
+        return endings.start_over(run) or Failed(diverged.error, run.journal.replay.not_replayed())
     except Interrupt as interrupt:
         return interrupt
     except BaseException as error:

@@ -8,7 +8,7 @@ from covey_agents.specialists.birds.checklist.groups import GROUPS, group_named
 from covey_agents.specialists.birds.checklist.species import CATEGORIES
 from covey_agents.specialists.birds.checklist.spelling import key_of, words_of
 from covey_agents.specialists.birds.fact_check import check_bird_facts
-from covey_agents.specialists.birds.taxonomy.selection import STATUSES
+from covey_agents.specialists.birds.taxonomy.statuses import STATUSES
 from covey_agents.specialists.judge import prose
 from covey_agents.specialists.judge.case import Case
 from covey_core.errors import UnsupportedAnswer

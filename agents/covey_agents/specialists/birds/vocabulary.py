@@ -4,7 +4,9 @@ import re
 from typing import ClassVar
 
 from covey_agents.specialists.birds.checklist import get_checklist
+from covey_agents.specialists.birds.checklist.spelling import words_of
 
+NAMES_KEY = "bird_names"
 LONGEST_NAME = 80
 # Every name reads the same, so the classifier learns from what is asked, and not from the birds in the examples.
 STAND_IN = "bird species"
@@ -25,7 +27,11 @@ class BirdNames:
         "Latin name",
         "bird",
         "bird name",
+        "vernacular name",
+        "taxon",
+        "taxon name",
     )
+    context_key: ClassVar[str] = NAMES_KEY
 
     def __init__(self) -> None:
         self._checklist = get_checklist()
@@ -35,10 +41,12 @@ class BirdNames:
         name = text.strip(" \t\r\n?!.,;\"'“”*_")
         if len(name) > LONGEST_NAME:
             return False
-        if match := self._checklist.resolve(name):
+        forms = self._checklist.forms
+        if meaning := forms.read(name):
             # Many banding codes are ordinary words, so only capitals mark one.
-            return match.kind != "code" or name.isupper() or not name.isalpha()
-        if self._checklist.members(name):
+            is_code = meaning == forms.names.code(name) and forms.names.whole(words_of(name)) is None
+            return not is_code or name.isupper() or not name.isalpha()
+        if self._checklist.members(name) or (name[-1:].isdecimal() and forms.taxon(name)):
             return True
         found = self._checklist.find_in(name)
         if found and found[0].kind == "code" and name.lower().split() == ["code", found[0].text.lower()]:

@@ -42,3 +42,140 @@ examples:
   - Recommend a book that I might enjoy
   - Albert Einstein
   - Marks and Spencer
+  - Write a poem about a barn owl.
+  - kingfisher haiku
+  - Tell me a joke about puffins.
+  - Good morning! The birds are singing and I feel great.
+  - what's your favourite owl
+  - Write a short story in which a crow becomes mayor.
+  - Translate "the snowy owl flies at night" into French.
+  - "Make this sound more formal: we saw loads of flamingos."
+  - If a falcon flies 60 km in 45 minutes, what's its average speed?
+  - Suggest a funny name for my pet parrot.
+  - Write a Python function that sorts a list of bird names.
+  - I saw a robin today and it made me so happy.
+  - Pretend you're a grumpy shoebill and greet me.
+  - Could you kindly compose a limerick about a pelican?
+  - My partner thinks birdwatching is boring. How do I handle that?
+  - Invent a silly Latin name for an imaginary bird.
+  - Draft an email inviting my bird club to a picnic.
+  - penguin puns please
+  - "Reword this: the kakapo is a rare and heavy parrot."
+  - I counted 14 ducks, 9 geese and 3 swans. What's the total?
+  - A bedtime story about a hummingbird, please.
+  - Write a cute caption for my owl photo.
+  - If you could be any bird, which would you be?
+  - My budgie died and I feel awful.
+  - Come up with a slogan for a save-the-albatross campaign.
+  - Write song lyrics about swallows leaving in autumn.
+  - Put "a bird in the hand is worth two in the bush" into German.
+  - Birthday card message for a dad who loves eagles
+  - Write a SQL query that counts rows in my birds table by family.
+  - haha pigeons are such goofballs
+  - Give me a riddle whose answer is a woodpecker.
+  - "Shorten this sentence: The heron, which was very tall, stood very still in the water."
+  - Imagine a dialogue between a raven and a magpie.
+  - Team name ideas for a birding pub quiz?
+  - I'm a night owl. How can I become an early bird?
+  - Thanks, that was really helpful about the owls!
+  - Write a sonnet titled Tyto alba.
+  - What's 15 percent of 240 sparrows?
+  - Describe a fantasy kingdom ruled by toucans.
+  - Should I spend my weekend birding or visiting my sister?
+  - "Rap battle: ostrich versus emu."
+  - Regex to match a two-word Latin name like Corvus corax
+  - "Turn this into pirate speak: the parrot wants a cracker."
+  - Just finished my bird flashcards and I'm exhausted.
+  - A toast for a wedding of two birdwatchers, keep it short.
+  - words that rhyme with wren
+  - Write a sad monologue for the last dodo.
+  - Do you like birds?
+  - "Make my sentence friendlier: stop feeding the gulls."
+  - I'm nervous about joining a bird walk alone. Any encouragement?
+  - Write a fairy tale about a family of swans.
+  - Ideas for a peacock-themed costume party
+  - Say "I love watching cranes" in Japanese.
+  - Write HTML for a gallery page of my bird photos.
+  - An acrostic for the word OSPREY, if you would.
+  - Why did the chicken cross the road?
+  - Write an apology note to my neighbour about my noisy cockatiel.
+  - Compose a mock dating profile for a lonely albatross.
+  - off to look for warblers, wish me luck
+  - Rewrite "the Red List is a list of threatened species" for a five year old's picture book.
+  - Think up a title for my novel about a nightingale.
+  - Bird seed is 4.50 a bag. How much for seven bags?
+  - My goose game crashes with an IndexError. How do I debug it?
+  - Write a diary entry from the point of view of a cuckoo chick.
+  - Owls are just the best, aren't they?
+  - Help me word a thank-you to our birding guide.
+  - hi
+  - How are you doing today?
+  - Thanks a lot, bye!
+  - Who are you?
+  - Tell me something to cheer me up.
+  - What's 17 times 23?
+  - Translate "where is the station" into Spanish.
+  - Write a JavaScript function to reverse a string.
+  - I can't decide whether to quit my job.
+  - "Rephrase this more politely: send me the file now."
+  - a poem about the sea
+  - Write a cover letter for a barista job.
+  - lol that's brilliant
+  - How do I stop procrastinating?
+  - Solve 3x + 5 = 20.
+  - Let's play twenty questions.
+  - Could you write a bash script that renames my photos by date?
+  - What should I write in a get-well card?
+  - Convert 5 miles to kilometres.
+  - I had such a long day.
+  - Make up a ghost story set in a lighthouse.
+  - Shuffle a deck of cards in Python, show me the code.
+  - Any advice for a first date?
+  - "Put this in plain English: the parties hereto agree to the foregoing."
+  - good night
+  - Brainstorm names for a bakery.
+  - I hate having my photo taken. How do I relax?
+  - Split a bill of 86 between four people.
+  - Write an out-of-office message.
+  - My flashcards bore me to tears. Give me a pep talk.
+  - Are you a robot?
+  - Explain recursion with a tiny code example.
+  - "Turn these words into a punchy tweet: new shop opens Monday."
+  - How do I apologise to a friend I let down?
+  - knock knock
+  - Write a haiku about an old photograph.
+  - What are the odds of drawing two aces from a deck of cards?
+  - "Into Italian, please: happy anniversary, my love."
+  - Help me plan a calmer morning routine.
+  - Sorry, I was rude earlier.
+  - Write a product blurb for a handmade mug.
+  - CSS for a card with rounded corners and a shadow
+  - Role-play as a medieval innkeeper.
+  - square root of 1764
+  - I passed my exam!
+  - Give me another way to say "very important".
+  - What should I cook tonight? I've got eggs and rice.
+  - Draft a text to cancel dinner without sounding rude.
+  - My desk is buried in documents and I feel overwhelmed.
+  - Write a funny speech for my brother's birthday.
+  - never mind, forget it
+  - Would you rather live on the moon or under the sea?
+  - Make this paragraph half as long and a bit warmer.
+  - Gift ideas for a friend who loves taking photos?
+  - Write a mock breaking-news bulletin about a duck who stole a sandwich.
+  - "Fix the grammar: me and him seen three buzzards yesterday."
+  - A motto for our school, whose mascot is a condor?
+  - Three of my twelve hens are brown. What fraction is that?
+  - Pen a love letter from one penguin to another.
+  - Is it silly to get a swallow tattoo at fifty? Be honest.
+  - Write a unit test for my add function.
+  - How many minutes are there in three and a half hours?
+  - Nice chatting with you, see you tomorrow.
+  - Help me set boundaries with a noisy flatmate.
+  - Write a SQL query that counts rows for each family in a table
+  - How do I centre a card in CSS?
+  - If I learn 30 cards a day, how long will 900 take?
+  - What would be a good name for my pet cockatiel?
+  - "Proofread this for me: their going to the coast tomorow"
+  - Help me write a packing list for the weekend
+  - Why is the sea salty?

@@ -13,6 +13,7 @@ from covey_toolkit.photos import check_photo
 router = APIRouter(prefix="/v1", tags=["attachments"])
 
 BYTES = {"requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}}
+DatasetName = Annotated[str, Path(pattern=r"^[a-z0-9_-]{1,64}$")]
 
 
 class Stored(BaseModel):
@@ -48,9 +49,7 @@ async def get_attachment(attachment_id: str, service: ServiceDep, caller: Caller
 
 
 @router.put("/datasets/{name}", openapi_extra=BYTES)
-async def put_dataset(
-    name: Annotated[str, Path(pattern=r"^[a-z0-9_-]{1,64}$")], request: Request, service: ServiceDep, caller: Operator
-) -> Stored:
+async def put_dataset(name: DatasetName, request: Request, service: ServiceDep, caller: Operator) -> Stored:
     """Make the body readable by every agent, as `ctx.attachment("dataset:NAME")`."""
     data = await request.body()
     if not data:
@@ -58,3 +57,12 @@ async def put_dataset(
     dataset = await service.upload_threads.run(attachments.attachment_of, data, "application/octet-stream")
     await service.store.awrite(attachments.set_dataset, caller.owner, name, dataset)
     return Stored(id=dataset.id, media_type=dataset.media_type, bytes=len(data))
+
+
+@router.get("/datasets/{name}", response_class=Response)
+async def get_dataset(name: DatasetName, service: ServiceDep, caller: Operator) -> Response:
+    stored = await service.store.aread(attachments.dataset_id, name)
+    if stored is None:
+        raise NotFound(f"There is no dataset {name}.")
+    found = await service.store.aread(attachments.get_unchecked, stored)
+    return Response(found.data, media_type=found.media_type, headers={"X-Content-Type-Options": "nosniff"})

@@ -5,18 +5,19 @@ from pydantic import BaseModel
 
 from covey_core.api.submissions import Body, Label, TaskOptions
 from covey_core.errors import BadRequest
-from covey_core.tasks import Task
+from covey_core.tasks import Request, Task
 from covey_router.background.reloading import refresh_snapshot
 from covey_router.caller import Caller
 from covey_router.http.auth import Operator, ServiceDep
 from covey_router.http.paging import Listing
 from covey_router.http.rest.documents import Deleted
 from covey_router.routing import choosing
+from covey_router.service import Service
 from covey_router.tasks import service as tasks
 from covey_router.tasks.intake import TaskSubmission
 from covey_store.admin import corrections
 from covey_store.admin.corrections import Correction
-from covey_store.tasks import queries
+from covey_store.tasks import queries, threads
 
 router = APIRouter(prefix="/v1", tags=["routing"])
 
@@ -41,6 +42,7 @@ async def correct(task_id: str, new: NewCorrection, service: ServiceDep, caller:
     request = await tasks.get_request(service, origin.owner, task_id)
     if not request.text.strip() or task.parent_id:
         raise BadRequest("The router learns from a request's text, and this task has none that it routed.")
+    is_follow_up = await _is_follow_up(service, origin.owner, task, request)
     rerun = None
     if new.rerun:
         owner = Caller(owner=origin.owner, allowed=origin.allowed, budget_ids=tuple(origin.budget_ids or ()))
@@ -49,10 +51,21 @@ async def correct(task_id: str, new: NewCorrection, service: ServiceDep, caller:
         unsplit = request.model_copy(update={"parts": []})
         rerun = await tasks.submit(service, owner, TaskSubmission(unsplit, options))
     correction = await service.store.awrite(
-        corrections.record, task_id, request.text, task.specialist, new.specialist, caller.owner
+        corrections.record, task_id, request.text, task.specialist, new.specialist, caller.owner, is_follow_up
     )
     await refresh_snapshot(service)
     return Corrected(correction=correction, task=rerun if origin.owner == caller.owner else None)
+
+
+async def _is_follow_up(service: Service, owner: str, task: Task, request: Request) -> bool:
+    """Whether the request came after another, and means little without it."""
+    from covey_router.routing.reading import leans_on_thread  # Its package is slow to import.
+
+    if not leans_on_thread(request.text):
+        return False
+    if sum(message.role == "user" for message in request.messages) > 1:
+        return True
+    return bool(task.thread_id) and await service.store.aread(threads.has_turn_before, owner, task.thread_id, task.id)
 
 
 @router.get("/corrections")

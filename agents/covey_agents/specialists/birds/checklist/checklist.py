@@ -1,13 +1,17 @@
 """The checklist: its species, its higher taxa and its names."""
 
+import copy
 import threading
 from collections import defaultdict
-from functools import cache
+from collections.abc import Container, Mapping, Sequence
+from functools import cache, reduce
+from typing import Self
 
+from covey_agents.specialists.birds.checklist.forms import Forms, together
+from covey_agents.specialists.birds.checklist.mentions import find_mentions, read_cell
 from covey_agents.specialists.birds.checklist.names import Names
 from covey_agents.specialists.birds.checklist.sentences import find_names
-from covey_agents.specialists.birds.checklist.species import Match, Species
-from covey_agents.specialists.birds.checklist.spelling import words_of
+from covey_agents.specialists.birds.checklist.species import Match, Meaning, Species
 from covey_agents.specialists.birds.checklist.tables import read_species
 
 
@@ -31,25 +35,49 @@ class Checklist:
                 self._names = Names(self.species)
             return self._names
 
+    def with_translations(self, translations: Mapping[str, Meaning]) -> Self:
+        """A copy that also knows these names."""
+        extended = copy.copy(self)
+        extended._names = self.index_names().with_translations(translations)
+        return extended
+
+    @property
+    def forms(self) -> Forms:
+        return Forms(self.index_names(), self.members)
+
     def members(self, taxon: str) -> tuple[Species, ...]:
         """The species of an order, family or genus, in checklist order; none if there is no such taxon."""
         return self._members.get(taxon.strip().lower(), ())
 
     def resolve(self, name: str) -> Match | None:
         """What `name` means, taken whole: a name, the end of a name ("robin"), a code, or a name mistyped."""
-        name = name.strip()
-        words = words_of(name)
-        if not words:
+        meaning = self.forms.plain(name.strip())
+        return Match(name.strip(), *meaning) if meaning else None
+
+    def read(self, cell: str) -> Match | None:
+        """What a record's name means, in any of its forms, and with any notes that stand beside it."""
+        return read_cell(self.forms, cell)
+
+    def read_together(self, cells: Sequence[str]) -> Match | None:
+        """What the names of one record mean. A cell that names no bird is left `unread`."""
+        matches = [self.read(cell) for cell in cells]
+        known = [match for match in matches if match]
+        if not known:
             return None
-        names = self.index_names()
-        meaning = names.whole(words) or names.ending(words) or names.code(name)
-        # A genus is spelled as it was meant, however near it is to some species' name.
-        if meaning is None and not self.members(name):
-            meaning = names.mistyped(words)
-        return Match(name, *meaning) if meaning else None
+        meanings = [Meaning(match.kind, match.species) for match in known]
+        meaning = reduce(lambda one, other: together(self.index_names(), one, other), meanings)
+        unread: list[str] = []
+        for cell, match in zip(cells, matches, strict=True):
+            is_used = match and (match.kind != "near" or set(match.species) & set(meaning.species))
+            unread += match.unread if match and is_used else [cell]
+        return Match(" / ".join(cells), *meaning, unread=tuple(unread))
+
+    def mentions_in(self, text: str, ordinary: Container[str]) -> list[Match]:
+        """The birds that a text mentions, each with the words that belong to its name. `ordinary` words never do."""
+        return find_mentions(self.forms, text, ordinary)
 
     def find_in(self, text: str) -> list[Match]:
-        """The birds that a text names, in its order."""
+        """The names that a text holds, in its order, whatever stands beside them."""
         names = self.index_names()
         found = find_names(names, text)
         if found:

@@ -1,14 +1,17 @@
 """Every name that a bird goes by, indexed by key."""
 
+import copy
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Self
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from covey_agents.specialists.birds.checklist.species import Species
-from covey_agents.specialists.birds.checklist.spelling import singular_keys, words_of
-from covey_agents.specialists.birds.checklist.synonyms import Meaning, Synonyms, in_order, join
+from covey_agents.specialists.birds.checklist.latin import LatinNames
+from covey_agents.specialists.birds.checklist.species import Meaning, Species, in_order
+from covey_agents.specialists.birds.checklist.spelling import FUNCTION_WORDS, singular_keys, words_of
+from covey_agents.specialists.birds.checklist.synonyms import Synonyms, join
 
 SHORTEST_FOR_ONE_TYPO = 6
 SHORTEST_FOR_TWO_TYPOS = 14
@@ -24,6 +27,9 @@ class Names:
     def __init__(self, species: Sequence[Species]) -> None:
         synonyms = Synonyms(species)
         self.codes = synonyms.codes
+        self.current_codes = dict(synonyms.current_codes)
+        self.splits = synonyms.splits
+        self.latin = LatinNames(species, synonyms)
         self._whole: dict[str, Meaning] = {}
         self._one_word: set[str] = set()
         self._vocabulary: set[str] = set()
@@ -45,9 +51,22 @@ class Names:
                 endings["".join(words[start:])].append(each)
         self._endings = {key: _likeliest_first(found) for key, found in endings.items() if key not in NOT_A_NAME}
         self._trinomials = {name.replace(" ", "").lower(): each for each in species for name in each.subspecies}
-        self._by_length: dict[int, list[str]] = defaultdict(list)
+        self._by_end: dict[tuple[int, str], list[str]] = defaultdict(list)
         for key in self._whole:
-            self._by_length[len(key)].append(key)
+            for end in _ends(key):
+                self._by_end[len(key), end].append(key)
+
+    def with_translations(self, translations: Mapping[str, Meaning]) -> Self:
+        """A copy that also knows these names. One that the checklist has already keeps its meaning."""
+        extended = copy.copy(self)
+        extended._vocabulary, extended._one_word = set(self._vocabulary), set(self._one_word)
+        added: dict[str, Meaning] = {}
+        for name, meaning in translations.items():
+            key = extended._add_words(name)
+            if key not in self._endings:
+                added[key] = join(added.get(key), meaning)
+        extended._whole = added | self._whole
+        return extended
 
     def _add_words(self, name: str) -> str:
         """Record the name's words, and return its key."""
@@ -77,19 +96,32 @@ class Names:
     def ending(self, words: Sequence[str]) -> Meaning | None:
         """The species whose English names end in these words."""
         for key in singular_keys(words):
-            if found := self._endings.get(key):
-                return Meaning("ambiguous" if len(found) > 1 else "partial", found)
+            found = self._endings.get(key, ())
+            living = tuple(each for each in found if each.category != "EX")
+            if len(living) == 1 and len(words) == 1 and key == words[0]:
+                return Meaning("partial", living)
+            if len(found) > 1:
+                return Meaning("ambiguous", found)
+            if found:
+                # The only bird to end in "Pied Wagtail" is African, and whoever writes that means another.
+                is_short_for_it = len(words) == 1 or found[0].common_name.startswith(DROPPED_WORDS)
+                return Meaning("partial" if is_short_for_it else "near", found)
         return None
 
     def mistyped(self, words: Sequence[str]) -> Meaning | None:
         """The names one typo away, or two for a long name."""
         # "Southern Cardinal" is two letters from a real bird, but it is spelled as its writer meant it.
-        if all(map(self.knows, words)):
+        if all(map(self.knows, words)) or (len(words) > 1 and words[0] in FUNCTION_WORDS):
+            return None
+        if "the" in words and "of" not in words:  # "List the penguins" is two letters from the Little Penguin.
             return None
         for key in singular_keys(words):
             if len(key) < SHORTEST_FOR_ONE_TYPO:
                 continue
-            typos = 2 if len(key) >= SHORTEST_FOR_TWO_TYPOS and len(words) > 1 else 1
+            # Two slips in one short word make another word: Coues's Flycatcher is not the Cocos Flycatcher.
+            strange_letters = sum(len(word) for word in words if not self.knows(word))
+            is_long = len(key) >= SHORTEST_FOR_TWO_TYPOS and strange_letters > SHORTEST_FOR_ONE_TYPO
+            typos = 2 if is_long and len(words) > 1 else 1
             near = self._near(key, typos)
             if len(words) == 1:
                 near = [(name, distance) for name, distance in near if name[0] == key[0]]
@@ -103,13 +135,11 @@ class Names:
         return None
 
     def _near(self, key: str, typos: int) -> list[tuple[str, int]]:
-        return [
-            (name, distance)
-            for length in range(len(key) - typos, len(key) + typos + 1)
-            for name, distance, _ in process.extract(
-                key, self._by_length.get(length, []), scorer=OSA.distance, score_cutoff=typos, limit=None
-            )
-        ]
+        """Only names that start or end as the key does are compared: one slip cannot spoil both."""
+        lengths = range(len(key) - typos, len(key) + typos + 1)
+        alike = {name for length in lengths for end in _ends(key) for name in self._by_end.get((length, end), ())}
+        near = process.extract(key, list(alike), scorer=OSA.distance, score_cutoff=typos, limit=None)
+        return [(name, distance) for name, distance, _ in near]
 
     def code(self, text: str) -> Meaning | None:
         """The species of an eBird or banding code. A code that was split or is ambiguous keeps that kind."""
@@ -117,6 +147,10 @@ class Names:
         if found and len(found.species) == 1:
             return Meaning("code", found.species)
         return found
+
+
+def _ends(key: str) -> tuple[str, str]:
+    return f"{key[:3]}-", f"-{key[-3:]}"
 
 
 def _likeliest_first(species: list[Species]) -> tuple[Species, ...]:

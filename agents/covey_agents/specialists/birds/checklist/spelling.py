@@ -6,9 +6,15 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 WORD = re.compile(r"[^\W_]+(?:['’‘ʻʼ`´\u0300-\u036f]+[^\W_]*)*")
+FUNCTION_WORDS = frozenset(
+    """a about all also am an and any are as at be been between both but by can could did do does each for from give
+    had has have how i if in is it its many me more most my no not of on or our please s show so some tell than that
+    the their them there these they this those to us versus vs was we were what whats when where which who why with
+    would you your""".split()  # noqa: SIM905
+)
 _NOT_PLAIN = re.compile(r"['’‘ʻʼ`´\u0300-\u036f]")
 _VARIANTS = (("gray", "grey"), ("colour", "color"), ("mousta", "musta"), ("sulph", "sulf"))
-_ABBREVIATIONS = {"saint": "st", "mount": "mt"}
+_ABBREVIATIONS = {"saint": "st", "mount": "mt", "gt": "great", "lsr": "lesser"}
 _PLURALS = (("geese", "goose"), ("mice", "mouse"), ("men", "man"), ("ies", "y"), ("s", ""), ("es", ""))
 
 

@@ -4,30 +4,39 @@ No table of splits and lumps ships with the lists, so both are worked out by com
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import cast
 
-from covey_agents.specialists.birds.checklist.species import Kind, Species
-from covey_agents.specialists.birds.checklist.spelling import key_of
+from covey_agents.specialists.birds.checklist.species import Kind, Meaning, Species, in_order
+from covey_agents.specialists.birds.checklist.spelling import key_of, words_of
 from covey_agents.specialists.birds.checklist.tables import (
     BANDING_LISTS,
     BIRDLIFE,
     EBIRD_EDITIONS,
     Entry,
     read_entries,
+    read_own_table,
     stem,
 )
 
-
-class Meaning(NamedTuple):
-    """The species that a name stands for, and what kind of name it is."""
-
-    kind: Kind
-    species: tuple[Species, ...]
-
-
-def in_order(species: Iterable[Species]) -> tuple[Species, ...]:
-    return tuple(sorted(set(species), key=lambda each: each.sequence))
+# The banding codes that the usual rule does not give, or whose names are not among those of eBird 2021 and later.
+_RETIRED_CODES = {
+    "BANO": "Barn Owl",
+    "BNOW": "Barn Owl",
+    "HERG": "Herring Gull",
+    "YWAR": "Yellow Warbler",
+    "GRAJ": "Gray Jay",
+    "MEGU": "Mew Gull",
+    "WESJ": "Western Scrub Jay",
+    "THGU": "Thayer's Gull",
+    "NOCR": "Northwestern Crow",
+    "MCLO": "McCown's Longspur",
+    "OLDS": "Oldsquaw",
+    "RSTO": "Rufous-sided Towhee",
+    "SOVI": "Solitary Vireo",
+    "WPWI": "Whip-poor-will",
+    "SAGS": "Sage Sparrow",
+}
 
 
 class Placer:
@@ -86,11 +95,17 @@ class Placer:
 
 
 class Synonyms:
-    """Other lists' `names` as written, and their `codes` in lower case."""
+    """Other lists' `names` as written, and their `codes` in lower case.
+
+    `splits` has what each split gave, by the species that kept the old scientific name. `current_codes` has each
+    species' eBird code and banding code.
+    """
 
     def __init__(self, species: Sequence[Species]) -> None:
         self.names: dict[str, Meaning] = {}
         self.codes: dict[str, Meaning] = {}
+        self.splits: dict[Species, tuple[Species, ...]] = {}
+        self.current_codes: dict[Species, dict[str, str]] = defaultdict(dict)
         self._placer = Placer(species)
         self._genera: dict[str, list[Species]] = defaultdict(list)
         for each in species:
@@ -104,11 +119,44 @@ class Synonyms:
             listed = list(dict.fromkeys(each for meaning in placed.values() for each in meaning.species))
             self._note_splits(placed, later, later_names)
             self._add(placed, set(listed), self._successors)
+            if edition == EBIRD_EDITIONS[0]:
+                self._note_codes(placed, "ebird_code")
             later, later_names = listed, {key_of(entry.common_name) for entry in placed}
         placed = self._placer.place(read_entries(BIRDLIFE))
         self._add(placed, {each for meaning in placed.values() for each in meaning.species}, {})
         for regional in BANDING_LISTS:
-            self._add(self._placer.place(read_entries(regional)), set(species), {})
+            placed = self._placer.place(read_entries(regional))
+            self._add(placed, set(species), {})
+            self._note_codes(placed, "banding_code")
+        self._add_regional_names({each.scientific_name: each for each in species})
+        self._add_retired_codes()
+
+    def _note_codes(self, placed: dict[Entry, Meaning], kind: str) -> None:
+        for entry, meaning in placed.items():
+            if meaning.kind == "synonym" and entry.codes:
+                self.current_codes[meaning.species[0]].setdefault(kind, entry.codes[0])
+
+    def _add_regional_names(self, by_name: dict[str, Species]) -> None:
+        """A split name's first species is the one that kept its scientific name."""
+        for row in read_own_table("regional_names"):
+            species = [by_name[name] for name in row["species"].split(";")]
+            meaning = Meaning(cast(Kind, row["kind"]), in_order(species))
+            self.names[row["name"]] = join(self.names.get(row["name"]), meaning)
+            if meaning.kind == "split":
+                self.splits.setdefault(species[0], meaning.species)
+
+    def _add_retired_codes(self) -> None:
+        """The banding codes of names that eBird has dropped, where no bird has taken the code since."""
+        current = {key_of(entry.common_name) for entry in read_entries(EBIRD_EDITIONS[0])}
+        retired = {code: self.names[name] for code, name in _RETIRED_CODES.items()}
+        for entry in read_entries(EBIRD_EDITIONS[-1]):
+            meaning = self.names.get(entry.common_name)
+            if meaning is None or (key_of(entry.common_name) in current and meaning.kind != "split"):
+                continue
+            if any("banding_code" in self.current_codes.get(each, ()) for each in meaning.species):
+                code = _banding_code(entry.common_name)
+                retired[code] = join(retired.get(code), meaning)
+        self.codes = {code.lower(): meaning for code, meaning in retired.items()} | self.codes
 
     def _note_splits(self, placed: dict[Entry, Meaning], later: list[Species], later_names: set[str]) -> None:
         """A name was split if the next edition drops it and sets new species of its genus right beside its bird."""
@@ -136,11 +184,22 @@ class Synonyms:
                 split_into = in_order([parent, *namesakes, *successors.get(parent, ())])
                 if len(split_into) > 1:
                     meaning = Meaning("split", split_into)
+                    self.splits[parent] = in_order([*split_into, *self.splits.get(parent, ())])
             for name in (entry.common_name, entry.scientific_name):
                 self.names[name] = join(self.names.get(name), meaning)
             for code in entry.codes:
                 # Codes are handed on to one successor, so the newest list decides.
                 self.codes.setdefault(code.lower(), self.names[entry.common_name])
+
+
+def _banding_code(name: str) -> str:
+    """The four letters that the banders' rule makes of an English name."""
+    words = words_of(name)
+    if len(words) == 3 and "-" in name.split()[-1]:
+        sizes = [2, 1, 1]
+    else:
+        sizes = {1: [4], 2: [2, 2], 3: [1, 1, 2]}.get(len(words), [1, 1, 1, 1])
+    return "".join(word[:size] for word, size in zip(words, sizes, strict=False)).upper()
 
 
 def _new_neighbours(edition: list[Species], position: int, old: set[Species]) -> Iterator[Species]:

@@ -35,6 +35,12 @@ def read_table(table: str) -> list[dict[str, str]]:
         return [dict(zip(columns, line, strict=True)) for line in lines]
 
 
+def read_own_table(table: str) -> list[dict[str, str]]:
+    """One of the tables beside this module. A language model compiled them, and a test holds them to the checklist."""
+    with Path(__file__).with_name(f"{table}.csv").open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
 def read_entries(table: str) -> list[Entry]:
     """A list's species and subspecies, without the hybrids and unidentified birds that banders also record."""
     return [
@@ -66,7 +72,7 @@ def read_species() -> tuple[Species, ...]:
     by_english_name = {_name_without_genus(row): row["iucn_status"] for row in assessments}
 
     species: list[Species] = []
-    for row in rows:
+    for number, row in enumerate(rows, 1):
         if row["taxon_rank"] != "species":
             continue
         name, iucn = row["scientific_name"], row["iucn_status"]
@@ -84,6 +90,7 @@ def read_species() -> tuple[Species, ...]:
                 iucn_source="BirdLife" if birdlife_iucn else "AviList",
                 subspecies=tuple(subspecies[name]),
                 sequence=len(species),
+                listed_at=number,
             )
         )
     return tuple(species)

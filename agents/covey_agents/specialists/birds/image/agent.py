@@ -6,10 +6,10 @@ from covey_agents.agent import Agent, ToolUse
 from covey_agents.specialists.birds.checklist import get_checklist
 from covey_agents.specialists.birds.image.answer import Finding, as_result, describe, describe_classifier
 from covey_agents.specialists.birds.image.classifier import get_classifier
-from covey_agents.specialists.birds.image.local import names_in
 from covey_agents.specialists.birds.image.network import NEEDS_VISION, has_vision
 from covey_agents.specialists.birds.image.settings import ImageSettings
 from covey_agents.specialists.birds.image.tools import classify_from_base64, classify_from_url, is_link
+from covey_agents.specialists.birds.places import names_in
 from covey_core.context import RunContext
 from covey_core.errors import BadRequest, TaskFailure, ToolError, UnsupportedAnswer
 from covey_core.messages import Message

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 from covey_agents.specialists.birds.image.classifier import get_classifier
-from covey_agents.specialists.birds.image.local import local_species
 from covey_agents.specialists.birds.image.settings import ImageSettings
+from covey_agents.specialists.birds.places import local_species, place_asked, species_at
 from covey_agents.tools.tool import tool
 from covey_core.context import RunContext
 from covey_core.errors import BadRequest, SetupError, ToolError
@@ -44,6 +44,8 @@ def _classify(ctx: RunContext, reference: str) -> dict[str, Any]:
     settings = ImageSettings.load()
     try:
         local, list_warnings = local_species(ctx.request.context.get("species", settings.species))
+        if place := place_asked(ctx):
+            local = species_at(ctx, place)
         readers = _link_readers if is_link(reference) else _upload_readers
         picture, taken = readers.submit(_read, ctx, reference).result()
         classifier = get_classifier(settings)

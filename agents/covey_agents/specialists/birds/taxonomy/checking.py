@@ -4,23 +4,21 @@ import re
 from collections.abc import Sequence
 
 from covey_agents.specialists.birds.checklist import Species, get_checklist
-from covey_agents.specialists.birds.checklist.groups import group_named
 from covey_agents.specialists.birds.checklist.species import CATEGORIES
-from covey_agents.specialists.birds.checklist.spelling import words_of
-from covey_agents.specialists.birds.claims import check_claims, is_in_group, mentions, names_bird
-from covey_agents.specialists.birds.taxonomy.answer import Record
+from covey_agents.specialists.birds.claims import check_claims, mentions, names_bird
+from covey_agents.specialists.birds.taxonomy.answer import Record, is_certain
 from covey_agents.specialists.birds.taxonomy.question import Question, parse_question
-from covey_agents.specialists.birds.taxonomy.selection import codes_of
 from covey_agents.specialists.judge import prose
 from covey_core.errors import UnsupportedAnswer
 from covey_core.storable import to_json
+from covey_core.tasks import Result
 
 _ASKS_FOR = {
     "family": r"\bfamil(?:y|ies)\b",
     "order": r"\border\b",
     "genus": r"\bgenus\b",
     "scientific name": r"\b(?:scientific|latin|binomial)\b",
-    "English name": r"\b(?:english|common|current) name\b|\bcalled\b|\bcode\b|\bwh(?:at|ich) (?:bird|species) is\b",
+    "English name": r"\b(?:english|common|current) name\b|\bcalled\b|\bwh(?:at|ich) (?:bird|species) is\b",
     "Red List category": r"\b(?:status|red list|iucn|conservation|category|at risk)\b",
 }
 _HOW_MANY = re.compile(r"\bhow many\b|\bnumber of\b|\bcount\b", re.IGNORECASE)
@@ -30,20 +28,26 @@ _COUNTED = re.compile(
 )
 _ONE = re.compile(r"(?<![\w-])(?:one|single) \w+$", re.IGNORECASE)
 _SHARING = re.compile(r"\b(same|different|separate|distinct) (famil|order|gen)", re.IGNORECASE)
+_OWNS_UP = re.compile(r"\b(?:checklist|avilist|response)\b.{0,30}(?:\bnot|\bno|cannot|n't)\b", re.IGNORECASE)
+_WORDED = ("ambiguous", "split")
+"""The kinds of open name that a model may put into its own words."""
 _RANK_OF = {"famil": "family", "order": "order", "gen": "genus"}
 
 
-def check_answer(text: str, asked: str, lookups: Sequence[Record], evidence: str) -> None:
-    """`lookups` are the tools' results that hold species, and `evidence` is the direct answer's text."""
+def check_answer(text: str, asked: str, lookups: Sequence[Record], direct: Result, media: str) -> None:
+    """`lookups` are the tools' results that hold species, and `media` is what they said of photos and recordings."""
     question = parse_question(asked)
     birds = species_of(lookups)
-    check_claims(text, asked, birds, f"{evidence}\n{to_json(lookups)}")
-    certain = species_of([found for found in lookups if "match" in found and found["total"] == 1])
-    has_range = any(record.get("range") for found in lookups for record in found["species"])
-    if "natural history" in question.wants or (_asks_for_range(asked, question) and not has_range):
-        raise UnsupportedAnswer("The checklist cannot confirm how or where a bird lives.")
+    check_claims(text, asked, birds, f"{direct.text}\n{media}\n{to_json(lookups)}")
+    certain = species_of([found for found in lookups if "match" in found and is_certain(found)])
+    if any("match" in found and found["match"] not in _WORDED and not is_certain(found) for found in lookups):
+        raise UnsupportedAnswer("The name is not that of one wild species, which the direct answer explains.")
     _check_counts(text, lookups)
-    _check_yes_or_no(text, asked, question, certain)
+    _check_yes_or_no(text, asked, direct.data.get("answer"))
+    if "answer" in direct.data and not certain:
+        if not _YES_OR_NO.match(text):
+            raise UnsupportedAnswer("It answered neither yes nor no.")
+        return
     if len(certain) > 1:
         _check_sharing(text, certain)
     for bird in certain:
@@ -53,13 +57,21 @@ def check_answer(text: str, asked: str, lookups: Sequence[Record], evidence: str
             _require_the_list(text, asked, question, found)
 
 
+def check_leaves_out(text: str, ignored: Sequence[str], additions: Sequence[str]) -> None:
+    """What the checklist could not take into account, the model must not speak to either, unless to say so."""
+    beyond = prose.terms(" ".join(ignored)).keys()
+    is_spoken_to = any(beyond & prose.terms(each).keys() and not _OWNS_UP.search(each) for each in prose.sentences(text))
+    if ignored and (is_spoken_to or additions):
+        raise UnsupportedAnswer(f"The checklist cannot confirm what it said of “{' '.join(ignored[:8])}”.")
+
+
 def is_complete(text: str, asked: str, lookups: Sequence[Record]) -> bool:
     """Whether the text leaves out no species, taxon or subspecies that was asked for, so that no list need follow."""
     if _HOW_MANY.search(asked):
         return True
     for found in lookups:
         names = [taxon["name"] for taxon in found.get("taxa", ())]
-        if "subspecies" in parse_question(asked).wants:
+        if parse_question(asked).asks("subspecies"):
             names += [name.split()[-1] for record in found["species"] for name in record.get("subspecies", ())]
         is_list = "taxa" not in found and ("match" not in found or found["total"] > 1)
         if is_list and (found["total"] > len(found["species"]) or not _names_all(text, found)):
@@ -72,10 +84,6 @@ def is_complete(text: str, asked: str, lookups: Sequence[Record]) -> bool:
 def species_of(lookups: Sequence[Record]) -> list[Species]:
     names = dict.fromkeys(record["scientific_name"] for found in lookups for record in found["species"])
     return [get_checklist().members(name)[0] for name in names]
-
-
-def _asks_for_range(asked: str, question: Question) -> bool:
-    return "range" in question.wants and not re.search(_ASKS_FOR["family"], asked, re.IGNORECASE)
 
 
 def _names_all(text: str, found: Record) -> bool:
@@ -99,39 +107,14 @@ def _check_counts(text: str, lookups: Sequence[Record]) -> None:
             raise UnsupportedAnswer(f"It counted {min(wrong):,} {unit}, which is not what the checklist has.")
 
 
-def _check_yes_or_no(text: str, asked: str, question: Question, certain: Sequence[Species]) -> None:
+def _check_yes_or_no(text: str, asked: str, truth: bool | None) -> None:
     said = _YES_OR_NO.match(text)
     if said is None:
         return
-    truth = _truth_of(asked, question, certain)
     if truth is None or prose.is_negated(asked):
         raise UnsupportedAnswer("It answered yes or no to something that the checklist does not settle.")
     if truth != (said[1].lower() == "yes"):
         raise UnsupportedAnswer(f"It answered {said[1].lower()}, and the checklist says otherwise.")
-
-
-def _truth_of(asked: str, question: Question, certain: Sequence[Species]) -> bool | None:
-    """The answer to a question of yes or no, if the checklist has it."""
-    if len(certain) > 1 and "comparison" in question.wants:
-        sharing = _SHARING.search(asked)
-        rank = _RANK_OF[sharing[2].lower()] if sharing else "family"
-        is_shared = len({getattr(bird, rank) for bird in certain}) == 1
-        return is_shared == (sharing is None or sharing[1].lower() == "same")
-    truths = []
-    for bird in certain:
-        if question.statuses:
-            codes = {code for status in question.statuses for code in codes_of(status)}
-            is_endangered = bird.category == "CR" and "endangered" in question.statuses
-            truths.append(bird.category in codes or bird.iucn in codes or is_endangered)
-        for taxon in question.taxa:
-            if taxon.istitle():
-                truths.append(taxon in (bird.family, bird.order, bird.genus))
-        own_words = {word for each in certain for word in words_of(each.common_name)}
-        groups = [group_named([word]) for word in words_of(asked) if word not in own_words]
-        truths += [is_in_group(bird, group) for group in groups if group]
-        if "subspecies" in question.wants:
-            truths.append(bool(bird.subspecies))
-    return all(truths) if truths else None
 
 
 def _check_sharing(text: str, birds: Sequence[Species]) -> None:
@@ -158,19 +141,25 @@ def _require_facts(text: str, asked: str, question: Question, bird: Species, *, 
     wanted = [fact for fact, pattern in _ASKS_FOR.items() if re.search(pattern, asked, re.IGNORECASE)]
     if question.statuses:
         wanted.append("Red List category")
+    if question.asks("code") and bird.common_name in asked and not any(mentions(text, code) for code in _codes(bird)):
+        raise UnsupportedAnswer(f"It did not give the code of the {bird.common_name}.")
     if not is_alone and _SHARING.search(text):
         return
     if missing := [fact for fact in wanted if not given[fact]]:
         raise UnsupportedAnswer(f"It did not give the {missing[0]} of the {bird.common_name}.")
-    if "subspecies" in question.wants:
+    if question.asks("subspecies"):
         count = len(bird.subspecies)
         is_listed = count > 0 and all(mentions(text, name.split()[-1]) for name in bird.subspecies)
         if not (is_listed or count in prose.numbers(text) or (count == 0 and prose.is_negated(text))):
             raise UnsupportedAnswer(f"It did not give the subspecies of the {bird.common_name}.")
-    elif not wanted and not question.wants & {"photos", "recordings", "range"}:
+    elif not wanted and not question.asks("photos", "recordings", "range"):
         given["English name"] = given["English name"] and not mentions(asked, bird.common_name)
         if not any(given.values()) and not _YES_OR_NO.match(text):
             raise UnsupportedAnswer(f"It gave nothing that was found about the {bird.common_name}.")
+
+
+def _codes(bird: Species) -> list[str]:
+    return list(get_checklist().index_names().current_codes.get(bird, {}).values())
 
 
 def _require_the_list(text: str, asked: str, question: Question, found: Record) -> None:
@@ -178,7 +167,7 @@ def _require_the_list(text: str, asked: str, question: Question, found: Record) 
     numbers = prose.numbers(text)
     if found["total"] == 0:
         is_given = 0 in numbers or prose.is_negated(text)
-    elif "taxa" in found and "most" in question.wants:
+    elif "taxa" in found and question.asks("most"):
         is_given = bool(found["taxa"]) and mentions(text, found["taxa"][0]["name"])
     elif "taxa" in found:
         is_given = found["taxa_total"] in numbers or (

@@ -1,44 +1,45 @@
 """Choosing species by taxon, everyday group and Red List category."""
 
 import difflib
-import re
 from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from covey_agents.specialists.birds.checklist import Species, get_checklist
 from covey_agents.specialists.birds.checklist.groups import GROUPS, group_named
-from covey_agents.specialists.birds.checklist.species import CATEGORIES, THREATENED
 from covey_agents.specialists.birds.checklist.spelling import words_of
+from covey_agents.specialists.birds.taxonomy.statuses import codes_of
 from covey_core.errors import ToolError
 
-# Longest first, so that "critically endangered" is never read as "endangered".
-STATUSES: dict[str, tuple[str, ...]] = {
-    "critically endangered": ("CR",),
-    "extinct in the wild": ("EW",),
-    "possibly extinct": ("CR (PE)", "CR (PEW)"),
-    "near threatened": ("NT",),
-    "not threatened": ("LC", "NT"),
-    "not endangered": ("LC", "NT", "VU"),
-    "data deficient": ("DD",),
-    "least concern": ("LC",),
-    "not evaluated": ("NE",),
-    "endangered": ("EN",),
-    "threatened": THREATENED,
-    "vulnerable": ("VU",),
-    "extinct": ("EX",),
-}
+
+@dataclass(frozen=True)
+class Selection:
+    """The conditions of a list. Its fields are the arguments of `list_species`."""
+
+    taxon: list[str] = field(default_factory=list)
+    status: list[str] = field(default_factory=list)
+    within: list[list[str]] = field(default_factory=list)
+    """A species must also be in one taxon of each of these."""
+    without: list[str] = field(default_factory=list)
+    place: str | None = None
+
+    def as_arguments(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value or name in ("taxon", "status")}
 
 
-def select(taxa: Sequence[str], statuses: Sequence[str]) -> list[Species]:
+def select(
+    taxa: Sequence[str], statuses: Sequence[str], within: Sequence[Sequence[str]] = (), without: Sequence[str] = ()
+) -> list[Species]:
     """The species that have any of the statuses and are in any of the taxa. A taxon within another narrows it."""
     sets = [frozenset(members(taxon)) for taxon in taxa]
     narrowest = [each for each in sets if not any(other < each for other in sets)]
-    chosen = frozenset().union(*narrowest)
+    chosen = frozenset().union(*narrowest) if taxa else frozenset(get_checklist().species)
+    for others in within:
+        chosen &= {each for taxon in others for each in members(taxon)}
+    chosen -= {each for taxon in without for each in members(taxon)}
     codes = {code for status in statuses for code in codes_of(status)}
-    return [
-        each
-        for each in get_checklist().species
-        if (not taxa or each in chosen) and (not codes or each.category in codes or each.iucn in codes)
-    ]
+    rated = (each for each in chosen if not statuses or each.category in codes or each.iucn in codes)
+    return sorted(rated, key=lambda each: each.sequence)
 
 
 def as_list(value: str | list[str] | None) -> list[str]:
@@ -57,23 +58,15 @@ def members(taxon: str) -> list[Species]:
         return [each for part in GROUPS[group] for each in checklist.members(part)]
     if found := checklist.members(taxon):
         return list(found)
-    match = checklist.resolve(taxon)
-    if match and match.kind == "ambiguous":
-        return list(match.species)  # Eagles are no taxon, only birds that are called so.
+    if called := called_so(taxon):
+        return list(called)
     known = {name for each in checklist.species for name in (each.order, each.family, each.genus)}
     near = difflib.get_close_matches(taxon.strip().title(), known, n=1, cutoff=0.8)
     hint = f" Did you mean {near[0]}?" if near else ""
     raise ToolError(f"AviList has no order, family, genus or group named {taxon[:80]}.{hint}", code="unknown_taxon")
 
 
-def codes_of(status: str) -> tuple[str, ...]:
-    """The Red List codes that a status covers, whether it is a code, words, or "not" and either."""
-    words = re.sub(r"[\s_-]+", " ", status.strip().lower())
-    if words.upper() in CATEGORIES:
-        return (words.upper(),)
-    if words not in STATUSES and words.startswith("not "):
-        return tuple(code for code in CATEGORIES if code not in codes_of(words.removeprefix("not ")))
-    if words not in STATUSES:
-        choices = ", ".join([*CATEGORIES, "threatened", "possibly extinct"])
-        raise ToolError(f"{status[:80]} is no Red List category. Use one of: {choices}.", code="bad_arguments")
-    return STATUSES[words]
+def called_so(noun: str) -> tuple[Species, ...]:
+    """Eagles are no taxon, only the birds whose names end so. None unless there are several."""
+    ending = get_checklist().index_names().ending(words_of(noun))
+    return ending.species if ending and ending.kind == "ambiguous" else ()

@@ -40,7 +40,7 @@ async function prepare(draft, file, roster, started) {
   const inputs = Object.fromEntries(Object.keys(fields).map((name) => [name, h("input", { size: name === "template" ? 30 : 9 })]));
   inputs.template.placeholder = "What is the status of {Name}?";
   const specialist = choice("Specialist", roster.specialists.map((each) => each.name), "auto");
-  const engine = choice("Engine", ["direct", "model"], "default");
+  const engine = choice("Engine", ["direct", "auto", "model"], "default");
   const asked = () => {
     const values = Object.entries({ ...inputs, specialist: specialist.select, engine: engine.select });
     return { input_file_id: file.id, ...Object.fromEntries(values.map(([name, each]) => [name, each.value || null])) };

@@ -4,11 +4,11 @@ import subprocess
 import sys
 
 import pytest
+from covey_agents.specialists.birds.checklist.ranges import read_ranges
 
 from covey.testing import call
 from covey_agents.specialists.birds.checklist import get_checklist
 from covey_agents.specialists.birds.checklist.groups import GROUPS
-from covey_agents.specialists.birds.checklist.ranges import read_ranges
 from covey_agents.specialists.birds.taxonomy.selection import select
 from covey_store.knowledge import attachments
 
