@@ -85,7 +85,7 @@ class Passage(BaseModel):
     """The name under which its document was added."""
     page: int | None = None
     rarities: dict[str, float] = {}
-    """How telling each of the query's terms is among the documents that were searched."""
+    """How telling each of the query's terms is among the owner's documents: 1 for one that none has."""
 
 
 class Finding(BaseModel):

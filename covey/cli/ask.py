@@ -59,6 +59,7 @@ def ask(
     from covey_core.settings import get_settings
 
     text = sys.stdin.read() if text == "-" else text
+    specialist = specialist or ("research" if document else None)
     options: Any = {"images": image or [], "specialist": specialist, "engine": engine, "thread_id": thread}
     options |= {"context": context_option(context, place=place, document=document)}
     options |= {"review": review, "mode": mode, "model": model}

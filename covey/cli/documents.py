@@ -11,8 +11,6 @@ from covey import output
 from covey.cli import remote
 from covey_core.errors import BadRequest, CoveyError, NotFound, Unavailable
 
-_SUFFIXES = (".txt", ".text", ".md", ".markdown", ".rst", ".html", ".htm", ".xhtml", ".pdf")
-
 
 def register(app: typer.Typer) -> None:
     docs = typer.Typer(help="Add, list and remove the documents that research searches.", no_args_is_help=True)
@@ -27,7 +25,7 @@ def register(app: typer.Typer) -> None:
 
 
 def add(
-    paths: Annotated[list[Path], typer.Argument(exists=True, help="Text, Markdown, HTML or PDF files, or folders.")],
+    paths: Annotated[list[Path], typer.Argument(exists=True, help="Text, PDF, Word or sheet files, or folders.")],
     shared: Annotated[
         bool | None, typer.Option("--shared/--private", help="Whether every owner may search them.")
     ] = None,
@@ -36,9 +34,15 @@ def add(
     """Add documents. One that was added before is updated."""
     from covey.connection import connect
 
-    files = list(_files(paths))
+    files, skipped = [], []
+    for file, why in _files(paths):
+        if why is None:
+            files.append(file)
+        else:
+            skipped.append({"name": output.plain(file), "message": why})
+            output.tell(f"Skipped: {file} ({why})")
     if not files:
-        raise BadRequest(f"There is no {', '.join(_SUFFIXES)} file in {', '.join(map(str, paths))}.")
+        raise BadRequest(f"There is no file that can be added in {', '.join(map(str, paths))}.")
     saved, errors = [], []
     with connect(workers=False) as client:
         for file in files:
@@ -50,13 +54,15 @@ def add(
                 document = response.json()
                 saved.append(document)
                 output.tell(f"{document['change'].capitalize()}: {file} ({document['passages']} passages)")
+                for note in document.get("notes", ()):
+                    output.tell(f"  {note}")
             except Unavailable:
                 raise
             except (CoveyError, OSError) as error:
                 errors.append({"name": params["name"], "message": str(error)})
                 output.tell(f"Not added: {error}")
     if as_json:
-        output.print_json({"documents": saved, "errors": errors})
+        output.print_json({"documents": saved, "errors": errors, "skipped": skipped})
     raise typer.Exit(1 if errors else 0)
 
 
@@ -108,14 +114,27 @@ def delete(
     output.tell(f"Forgot {deleted}.")
 
 
-def _files(paths: list[Path]) -> Iterator[Path]:
-    """The files that are named, and the documents in the folders that are named, without hidden ones."""
+def _files(paths: list[Path]) -> Iterator[tuple[Path, str | None]]:
+    """The files that are named, and all that the named folders hold, each with the reason to skip it, if any."""
     for given in paths:
         path = given.resolve()
-        if path.is_file():
-            yield path
-            continue
-        for file in sorted(path.rglob("*")):
-            is_hidden = any(part.startswith(".") for part in file.relative_to(path).parts)
-            if file.suffix.lower() in _SUFFIXES and file.is_file() and not is_hidden:
-                yield file
+        yield from [(path, None)] if path.is_file() else _folder(path)
+
+
+def _folder(folder: Path) -> Iterator[tuple[Path, str | None]]:
+    from covey_toolkit.text.extraction import SUFFIXES
+
+    try:
+        entries = sorted(folder.iterdir())
+    except OSError as error:
+        yield folder, error.strerror
+        return
+    for entry in entries:
+        if entry.name.startswith((".", "~$")):
+            yield entry, "hidden"
+        elif entry.is_dir():
+            yield from [(entry, "a link to a folder")] if entry.is_symlink() else _folder(entry)
+        elif not entry.is_file():
+            yield entry, "no regular file"
+        else:
+            yield entry, None if entry.suffix.lower() in SUFFIXES else "not a kind of file that can be read"

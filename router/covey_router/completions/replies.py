@@ -67,7 +67,7 @@ def annotations(result: Result) -> list[dict[str, Any]]:
     for each in result.citations:
         mark = f"[{each.n}]"
         start = max(0, result.text.find(mark))
-        cited = {"url": each.url, "title": each.title, "start_index": start, "end_index": start + len(mark)}
+        cited = {"url": each.url, "title": each.source, "start_index": start, "end_index": start + len(mark)}
         found.append({"type": "url_citation", "url_citation": cited})
     return found
 

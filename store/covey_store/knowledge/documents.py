@@ -35,6 +35,8 @@ class Document(BaseModel):
 
 class Saved(Document):
     change: Literal["added", "updated", "unchanged"]
+    notes: list[str] = []
+    """What of the file could not be read."""
 
 
 def visible_to(owner: str) -> sa.ColumnElement[bool]:
@@ -47,10 +49,23 @@ def indexed_text(title: str, passage: str) -> str:
 
 
 def save_document(
-    store: Store, owner: str, name: str, text: str, *, title: str = "", url: str = "", shared: bool | None = None
+    store: Store,
+    owner: str,
+    name: str,
+    text: str,
+    *,
+    title: str = "",
+    url: str = "",
+    shared: bool | None = None,
+    pages: Sequence[str] = (),
 ) -> Saved:
-    """Add a document, or replace the owner's one of that name. With `shared` unset, it stays as it was."""
-    pieces = split_passages(text)
+    """Add a document, or replace the owner's one of that name. With `shared` unset, it stays as it was.
+
+    `pages` is the text again, page by page, if it has pages.
+    """
+    parts = enumerate(pages, 1) if pages else [(None, text)]
+    paged = [(number, piece) for number, part in parts for piece in split_passages(part)]
+    pieces = [piece for _, piece in paged]
     if not pieces:
         raise BadRequest(f"{name} holds no readable text.", code="no_text")
     if len(pieces) > MAX_PASSAGES:
@@ -59,14 +74,14 @@ def save_document(
     encoder = get_encoder()
     title = title or name.replace("\\", "/").rpartition("/")[2]
     row = {"title": title, "url": url or f"covey:documents/{quote(name)}", "encoder": encoder.name if encoder else None}
-    row["content_hash"] = hashlib.sha256(json.dumps([row, pieces]).encode()).hexdigest()[:32]
+    row["content_hash"] = hashlib.sha256(json.dumps([row, paged if pages else pieces]).encode()).hexdigest()[:32]
     same = store.write(_keep_if_same, owner, name, row["content_hash"], shared)
     if same:
         return same
     vectors = encoder.encode([indexed_text(title, piece) for piece in pieces]) if encoder else None
+    embeddings = [None if vectors is None else vectors[n].astype("<f4").tobytes() for n in range(len(pieces))]
     embedded = [
-        {"position": n, "text": piece, "embedding": None if vectors is None else vectors[n].astype("<f4").tobytes()}
-        for n, piece in enumerate(pieces)
+        {"position": n, "text": piece, "page": page, "embedding": embeddings[n]} for n, (page, piece) in enumerate(paged)
     ]
     return store.write(_replace, owner, name, row if shared is None else {**row, "shared": shared}, embedded)
 

@@ -1,7 +1,7 @@
 """Searching an owner's documents by keywords and by meaning."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any, NamedTuple
@@ -18,6 +18,7 @@ from covey_toolkit.text.relevance import Keywords, TermCounts, count_terms, fuse
 
 _OWNERS_KEPT = 8
 _IDS_A_QUERY = 500
+_LEAST_SCORE = 1e-6
 
 
 class _Row(NamedTuple):
@@ -27,6 +28,8 @@ class _Row(NamedTuple):
     url: str
     position: int
     text: str
+    file: str
+    page: int | None
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,12 @@ class DocumentIndex:
         self._corpora: dict[str, _Corpus] = {}
         self._updating = threading.Lock()
 
-    def search(self, owner: str, query: str, limit: int = 10) -> list[Passage]:
+    def names(self, owner: str) -> list[str]:
+        query = select(documents.c.name).where(visible_to(owner)).order_by(documents.c.name)
+        return self._store.read(lambda connection: list(connection.scalars(query)))
+
+    def search(self, owner: str, query: str, limit: int = 10, names: Collection[str] | None = None) -> list[Passage]:
+        """With `names`, only the documents of those names are searched, and an empty query gives their openings."""
         hashes = self._store.read(_hashes, owner)
         if not hashes:
             self._corpora.pop(owner, None)
@@ -62,12 +70,20 @@ class DocumentIndex:
             similarities = corpus.vectors @ encoder.encode([query])[0]
         else:
             similarities = np.full(len(corpus.rows), np.nan, np.float32)
-        scores = fuse(corpus.keywords.scores(query), similarities)
+        keywords = corpus.keywords.scores(query)
+        if names is None:
+            scores = fuse(keywords, similarities)
+        else:
+            is_named = np.array([row.file in names for row in corpus.rows], bool)
+            found = fuse(keywords * is_named, similarities) if query else np.ones_like(keywords)
+            scores = np.maximum(found, _LEAST_SCORE) * is_named
+        rarities = corpus.keywords.rarities(query)
         return [
             Passage(
                 **corpus.rows[index]._asdict(),
                 score=float(scores[index]),
                 similarity=None if np.isnan(similarities[index]) else float(similarities[index]),
+                rarities=rarities,
             )
             for index in np.argsort(-scores, kind="stable")[: max(limit, 0)]
             if scores[index] > 0
@@ -122,7 +138,7 @@ def _passages(connection: Connection, owner: str, ids: list[str]) -> Sequence[An
     document, passage = documents.c, passages.c
     row = (document.id, document.content_hash, document.title, document.url, passage.position, passage.text)
     query = (
-        select(*row, document.encoder, passage.embedding)
+        select(*row, document.name, passage.page, document.encoder, passage.embedding)
         .join_from(documents, passages, passage.document_id == document.id)
         .where(document.id.in_(ids), visible_to(owner))
         .order_by(document.name, passage.position)

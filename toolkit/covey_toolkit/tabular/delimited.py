@@ -26,7 +26,7 @@ csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
 
 def read_delimited(file: TextIO, options: ReaderOptions) -> Rows:
     delimiter, header = find_delimiter(file, options)
-    records = (record._replace(place=place) for place, record in enumerate(_records(file, delimiter), 1))
+    records = (record._replace(place=place) for place, record in enumerate(read_records(file, delimiter), 1))
     rows = read_table(records if header is None else _within(records, header, delimiter), options)
     if rows.frame and delimiter != NO_DELIMITER:
         rows.frame.delimiter = delimiter
@@ -39,7 +39,7 @@ def find_delimiter(file: TextIO, options: ReaderOptions) -> tuple[str, Record | 
     `csv.Sniffer` is no use here: it splits a single column of questions at its commas, and is misled by titles.
     """
     heads = {
-        delimiter: list(islice(filled_records(_records(file, delimiter)), HEAD))
+        delimiter: list(islice(filled_records(read_records(file, delimiter)), HEAD))
         for delimiter in NO_DELIMITER + DELIMITERS
     }
     headers = {}
@@ -79,7 +79,7 @@ def _record(line: int, cells: list[str], problem: Problem | None = None) -> Reco
     return Record(line, dict(enumerate(cells[:MAX_COLUMNS])), problem)
 
 
-def _records(file: TextIO, delimiter: str) -> Iterator[Record]:
+def read_records(file: TextIO, delimiter: str) -> Iterator[Record]:
     """Every record from the top of the file. A stray quote spoils its own line and swallows no other."""
     file.seek(0)
     unread = lines(file)

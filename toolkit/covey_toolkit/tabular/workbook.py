@@ -26,8 +26,7 @@ Sheets = dict[str, Callable[[], Iterator[Record]]]
 
 def read_workbook(file: BinaryIO, options: ReaderOptions) -> Rows:
     """`file` must stay open while the rows are read."""
-    with _damage_explained():
-        sheets, hidden = _open(file)
+    sheets, hidden = open_sheets(file)
     name = _named(sheets, options.sheet) if options.sheet else _only_table(sheets, hidden, options)
     rows = read_table(sheets[name](), options)
     if rows.frame:
@@ -49,7 +48,8 @@ def _damage_explained() -> Iterator[None]:
         ) from None
 
 
-def _open(file: BinaryIO) -> tuple[Sheets, set[str]]:
+@_damage_explained()
+def open_sheets(file: BinaryIO) -> tuple[Sheets, set[str]]:
     """The sheets by name, and the names of those that are hidden."""
     parts = {part.filename: part.file_size for part in zipfile.ZipFile(file).infolist()} if _zipped(file) else {}
     streamed = "xl/workbook.xml" in parts

@@ -1,17 +1,25 @@
-"""The readable text of a text, Markdown, HTML or PDF file."""
+"""The readable text of a text, Markdown, HTML, PDF, Word or spreadsheet file."""
 
 import codecs
 import io
 import re
 import time
 import warnings
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from covey_core.errors import BadRequest
+from covey_toolkit.tabular.workbook import SIGNATURES
+from covey_toolkit.text import office
 from covey_toolkit.text.decoding import detect_encoding
 from covey_toolkit.text.passages import blocks
+
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+TABLE_SUFFIXES = (".csv", ".tsv")
+_PROSE_SUFFIXES = (".txt", ".text", ".md", ".markdown", ".rst", ".html", ".htm", ".xhtml", ".pdf", ".docx")
+SUFFIXES = _PROSE_SUFFIXES + TABLE_SUFFIXES + WORKBOOK_SUFFIXES
 
 _LOOKS_LIKE_HTML = re.compile(r"\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?<(!doctype html|html|head|body)\b", re.I | re.S)
 _FRONT_MATTER = re.compile(r"\A---\n(\w+:.*?)\n---\n", re.S)
@@ -33,13 +41,28 @@ class Extracted:
     title: str
     """Empty if the file names none."""
     text: str
+    pages: Sequence[str] = ()
+    """A PDF's text, page by page."""
+    notes: Sequence[str] = ()
+    """What of the file is not in the text."""
 
 
 def extract(data: bytes, name: str, media_type: str = "", deadline: float = float("inf")) -> Extracted:
     """Raises `BadRequest` if there is no text to be had. A PDF is read up to `deadline`, on the monotonic clock."""
     suffix = PurePosixPath(name).suffix.lower()
+    title, pages, notes = "", [], []
     if data.lstrip()[:5] == b"%PDF-" or (suffix == ".pdf" and not media_type):
-        title, text = _pdf(data, name, deadline)
+        title, pages = _pdf(data, name, deadline)
+        text = "\n\n".join(pages)
+        if blank := [str(number) for number, page in enumerate(pages, 1) if not page]:
+            notes.append(f"These pages hold no text, and may be scans: {', '.join(blank[:50])}.")
+    elif office.is_word_file(data) or (suffix == ".docx" and data.startswith(b"PK")):
+        title, text = _markdown(_clean(office.from_word(data, name)))
+    elif data.startswith(SIGNATURES) and suffix in WORKBOOK_SUFFIXES:
+        text, hidden = office.from_workbook(data, name)
+        notes += [f"The hidden sheet '{sheet}' was left out." for sheet in hidden]
+    elif suffix in TABLE_SUFFIXES:
+        text = office.from_delimited(_decode(data, name, media_type), name)
     else:
         text = _decode(data, name, media_type)
         is_html = "html" in media_type or suffix in (".html", ".htm", ".xhtml") or _LOOKS_LIKE_HTML.match(text[:2000])
@@ -47,7 +70,7 @@ def extract(data: bytes, name: str, media_type: str = "", deadline: float = floa
     text = _clean(text)
     if not text:
         raise BadRequest(f"{name} holds no readable text.", code="no_text")
-    return Extracted(" ".join(_clean(title).split())[:_TITLE_CHARS], text)
+    return Extracted(" ".join(_clean(title).split())[:_TITLE_CHARS], text, pages, notes)
 
 
 def _clean(text: str) -> str:
@@ -56,7 +79,8 @@ def _clean(text: str) -> str:
 
 def _decode(data: bytes, name: str, media_type: str) -> str:
     not_text = BadRequest(
-        f"{name} is not text, Markdown, HTML or PDF. Save it as one of those.", code="unsupported_document"
+        f"{name} is not text, Markdown, HTML, PDF, DOCX, CSV or XLSX, or has a password. Save it as one of those.",
+        code="unsupported_document",
     )
     try:
         text = _decode_as_declared(data, media_type)
@@ -113,12 +137,12 @@ def _html(page: str, name: str) -> tuple[str, str]:
     return title, trafilatura.extract(tree, output_format="markdown", include_comments=False) or ""
 
 
-def _pdf(data: bytes, name: str, deadline: float) -> tuple[str, str]:
+def _pdf(data: bytes, name: str, deadline: float) -> tuple[str, list[str]]:
     import pypdf
 
     try:
         reader = pypdf.PdfReader(io.BytesIO(data))
-        pages = [page.extract_text() for page in reader.pages if time.monotonic() < deadline]
+        pages = [_clean(page.extract_text()) for page in reader.pages if time.monotonic() < deadline]
         title = str(reader.metadata.title or "") if reader.metadata else ""
     except pypdf.errors.FileNotDecryptedError:
         raise BadRequest(f"{name} needs a password. Save a copy without one.", code="unsupported_document") from None
@@ -128,4 +152,4 @@ def _pdf(data: bytes, name: str, deadline: float) -> tuple[str, str]:
         raise BadRequest(f"{name} holds no text. If it is a scan, run it through OCR first.", code="no_text")
     if title.lower() == "untitled":
         title = ""
-    return title, "\n\n".join(pages)
+    return title, pages

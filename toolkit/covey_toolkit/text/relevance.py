@@ -1,5 +1,6 @@
 """How well texts answer a query: by their words (BM25), by their meaning, and by both."""
 
+import math
 import re
 import unicodedata
 import zlib
@@ -16,6 +17,7 @@ Scores = NDArray[np.float32]
 
 _TERM_IDS = 2**22  # Terms are hashed, so that counts made at different times can be joined.
 _K1, _B = 1.2, 0.75
+_UNSEEN_TEXTS = 10
 # Chinese and Japanese are written without spaces, so each of their characters counts as a word.
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+")
 _STOP_WORDS = """
@@ -91,16 +93,29 @@ class Keywords:
         mean_length = max(lengths.sum() / max(total, 1), 1)
         self._damping = _K1 * (1 - _B + _B * lengths / mean_length)
 
+    def rarities(self, query: str) -> dict[str, float]:
+        """Each term's inverse document frequency, as a share of that of a term which no text has."""
+        # A few texts say little of which words are common, so they count as some more.
+        total = len(self._damping) + _UNSEEN_TEXTS
+        counts = {term: len(self._rows[self._entries(_term_id(term))]) for term in terms(query)}
+        return {term: round(_rarity(count, total) / _rarity(0, total), 3) for term, count in counts.items()}
+
+    def _entries(self, term_id: int) -> slice:
+        return slice(*np.searchsorted(self._term_ids, np.array([term_id, term_id + 1], np.int32)))
+
     def scores(self, query: str) -> Scores:
         """A score for each text, in the order in which they were counted."""
         total = len(self._damping)
         scores = np.zeros(total, np.float32)
         for term_id in sorted({_term_id(term) for term in terms(query)}):
-            start, end = np.searchsorted(self._term_ids, np.array([term_id, term_id + 1], np.int32))
-            rows, counts = self._rows[start:end], self._counts[start:end]
-            rarity = np.log(1 + (total - len(rows) + 0.5) / (len(rows) + 0.5))
-            scores[rows] += rarity * counts * (_K1 + 1) / (counts + self._damping[rows])
+            entries = self._entries(term_id)
+            rows, counts = self._rows[entries], self._counts[entries]
+            scores[rows] += _rarity(len(rows), total) * counts * (_K1 + 1) / (counts + self._damping[rows])
         return scores
+
+
+def _rarity(count: int, total: int) -> float:
+    return math.log(1 + (total - count + 0.5) / (count + 0.5))
 
 
 def keyword_scores(query: str, texts: Sequence[str]) -> Scores:

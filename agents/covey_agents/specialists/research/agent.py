@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from covey_agents.agent import Agent, ToolUse
+from covey_agents.specialists.research.files import base_name, files_asked
 from covey_agents.specialists.research.question import PRONOUN, Question, parse_question, recalled_topic
 from covey_agents.specialists.research.settings import ResearchSettings
 from covey_agents.specialists.research.tools import PAGES_AT_ONCE
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 SOURCES = 3
 _READING_TOOLS = ("search_documents", "internet_search", "web_crawler")
 _LONGEST_FOLLOW_UP = 120
+_NEAR = 0.25
+"""The least score of a passage that is worth showing as the nearest."""
 _LEAST_SHARE = 0.2
 """Of an uncited answer's words, in the source that the grounding check must then find it in."""
 
@@ -51,23 +54,33 @@ class ResearchAgent(Agent):
         from covey_agents.specialists.research.evidence import choose
         from covey_agents.specialists.research.excerpts import excerpt
 
-        question = parse_question(_with_subject(ctx))
+        files, text = files_asked(ctx, _with_subject(ctx))
+        question = parse_question(text, files)
         results = self._gather(ctx, question)
         read, problems = _evidence(results), _problems(results)
         ctx.progress("Writing")
         paragraphs, citations = [], list[Citation]()
-        for each in choose(read, max(SOURCES, len(question.links))):
+        chosen = choose(read, max(SOURCES, len(question.links)))
+        for each in chosen:
             part = excerpt(question.topic, each.text, 2 if citations else 3)
             if part.text and (each.url, part.quote) not in [(cited.url, cited.quote) for cited in citations]:
-                citations.append(Citation(n=len(citations) + 1, title=each.title, url=each.url, quote=part.quote))
+                citations.append(each.cited(len(citations) + 1, part.quote))
                 gap = "\n" if part.text.endswith(("```", "~~~")) else " "
                 paragraphs.append(f"{part.text}{gap}[{len(citations)}]")
+        data = _data(question, read, citations, problems)
         if not citations:
             paragraphs = [_no_answer(question, problems)]
+            if nearest := next((each for each in read if each.file and each.score >= _NEAR), None):
+                part = excerpt(question.topic, nearest.text, 2)
+                cited = nearest.cited(0, part.quote)
+                data["nearest"] = cited.model_dump(exclude={"n"})
+                paragraphs.append(f"The nearest passage, which may not answer it, is in {cited.source}: “{part.text}”")
         elif failures := [problem for problem in problems if problem != why_no_search()]:
             paragraphs.append(" ".join(["This answer may be incomplete.", *failures]))
+        if citations and (ignored := _in_none(chosen)):
+            data["ignored"] = ignored
+            paragraphs.append(f"What is quoted has nothing on {', '.join(f'“{word}”' for word in ignored)}.")
         ctx.progress("Done")
-        data = _data(question, read, citations, problems)
         unanswered = None if citations else "nothing found"
         return Result(text="\n\n".join(paragraphs), data=data, citations=citations, unanswered=unanswered)
 
@@ -75,7 +88,7 @@ class ResearchAgent(Agent):
         """The quotes, numbered by source as `check_citations` counts them."""
         sources = list(dict.fromkeys(citation.url for citation in direct.citations))
         quotes = [f"[{sources.index(each.url) + 1}] {each.title}: {each.quote}" for each in direct.citations]
-        return Message(role="user", content="\n".join(quotes) or direct.text)
+        return Message(role="user", content="\n".join(quotes) or direct.text.partition("\n")[0])
 
     def verify(self, ctx: RunContext, text: str, direct: Result, uses: list[ToolUse]) -> Result:
         """The text must cite what was read and nothing else, and say only what those sources say."""
@@ -86,7 +99,8 @@ class ResearchAgent(Agent):
 
         results = [use.result for use in uses if use.name in _READING_TOOLS]
         numbered = {url: n for n, url in enumerate(dict.fromkeys(each.url for each in direct.citations))}
-        read = sorted(_evidence(results), key=lambda each: numbered.get(each.url, len(numbered)))
+        citable = [each for each in _evidence(results) if each.relevant or not each.file or each.url in numbered]
+        read = sorted(citable, key=lambda each: numbered.get(each.url, len(numbered)))
         topic = direct.data["query"]
         text, citations, removed = check_citations(text, topic, read, least_share=_LEAST_SHARE)
         if removed:
@@ -95,6 +109,10 @@ class ResearchAgent(Agent):
             raise UnsupportedAnswer("It kept to no source that was read.")
         cited = {citation.url for citation in citations}
         sources = [f"{each.title}.\n{each.text}" for each in read if each.url in cited]
+        # Where the direct plan found nothing, the model may have searched for something else instead.
+        names = prose.names(f"Of {topic.partition(' ')[2]}")
+        if not direct.citations and names.keys() - prose.terms(" ".join(sources)).keys():
+            raise UnsupportedAnswer("Its sources do not name what was asked about.")
         opinion = check_grounding(Case(question=ctx.request.text, answer=text, sources=sources))
         if opinion.vote == "reject":
             raise UnsupportedAnswer("It said what its sources do not support.")
@@ -133,6 +151,8 @@ class ResearchAgent(Agent):
             if len(question.links) > PAGES_AT_ONCE:
                 results.append({"problems": [f"Only the first {PAGES_AT_ONCE} links were read."]})
             return results
+        if question.files:
+            return [_tool_call("search_documents", query=question.topic or question.files[0], files=question.files)(ctx)]
         searches = ["search_documents"] if question.private else ["search_documents", "internet_search"]
         allowed = [name for name in searches if name in self.definition.tools] or searches[:1]
         # Reading starts no later than the slowest search could end, so a second round cannot stretch the whole.
@@ -193,19 +213,24 @@ def _problems(results: list[dict[str, Any]]) -> list[str]:
     return list(dict.fromkeys(problem for result in results for problem in result.get("problems", [])))
 
 
+def _in_none(chosen: list["Evidence"]) -> list[str]:
+    """The question's words that none of the passages has anything on."""
+    return [word for word in chosen[0].missing if all(word in each.missing for each in chosen)]
+
+
 def _no_answer(question: Question, problems: list[str]) -> str:
-    if question.links:
-        where = "at that address"
-    elif question.private:
-        where = "in your documents"
-    else:
-        where = "in your documents or on the web"
-    hint = "" if question.links else " `covey docs add PATH` adds documents."
+    hint = " `covey docs add PATH` adds documents."
     if problems == [why_no_search()]:
-        return f"I found nothing relevant in your documents. {problems[0]}{hint}"
+        return f"That is not in your documents: I found nothing relevant. {problems[0]}{hint}"
     if problems:
         return " ".join(["I could not answer this, because not every source could be consulted.", *problems])
-    return f"I found nothing relevant {where}.{hint}"
+    if question.links:
+        return "I found nothing relevant at that address."
+    if question.files:
+        return f"That is not in your documents: I found nothing relevant in {', '.join(map(base_name, question.files))}."
+    if question.private:
+        return f"That is not in your documents: I found nothing relevant.{hint}"
+    return f"That is not in your documents, and I found nothing relevant on the web.{hint}"
 
 
 def _data(question: Question, read: list["Evidence"], citations: list[Citation], problems: list[str]) -> dict[str, Any]:
@@ -214,7 +239,8 @@ def _data(question: Question, read: list["Evidence"], citations: list[Citation],
     return {
         "query": question.topic,
         "found": bool(citations),
-        "documents": [{"title": each.title, "url": each.url, "text": each.quote} for each in citations],
+        "ignored": [],
+        "documents": [each.model_dump(exclude={"n", "quote"}) | {"text": each.quote} for each in citations],
         "sources": [{"title": title, "url": url, "cited": url in cited} for url, title in titles.items()],
         "problems": problems,
     }

@@ -10,6 +10,7 @@ rules:
     - '^\W*what are people saying\b'
     - '\b(according to (my|our) (notes|docs|documents|files)|do (my|our) (notes|docs|documents|files) say)\b'
     - '^\W*(in|from|search|check|look in) (my|our) (own )?(notes|docs|documents|files)\b(?!.*\b(flash ?)?cards\b)'
+    - '^\W*(in|according to|what does|summari[sz]e) [\w./-]+\.(pdf|docx|xlsx|csv|md|txt)\b(?!.*\b(flash ?)?cards\b)'
   hints:
     - '^\W*(please |can you |could you )?(look up|find (out|info\w*) (about|on))\b'
 provides: [documents]
@@ -24,6 +25,8 @@ columns:
   found: found
   source: sources.0.title
   source_url: sources.0.url
+  file: documents.0.file
+  page: documents.0.page
 examples:
   - Look up the history of the Suez Canal
   - What did we find about coral bleaching?

@@ -138,7 +138,7 @@ class _Checker:
         quote = excerpt(sought, best.text, 2).quote or best.text
         same = next((each for each in self.citations if (each.url, each.quote) == (best.url, quote)), None)
         if same is None:
-            same = Citation(n=len(self.citations) + 1, title=best.title, url=best.url, quote=quote)
+            same = best.cited(len(self.citations) + 1, quote)
             self.citations.append(same)
         return f"[{same.n}]"
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey_core.context import Passage
+from covey_core.tasks import Citation
 from covey_toolkit.text.embeddings import get_encoder
 from covey_toolkit.text.passages import split_passages
 from covey_toolkit.text.relevance import Scores, coverage, fuse, keyword_scores, terms
@@ -26,6 +27,13 @@ class Evidence:
     score: float
     """Comparable between sources, for one question."""
     relevant: bool
+    file: str | None = None
+    page: int | None = None
+    missing: Sequence[str] = ()
+    """For a passage of the owner's documents: the question's words that it has nothing on."""
+
+    def cited(self, n: int, quote: str) -> Citation:
+        return Citation(n=n, title=self.title, url=self.url, quote=quote, file=self.file, page=self.page)
 
 
 def similarities(query: str, texts: Sequence[str]) -> Scores:
@@ -45,8 +53,8 @@ def weigh(query: str, ranked: Sequence[Passage]) -> list[Evidence]:
         relevant.append(strengths[-1] >= (_RELEVANT_BY_WORDS if passage.similarity is None else _RELEVANT))
     scale = max(strengths) / max(ranked[0].score, 1e-9) if ranked else 0
     return [
-        Evidence(passage.url, passage.title, passage.text, round(passage.score * scale, 4), bears)
-        for passage, bears in zip(ranked, relevant, strict=True)
+        Evidence(each.url, each.title, each.text, round(each.score * scale, 4), bears, each.file, each.page)
+        for each, bears in zip(ranked, relevant, strict=True)
     ]
 
 

@@ -66,6 +66,11 @@ def excerpt(query: str, passage: str, size: int) -> Excerpt:
     return Excerpt(text, passage[start:end].strip())
 
 
+def units_of(passage: str) -> list[str]:
+    """A passage's headings, sentences, table rows and code blocks, as they are shown."""
+    return [unit.shown for block in blocks(passage) for unit in _units(passage, block) if unit.shown]
+
+
 def _best(query: str, units: list[_Unit], size: int) -> list[int]:
     if len(units) == 1 or not terms(query):
         return list(range(min(size, len(units))))

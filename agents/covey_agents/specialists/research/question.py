@@ -1,13 +1,13 @@
 """What a request asks, and where it wants the answer sought."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from covey_agents.specialists.research.links import LINK, web_links
 
 QUERY_CHARS = 400
 
-_MINE = r"(?:my|our)\s(?:own\s|uploaded\s)?(?:documents?|docs|notes|files)\b"
+_MINE = r"(?:my|our)\s(?:own\s|uploaded\s)?(?:documents?|docs|notes|files|spreadsheets?)\b"
 _WEB = r"(?:the\s(?:web|internet)|online|wikipedia)\b"
 _PLACE = rf"(?:{_MINE}|{_WEB})"
 # These words say what to do. Left in, they would be searched for.
@@ -20,7 +20,7 @@ _ORDERS = re.compile(
         | what(?:['’]s|\ is)\ the\ latest\ (?:news\ )?(?:on|about)
     )(?!\w)
     | \bwhat\ do(?:es)?\ (?:{_MINE}|(?:this|the)\ (?:page|article))?\s*say(?:\ about)?\b
-    | \b(?:according\ to|in|from|on)\ {_MINE} | \b(?:this|the)\ (?:page|article|link)\b
+    | \b(?:according\ to|in|from|on)\ {_MINE} | ^\W*{_MINE}\W*$ | \b(?:this|the)\ (?:page|article|link)\b
     | \b(?:with|and\ cite(?:\ your)?)\ (?:sources|citations)\b""",
     re.I | re.X,
 )
@@ -54,13 +54,17 @@ class Question:
     links: list[str]
     private: bool
     """Whether it asks about the user's documents alone, and so is kept from the search services."""
+    files: list[str] = field(default_factory=list)
+    """The documents that it is limited to."""
 
 
-def parse_question(text: str) -> Question:
+def parse_question(text: str, files: list[str] | None = None) -> Question:
     links = web_links(text)
     words = " ".join(LINK.sub(" ", text).split())
     topic = " ".join(_ORDERS.sub(" ", words[-10 * QUERY_CHARS :]).split()).strip(" ,:().")
     private = bool(re.search(rf"\b{_MINE}", words, re.I)) and not re.search(rf"\b{_WEB}", words, re.I)
+    if files:
+        return Question(shortened(topic), [], private=True, files=files)
     return Question(shortened(topic if topic or links else words), links, private)
 
 

@@ -4,7 +4,9 @@ from dataclasses import asdict
 from typing import Annotated, Any
 
 from pydantic import Field, StringConstraints
+from pydantic.json_schema import SkipJsonSchema
 
+from covey_agents.specialists.research.files import files_asked
 from covey_agents.specialists.research.question import parse_question, shortened
 from covey_agents.specialists.research.web import Found, search_web
 from covey_agents.tools.tool import tool
@@ -16,13 +18,16 @@ Query = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 @tool
-def search_documents(ctx: RunContext, query: Query) -> dict[str, Any]:
+def search_documents(ctx: RunContext, query: Query, files: SkipJsonSchema[list[str] | None] = None) -> dict[str, Any]:
     """Search the user's own documents."""
-    from covey_agents.specialists.research.evidence import weigh
+    from covey_agents.specialists.research.support import weigh_documents
 
     ctx.progress("Searching your documents")
     query = shortened(query)
-    return {"passages": [asdict(each) for each in weigh(query, ctx.search(query, 8))]}
+    files = files or files_asked(ctx)[0]
+    if files and query in files:  # Nothing is asked but the file itself.
+        query = ""
+    return {"passages": [asdict(each) for each in weigh_documents(query, ctx.search(query, 8, documents=files))]}
 
 
 @tool

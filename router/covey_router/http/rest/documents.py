@@ -34,7 +34,7 @@ async def put_document(
     url: Annotated[str, Query(max_length=2000, description="What a citation of it links to.")] = "",
     shared: Annotated[bool | None, Query(description="Let every owner search it. For operators.")] = None,
 ) -> Saved:
-    """Add the text, Markdown, HTML or PDF file that is the body."""
+    """Add the text, Markdown, HTML, PDF, DOCX, CSV or XLSX file that is the body."""
     if shared and caller.role != "operator":
         raise Forbidden("Only an operator can share a document with all.")
     data = await request.body()
@@ -45,9 +45,9 @@ async def put_document(
         from covey_toolkit.text.extraction import extract  # Its parsers are slow to import.
 
         found = extract(data, name)
-        return documents.save_document(
-            service.store, caller.owner, clean_text(name), found.text, shared=shared, title=found.title, url=url
-        )
+        stored = (service.store, caller.owner, clean_text(name), found.text)
+        saved = documents.save_document(*stored, shared=shared, title=found.title, url=url, pages=found.pages)
+        return saved.model_copy(update={"notes": list(found.notes)})
 
     async with service.document_locks.setdefault(caller.owner, asyncio.Lock()):
         return await service.document_threads.run(save)

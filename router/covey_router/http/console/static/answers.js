@@ -63,7 +63,7 @@ export function answer(task) {
   const views = parts.flatMap((part) => VIEWS.map((view) => part.data && view(part.data, part.task_id))).flat().filter(Boolean);
   // The direct engine's lists say just what the views show.
   const prose = markdown(text).filter((block) => !(views.length && engine === "direct" && /^[UO]L$/.test(block.tagName)));
-  const source = (each) => h("li", { value: each.n }, link(each.url, each.title), h("blockquote", each.quote));
+  const source = (each) => h("li", { value: each.n }, link(each.url, each.title), each.page && `, page ${each.page}`, h("blockquote", each.quote));
   return [
     prose,
     views,
