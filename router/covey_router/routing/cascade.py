@@ -146,7 +146,9 @@ class Routing:
         scores, similarities = classifier.score(read, self._meanings.encode(read) if self._meanings else None)
         verdicts, start = [], 0
         for text, reading in zip(texts, readings, strict=True):
-            own = classifier.without(scores[start : start + len(reading)], self._rules.uncued(text) if heed_cues else ())
+            own = classifier.without(
+                scores[start : start + len(reading)], self._rules.uncued(text) if heed_cues else ()
+            )
             best = int(np.argmax(own.max(axis=1) * [passage.weight for passage in reading]))
             if self._meanings is None or self._meanings.can_read(read[start + best]):
                 verdicts.append(classifier.verdict(own[best], similarities[start + best]))

@@ -24,7 +24,9 @@ class Rulebook:
         ]
         self._hints = [(agent.name, re.compile(each, re.IGNORECASE)) for agent in agents for each in agent.rules.hints]
         self._cues = {
-            agent.name: [re.compile(each, re.IGNORECASE) for each in agent.rules.cues] for agent in agents if agent.rules.cues
+            agent.name: [re.compile(each, re.IGNORECASE) for each in agent.rules.cues]
+            for agent in agents
+            if agent.rules.cues
         }
         self._vocabulary_of = {agent.name: agent.rules.vocabulary for agent in agents if agent.rules.vocabulary}
         self._vocabularies = {name: load_vocabulary(name) for name in sorted(set(self._vocabulary_of.values()))}

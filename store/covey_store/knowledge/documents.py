@@ -81,7 +81,8 @@ def save_document(
     vectors = encoder.encode([indexed_text(title, piece) for piece in pieces]) if encoder else None
     embeddings = [None if vectors is None else vectors[n].astype("<f4").tobytes() for n in range(len(pieces))]
     embedded = [
-        {"position": n, "text": piece, "page": page, "embedding": embeddings[n]} for n, (page, piece) in enumerate(paged)
+        {"position": n, "text": piece, "page": page, "embedding": embeddings[n]}
+        for n, (page, piece) in enumerate(paged)
     ]
     return store.write(_replace, owner, name, row if shared is None else {**row, "shared": shared}, embedded)
 

@@ -152,7 +152,9 @@ class ResearchAgent(Agent):
                 results.append({"problems": [f"Only the first {PAGES_AT_ONCE} links were read."]})
             return results
         if question.files:
-            return [_tool_call("search_documents", query=question.topic or question.files[0], files=question.files)(ctx)]
+            return [
+                _tool_call("search_documents", query=question.topic or question.files[0], files=question.files)(ctx)
+            ]
         searches = ["search_documents"] if question.private else ["search_documents", "internet_search"]
         allowed = [name for name in searches if name in self.definition.tools] or searches[:1]
         # Reading starts no later than the slowest search could end, so a second round cannot stretch the whole.
@@ -227,7 +229,9 @@ def _no_answer(question: Question, problems: list[str]) -> str:
     if question.links:
         return "I found nothing relevant at that address."
     if question.files:
-        return f"That is not in your documents: I found nothing relevant in {', '.join(map(base_name, question.files))}."
+        return (
+            f"That is not in your documents: I found nothing relevant in {', '.join(map(base_name, question.files))}."
+        )
     if question.private:
         return f"That is not in your documents: I found nothing relevant.{hint}"
     return f"That is not in your documents, and I found nothing relevant on the web.{hint}"

@@ -10,7 +10,8 @@ from covey_toolkit.text.spelling import suggestion
 _HAS_FILE_NAME = re.compile(r"\w\.(?:pdf|docx|xls[xm]?|ods|[ct]sv|md|markdown|rst|te?xt|x?html?)\b", re.IGNORECASE)
 # Without these words before it, an unknown name such as constraints.txt may well be what the question is about.
 _LIMITING = re.compile(
-    r"(?:^\W*(?:in|from|summari[sz]e)|according to|what does|\bin (?:the|my) file) [\"“'`]?([\w./-]+\.\w+)", re.IGNORECASE
+    r"(?:^\W*(?:in|from|summari[sz]e)|according to|what does|\bin (?:the|my) file) [\"“'`]?([\w./-]+\.\w+)",
+    re.IGNORECASE,
 )
 
 
@@ -29,7 +30,9 @@ def files_asked(ctx: RunContext, text: str | None = None) -> tuple[list[str] | N
     stored = ctx.documents()
     files: list[str] = []
     for name in sorted({base_name(each) for each in stored if "." in base_name(each)}, key=len, reverse=True):
-        written = re.compile(rf"(?:(?:the|my) (?:file )?)?[\"“'`]?(?<![\w.-])((?:[\w.-]*/)*{re.escape(name)})\b[\"”'`]?", re.I)
+        written = re.compile(
+            rf"(?:(?:the|my) (?:file )?)?[\"“'`]?(?<![\w.-])((?:[\w.-]*/)*{re.escape(name)})\b[\"”'`]?", re.I
+        )
         if found := written.search(text):
             files += _called(found[1], stored)
             text = written.sub("my documents", text)

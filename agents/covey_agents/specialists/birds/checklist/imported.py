@@ -67,7 +67,9 @@ def language_of(heading: str) -> str | None:
 
 def _scientific_column(table: list[dict[str, str]], path: Path) -> str:
     members = get_checklist().members
-    counts = Counter(heading for row in table[:_SAMPLED] for heading, cell in row.items() if " " in cell and members(cell))
+    counts = Counter(
+        heading for row in table[:_SAMPLED] for heading, cell in row.items() if " " in cell and members(cell)
+    )
     if not counts:
         raise BadRequest(f"{path} has no column of scientific names under a heading.")
     return counts.most_common(1)[0][0]

@@ -155,7 +155,9 @@ def describe_lookup(found: Record, asks: Container[str]) -> str:
     if not is_certain(found):
         return _describe_candidates(found)
     [bird] = found["species"]
-    genus = f"the genus {bird['scientific_name'].split()[0]} and " if "genus" in asks or "classification" in asks else ""
+    genus = (
+        f"the genus {bird['scientific_name'].split()[0]} and " if "genus" in asks or "classification" in asks else ""
+    )
     opening = f"{_named(bird)} is in {genus}the family {bird['family']}, of the order {bird['order']}."
     lines = [f"{opening} Red List: {_status(bird)}.", *_notes(found)]
     if bird["iucn_source"] != "AviList":

@@ -60,7 +60,9 @@ def check_answer(text: str, asked: str, lookups: Sequence[Record], direct: Resul
 def check_leaves_out(text: str, ignored: Sequence[str], additions: Sequence[str]) -> None:
     """What the checklist could not take into account, the model must not speak to either, unless to say so."""
     beyond = prose.terms(" ".join(ignored)).keys()
-    is_spoken_to = any(beyond & prose.terms(each).keys() and not _OWNS_UP.search(each) for each in prose.sentences(text))
+    is_spoken_to = any(
+        beyond & prose.terms(each).keys() and not _OWNS_UP.search(each) for each in prose.sentences(text)
+    )
     if ignored and (is_spoken_to or additions):
         raise UnsupportedAnswer(f"The checklist cannot confirm what it said of “{' '.join(ignored[:8])}”.")
 

@@ -33,7 +33,8 @@ _AUXILIARY = re.compile(
 )
 _CLAUSE_END = re.compile(r"[.!:;,—–]\s+|\s-\s")
 _OPENS_A_QUESTION = re.compile(
-    r"\W*(?:(?:so|but|and|just|please)\s+)*(?:what'?s?|which|who'?s?|how|is|are|do|does|can|could|list|give|tell)\b", re.I
+    r"\W*(?:(?:so|but|and|just|please)\s+)*(?:what'?s?|which|who'?s?|how|is|are|do|does|can|could|list|give|tell)\b",
+    re.I,
 )
 _FIXED_FACTS = {"code", "scientific name", "English name", "meaning", "history", "family", "genus", "order"}
 """What is the same of a bird wherever, whenever and by whomever it was seen."""

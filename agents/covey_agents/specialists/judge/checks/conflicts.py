@@ -26,6 +26,12 @@ _SLACK = Decimal("0.05")
 _IMPLIED_NO = re.compile(
     r"\b(?:\w{3,}less|non\w+|un[a-z]{4,}|in\w+ble|lack\w*|avoid\w*|fail\w*|rarely|only|rather|instead)\b", re.I
 )
+_REFUSAL = re.compile(
+    r"\b(?:un(?!der|til|it|ion|iver|anim)[a-z]{3,}(?:ed|able|en)|[a-z]{4,}less|ban(?:s|ned)?|(?:reject|refus|declin|den)(?:e?s|ed|ied)"
+    r"|miss(?:es|ed)?|fail(?:s|ed)?|lack\w*|absent|suspended|cancell?ed|spared|survived|escaped|intact|closed|shut"
+    r"|vacant|nobody|nothing|free|exempt|prevent\w*|stopped)\b",
+    re.I,
+)
 
 
 @dataclass(frozen=True)
@@ -97,11 +103,11 @@ class SentenceIndex:
             raise TooMuchWork
 
 
-def find_conflict(claim: Sentence, sources: SentenceIndex, *, near_copies_only: bool) -> str | None:
+def find_conflict(claim: Sentence, sources: SentenceIndex) -> str | None:
     if claim.text in sources.texts:
         return None
     found = sources.origins(claim)
-    if near_copies_only and any(min(claim.share_in(each), each.share_in(claim)) < NEAR_COPY for each in found):
+    if any(min(claim.share_in(each), each.share_in(claim)) < NEAR_COPY for each in found):
         return None
     # One origin that agrees settles the matter, and one with the claim's own numbers is the likeliest to.
     likeliest_first = sorted(found, key=lambda origin: origin.numbers != claim.numbers)
@@ -167,3 +173,8 @@ def disagree(ours: str, theirs: str) -> bool:
     # "Cannot fly" agrees with "flightless", and "eats worms" with "eats worms and no seeds".
     implied = set(_IMPLIED_NO.findall(other)) - set(_IMPLIED_NO.findall(negated))
     return not implied and next(iter(denied), None) in prose.terms(other)
+
+
+def implies_no(text: str) -> bool:
+    """Whether it has a word that denies without a "not", such as "untouched" or "banned"."""
+    return _REFUSAL.search(text) is not None

@@ -8,6 +8,7 @@ on the odd lines (1, 3, 5...) of the RAGTruth QA sample. benchmarks/grounding.py
 `SHORT_ANSWER_TERMS` and `BRIEF_ANSWER_TERMS` were set by inspecting a few made-up short answers.
 """
 
+import heapq
 import re
 from dataclasses import dataclass
 from decimal import Decimal
@@ -20,10 +21,11 @@ from covey_agents.specialists.judge.checks.conflicts import (
     SentenceIndex,
     TooMuchWork,
     find_conflict,
+    implies_no,
     unknown_numbers,
 )
-from covey_agents.specialists.judge.checks.opposites import direction
-from covey_agents.specialists.judge.checks.statements import base_form, read_statements
+from covey_agents.specialists.judge.checks.opposites import direction, is_of_amount
+from covey_agents.specialists.judge.checks.statements import base_form, is_light, read_statements
 from covey_agents.specialists.judge.checks.ties import SourceStatements
 from covey_agents.specialists.judge.opinion import Opinion
 
@@ -34,7 +36,7 @@ GENERAL = 0.5
 """A word this near to the mean of `_GENERAL_WORDS` adds no fact."""
 SHARED_START = 5
 """Stems that agree in this many letters are one word."""
-SYNONYM = 0.55
+SYNONYM = 0.5
 SHORT_ANSWER_TERMS = 14
 BRIEF_ANSWER_TERMS = 24
 """Up to here each clause must be tied to the sources. Past it, only those that nearly copy a source's are compared."""
@@ -95,6 +97,10 @@ class _Sources:
     def directions(self) -> set[tuple[int, int]]:
         return {way for text in self.texts for word in prose.words(text) if (way := direction(word))}
 
+    @cached_property
+    def tells_amounts(self) -> bool:
+        return any(is_of_amount(word) for text in self.texts for word in prose.words(text))
+
 
 def check_grounding(case: Case) -> Opinion:
     if not case.sources:
@@ -118,7 +124,7 @@ def _is_copied(case: Case) -> bool:
 
 
 def _check_long(claims: list[Sentence], sources: _Sources, without_question: _Sources) -> Opinion:
-    faults, compared_all = _contradictions(claims, sources, near_copies_only=True)
+    faults, compared_all = _contradictions(claims, sources)
     untied, doubts = _mismatches(claims, without_question)
     faults = untied | faults
     is_contradicted = bool(faults)
@@ -138,8 +144,8 @@ def _check_long(claims: list[Sentence], sources: _Sources, without_question: _So
 
 
 def _check_short(claims: list[Sentence], sources: _Sources, question: Sentence) -> Opinion:
-    faults, compared_all = _contradictions(claims, sources, near_copies_only=False)
-    untied, doubts = _mismatches(claims, sources) if compared_all else ({}, [_UNCOMPARED])
+    faults, compared_all = _unknown_numbers(claims, sources), True
+    untied, doubts = _mismatches(claims, sources)
     faults = untied | faults
     is_contradicted = bool(faults)
     is_untied = _any_untied(doubts)
@@ -151,8 +157,8 @@ def _check_short(claims: list[Sentence], sources: _Sources, question: Sentence) 
         new = [word for word in new if not _is_reworded_direction(word, claim, sources)]
         strangers = [word for word in prose.names(claim.text).values() if word in new]
         is_capital_by_place = strangers == prose.words(claim.text)[:1] and len(claim.terms) > 1
-        nearest = max(sources.sentences, key=claim.share_in, default=claim) if new else claim
-        unexplained = _without_synonyms(new, [word for root, word in nearest.terms.items() if root not in claim.terms])
+        synonyms = _synonyms(claim, sources) if new else {}
+        unexplained = [word for word in new if base_form(word) not in synonyms and not is_light(word)]
         if strangers and not is_capital_by_place:
             faults[claim.text] = _absent(strangers)
         elif len(unexplained) > len(own) / 2 and not claim.numbers:
@@ -179,8 +185,11 @@ def _is_reworded_direction(word: str, claim: Sentence, sources: _Sources) -> boo
     way = direction(word)
     if way is None:
         return False
-    return way in sources.directions or (
-        not prose.is_negated(claim.text) and any(group == way[0] for group, _ in sources.directions)
+    is_amount = is_of_amount(word) and sources.tells_amounts
+    return (
+        way in sources.directions
+        or is_amount
+        or (not prose.is_negated(claim.text) and any(group == way[0] for group, _ in sources.directions))
     )
 
 
@@ -201,18 +210,19 @@ def _has_other_numbers(claim: Sentence, origin: Sentence) -> bool:
     return bool(unknown_numbers(claim, origin.numbers))
 
 
-def _contradictions(
-    claims: list[Sentence], sources: _Sources, *, near_copies_only: bool
-) -> tuple[dict[str, str], bool]:
+def _unknown_numbers(claims: list[Sentence], sources: _Sources) -> dict[str, str]:
+    unknown = {claim.text: unknown_numbers(claim, sources.numbers) for claim in claims}
+    return {text: _absent([str(number) for number in numbers]) for text, numbers in unknown.items() if numbers}
+
+
+def _contradictions(claims: list[Sentence], sources: _Sources) -> tuple[dict[str, str], bool]:
     """Each faulty claim with its fault, and whether all claims could be compared with the sources' sentences."""
-    faults = {}
+    faults = _unknown_numbers(claims, sources)
     compared_all = True
     for claim in dict.fromkeys(claims):
-        if numbers := unknown_numbers(claim, sources.numbers):
-            faults[claim.text] = _absent([str(number) for number in numbers])
-        elif compared_all:
+        if compared_all and claim.text not in faults:
             try:
-                if conflict := find_conflict(claim, sources.index, near_copies_only=near_copies_only):
+                if conflict := find_conflict(claim, sources.index):
                     faults[claim.text] = conflict
             except TooMuchWork:
                 compared_all = False
@@ -229,7 +239,10 @@ def _mismatches(claims: list[Sentence], sources: _Sources) -> tuple[dict[str, st
             text = claims[statement.sentence].text
             if text in sources.index.texts and not statement.is_carried:
                 continue
-            mismatch = sources.statements.mismatch(statement, near_copies_only=is_long)
+            if is_long:
+                mismatch = sources.statements.mismatch_of_copy(statement)
+            else:
+                mismatch = sources.statements.mismatch(statement, _synonyms(claims[statement.sentence], sources))
             if mismatch and mismatch.is_plain:
                 faults[text] = mismatch.why
             elif mismatch and len(doubts) < _MOST_DOUBTS:
@@ -270,10 +283,25 @@ def _general(words: list[str]) -> set[str] | None:
     return {word for word, near in zip(words, nearness, strict=True) if near >= GENERAL}
 
 
-def _without_synonyms(words: list[str], known: list[str]) -> list[str]:
+def _synonyms(claim: Sentence, sources: _Sources) -> dict[str, str]:
+    """For the claim's words that the sources lack: a like word of their nearest sentences. Both as base forms."""
     from covey_toolkit.text.embeddings import get_encoder
 
-    if not words or not known or (encoder := get_encoder()) is None:
-        return words
-    nearness = (encoder.encode(words) @ encoder.encode(known[:_MOST_ENCODED]).T).max(axis=1)
-    return [word for word, near in zip(words, nearness, strict=True) if near < SYNONYM]
+    new = [word for word in claim.terms.values() if base_form(word) not in sources.base_forms]
+    new = [word for word in new if not direction(word) and not is_light(word)]
+    nearest = heapq.nlargest(2, sources.sentences, key=claim.share_in) if new else []
+    known = [word for each in nearest for root, word in each.terms.items() if root not in claim.terms]
+    known = [word for word in known if not direction(word) and not implies_no(word)][:_MOST_ENCODED]
+    found = {base_form(word): base_form(each) for word in new for each in known if _starts_alike(word, each)}
+    first = prose.words(claim.text)[:1]
+    new = [word for word in new if base_form(word) not in found and (word.islower() or word in first)]
+    if new and known and (encoder := get_encoder()):
+        cosines = encoder.encode([word.lower() for word in new]) @ encoder.encode([word.lower() for word in known]).T
+        for word, row in zip(new, cosines, strict=True):
+            if row.max() >= SYNONYM:
+                found.setdefault(base_form(word), base_form(known[int(row.argmax())]))
+    return found
+
+
+def _starts_alike(one: str, other: str) -> bool:
+    return min(len(one), len(other)) >= SHARED_START and one[:SHARED_START].lower() == other[:SHARED_START].lower()

@@ -5,7 +5,7 @@ There is no parser. Verbs are told by their endings and their helpers, and a wor
 
 import re
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Literal
 
 from covey_agents.specialists.judge import prose
@@ -13,7 +13,7 @@ from covey_agents.specialists.judge.cancellation import checkpoint
 from covey_agents.specialists.judge.checks.opposites import direction
 from covey_toolkit.text.stemming import stem
 
-Kind = Literal["term", "name", "number", "year", "direction"]
+Kind = Literal["term", "name", "number", "year", "date", "direction"]
 
 _BREAK = re.compile(
     r"[;()]|: |, (?!\d{4}\b|before|after)|\b(?:and|but|while|whereas|although|though|because)\b| (?=(?:which|who) )"
@@ -25,6 +25,7 @@ _PRONOUNS = frozenset(["it", "its", "he", "his", "she", "her", "they", "their", 
 _ARTICLES = frozenset(["the", "a", "an"])
 _PREPOSITIONS = {
     **{each: each for each in ("by", "from", "to", "of", "than", "with", "for", "near", "against", "as", "since")},
+    "under": "under",
     **dict.fromkeys(["in", "on", "at", "during"], "in"),
     "into": "to",
 }
@@ -34,10 +35,23 @@ _IRREGULAR_FORMS = """
     become/became rise/rose/risen fall/fell/fallen grow/grew/grown find/found leave/left run/ran fly/flew/flown born
     overtake/overtook/overtaken drive/drove/driven spend/spent bite/bit/bitten strike/struck sink/sank/sunk meet/met
     feed/fed draw/drew/drawn know/knew/known see/saw/seen keep/kept bring/brought choose/chose/chosen steal/stole/stolen
+    breed/bred lend/lent lay/laid sow/sown dig/dug get/got go/went/gone come/came put set hit cut stand/stood tell/told
+    break/broke/broken freeze/froze/frozen throw/threw/thrown fight/fought speak/spoke/spoken
 """
 _IRREGULAR = {
     form: stem(forms.split("/")[0]) for forms in _IRREGULAR_FORMS.split() for form in forms.split("/")[1:] or [forms]
 } | {"beat": "beat"}
+_DATES = frozenset(
+    """january february march april may june july august september october november december monday tuesday wednesday
+    thursday friday saturday sunday""".split()  # noqa: SIM905
+)
+_MOVES = _BE | {"go", "goes", "went", "gone", "going", "crept", "shot", "pushed", "edged", "moved", "came", "brought"}
+_LIGHT_WORDS = """
+    come go get make take give put set see find hold keep contain near beside place work people member team group day
+    time period number count total figure amount level rate stand reach report record show happen occur turn way side
+    part role job post new area site size long old worth cost involve receive run carry bring head travel move fall
+    lead host contribute mr mrs ms dr
+"""
 _LONGEST_SUBJECT = 8
 _LONGEST_WORD = 100
 
@@ -111,6 +125,16 @@ def base_form(word: str) -> str:
     return _IRREGULAR.get(word.lower()) or stem(word)
 
 
+def is_light(word: str) -> bool:
+    """Whether it is a word that joins a sentence's facts, and adds none."""
+    return base_form(word) in _light_forms()
+
+
+@cache
+def _light_forms() -> frozenset[str]:
+    return frozenset(map(base_form, _LIGHT_WORDS.split()))
+
+
 def _left_out(clause: str, words: list[Word], previous: Statement) -> tuple[Word, ...]:
     """What "which" or "who" stands for, or the words that "...and 5 for children" does not repeat."""
     if clause.startswith(("which ", "who ")):
@@ -150,6 +174,12 @@ def _words(clause: str) -> list[Word]:
     for piece in _PIECE.findall(clause):
         lower = piece.lower()
         word = _word(piece[:_LONGEST_WORD], is_first=not last)
+        if lower in ("under", "over") and not re.search(
+            rf"\b{piece} (?:\W?\d|half|(?:\w+ )?(?:target|budget))", clause
+        ):
+            word = None  # "Over the year" tells no amount.
+        if lower in ("up", "down") and last in _MOVES:
+            word = _word("increase" if lower == "up" else "decrease", is_first=False)
         if word is None:
             phrase += 1
             is_over = (
@@ -177,6 +207,10 @@ def _word(piece: str, *, is_first: bool) -> Word | None:
     if numbers := prose.numbers(text):
         is_year = re.fullmatch(r"1\d{3}|20\d\d", text)
         return Word(f"{float(min(numbers))}", text, "year" if is_year else "number")
+    if text.istitle() and text.lower().removesuffix("s") in _DATES and (text != "May" or not is_first):
+        return Word(text.lower().removesuffix("s"), text, "date")
+    if len(text) == 1 and text.isupper() and text != "I" and not is_first:  # Ward A
+        return Word(text, text, "name")
     if way := direction(text):
         return Word(f"<{way[0]}>", text, "direction", side=way[1])
     if not prose.terms(text):
