@@ -1,5 +1,6 @@
 """`covey flashcards` and `covey judge`: making a deck, and reviewing one."""
 
+import re
 from collections import Counter, defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
@@ -37,13 +38,14 @@ def flashcards(
     revise: Annotated[bool | None, typer.Option(help="Rewrite those that it rejects.")] = None,
     engine: Engine = None,
     as_json: output.Json = False,
+    place: Annotated[str | None, typer.Option(help="Keep to the birds of this saved place.")] = None,
 ) -> None:
     """Make flashcards on a topic."""
     from covey.connection import connect
 
     form = _format(out) if out else None
     context = {"topic": topic, "count": count, "subject": subject, "difficulty": difficulty, "extras": extra}
-    context |= {"pedagogy": pedagogy, "structure": structure, "judge": judge, "revise": revise}
+    context |= {"pedagogy": pedagogy, "structure": structure, "judge": judge, "revise": revise, "place": place}
     options: Any = {"context": context, "engine": engine}
     with connect() as client:
         maker = remote.with_role(client, "card_maker").name
@@ -98,17 +100,18 @@ def judge(
 
 
 def _rows(notes: list["Note"], asked: dict[str, Any]) -> list[dict[str, Any]]:
-    """A batch row for each card. It carries the earlier fronts that the card might repeat, not the whole deck."""
+    """A batch row for each card. It carries the earlier cards that the card might repeat, not the whole deck."""
     from covey_toolkit.text.relevance import terms
 
-    earlier: dict[frozenset[str], list[str]] = defaultdict(list)
+    earlier: dict[tuple[frozenset[str], ...], list[dict[str, str]]] = defaultdict(list)
     rows = []
     for note in notes:
-        key = frozenset(terms(note.card.front) or [note.card.front])
-        alike = earlier[key]
+        front, back = note.card.front, note.card.back
+        pictures = frozenset(re.findall(r"<img\b[^<>]*>", note.front_html + note.back_html, re.IGNORECASE))
+        alike = earlier[frozenset(terms(front) or [front]), frozenset(terms(back)), pictures]
         context = {"cards": [note.card], "others": alike[-20:], **asked}
-        rows.append({"id": str(note.line), "input": note.card.front[:200] or "A card", "context": context})
-        alike.append(note.card.front)
+        rows.append({"id": str(note.line), "input": front[:200] or "A card", "context": context})
+        alike.append({"front": front, "back": back})
     return rows
 
 
@@ -117,7 +120,7 @@ def _format(out: Path, beside: Path | None = None) -> "DeckFormat":
     if form not in ("apkg", "tsv", "csv") or not out.parent.is_dir():
         raise BadRequest(f"Cannot write {out}: give an .apkg, .tsv, .txt or .csv file in a folder that exists.")
     if beside and out.exists() and out.samefile(beside):
-        raise BadRequest("-o would overwrite the deck, and drop its other columns. Give another name.")
+        raise BadRequest("-o would overwrite the deck. Give another name.")
     return cast("DeckFormat", form)
 
 

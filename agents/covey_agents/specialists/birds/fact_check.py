@@ -54,7 +54,8 @@ class _Question:
         self._is_read = len(text) <= LONGEST_QUESTION
         self.birds = _birds(text) if self._is_read else []
         self.asks_genus = re.search(r"\bgenus\b", text, re.I) is not None
-        self.asks_name = _NAMING.search(text) is not None
+        is_only_a_name = len(self.birds) == 1 and self.birds[0].text == text.strip(" .?:*_")
+        self.asks_name = is_only_a_name or _NAMING.search(text) is not None
         self.taxa = _taxa(text)
 
     @cached_property

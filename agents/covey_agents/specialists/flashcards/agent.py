@@ -3,13 +3,15 @@
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from covey_agents.agent import Agent
-from covey_agents.specialists.flashcards.birds import bird_cards
+from covey_agents.specialists.flashcards.birds import Topic, cards_on, parts_of, read_topic, strangers, uncovered
 from covey_agents.specialists.flashcards.cards import Card
-from covey_agents.specialists.flashcards.order import Order
+from covey_agents.specialists.flashcards.order import Order, asks_for_review
 from covey_agents.specialists.flashcards.writing import Writer
+from covey_agents.specialists.judge.checks.cards import are_alike
+from covey_agents.teams.handing_on import hand_on
 from covey_agents.teams.review import judge
 from covey_core.context import RunContext
 from covey_core.errors import BadRequest, TaskFailure
@@ -27,40 +29,76 @@ class FlashcardAgent(Agent):
         return None
 
     def run(self, ctx: RunContext) -> Result:
+        if asks_for_review(ctx.request):
+            hand_on(ctx, self.definition, "The request is to review cards.")
         order = Order.of(ctx.request, self.definition.options)
         writer = Writer(self.definition, order) if ctx.engine == "model" else None
         warnings: list[str] = []
         ctx.progress("Reading the cards" if order.cards else "Writing cards")
         if order.cards:
             cards = order.cards
-        elif writer:
-            cards = writer.write(ctx)
         else:
-            cards = bird_cards(ctx, order)
+            topic = read_topic(ctx, order)
+            if ctx.request.engine == "auto" and topic.is_whole and not (order.needs_model or order.sources):
+                writer = None
+            cards, warnings = _written(ctx, writer, topic) if writer else cards_on(ctx, order, topic)
         for stage in ("pedagogy", "structure"):
             if writer and getattr(order, stage):
                 ctx.progress(f"Improving their {stage}")
                 cards = _or_unchanged(partial(writer.rework, ctx, stage, cards), cards, warnings)
         if order.judge:
             ctx.progress(f"Judging {len(cards)} cards")
-        fronts = [card.front for card in cards]
         finish = [
-            partial(_finish, order, writer, card, order.others + fronts[:at], warnings) for at, card in enumerate(cards)
+            partial(_finish, order, writer, card, _others(order, card, cards[:at]), warnings)
+            for at, card in enumerate(cards)
         ]
         cards = ctx.parallel(finish)
         if writer and not order.cards:
             cards = _without_blanks(cards)
-        if not writer and (order.pedagogy or order.structure or order.extras):
+        if not writer and order.needs_model:
             warnings.append("Pedagogy, structuring and extras need a language model, and were left out.")
         if not order.cards and len(cards) < order.count:
             warnings.append(f"Only {len(cards)} of the {order.count} cards could be made.")
-        return _result(order, cards, sorted(set(warnings)))
+        result = _result(order, cards, sorted(set(warnings)))
+        return result if writer else result.model_copy(update={"engine": "direct"})
+
+
+def _written(ctx: RunContext, writer: Writer, topic: Topic) -> tuple[list[Card], list[str]]:
+    """The model's cards, and warnings. A list of birds is shared out, and a place's birds are named to the model."""
+    place, order = topic.question.place, writer.order
+    if not place and len(topic.listed) < 2:
+        return writer.write(ctx), []
+    parts = parts_of(ctx, topic)
+    is_bare = topic.is_whole and not topic.facts and not topic.question.statuses
+    topics = []
+    for part in parts:
+        if place and part.birds:
+            some = part.birds[:: max(1, len(part.birds) // order.count)]
+            topics.append(f"{order.topic}. Only these birds: {', '.join(bird['common_name'] for bird in some)}")
+        elif not place:
+            topics.append(part.name if is_bare else f"{order.topic}. Only this part of it: {part.name}")
+    if not topics:
+        raise TaskFailure(f"The checklist has no such species on the list of {place}.", code="no_species")
+    cards = writer.write_on(ctx, topics)
+    strays = strangers(ctx, place, cards) if place else []
+    warnings = [f"{len(strays)} cards were left out, as they name birds that {place} does not list."] if strays else []
+    cards = [card for card in cards if card not in strays]
+    return cards, warnings + uncovered(parts, cards)
+
+
+def _others(order: Order, card: Card, earlier: list[Card]) -> list[Any]:
+    """What the card must not repeat. An earlier card's back is given only where its front leaves a doubt."""
+    given = order.model_dump(include={"others"})["others"]
+    return given + [
+        each.model_dump(include={"front", "back"}) if are_alike(each.front, card.front) else each.front
+        for each in earlier
+    ]
 
 
 def _finish(
-    order: Order, writer: Writer | None, card: Card, others: list[str], warnings: list[str], ctx: RunContext
+    order: Order, writer: Writer | None, card: Card, others: list[Any], warnings: list[str], ctx: RunContext
 ) -> Card:
-    """Judge one card and add its extras, as far as the order asks. `others` are fronts that it must not repeat."""
+    """Judge one card and add its extras, as far as the order asks. It must not repeat the `others`."""
     if order.judge:
         card = _judge_and_revise(ctx, order, writer, card, others, warnings)
         first_verdict = "rejected" if card.rounds > 1 else card.verdict
@@ -72,7 +110,7 @@ def _finish(
 
 
 def _judge_and_revise(
-    ctx: RunContext, order: Order, writer: Writer | None, card: Card, others: list[str], warnings: list[str]
+    ctx: RunContext, order: Order, writer: Writer | None, card: Card, others: list[Any], warnings: list[str]
 ) -> Card:
     """Put the card before the panel, and rewrite it after each rejection while rounds are left."""
     for number in range(1, order.rounds + 1):

@@ -1,240 +1,132 @@
-"""Decks of flashcards as files: Anki's text exports and plain tables in, and those and `.apkg` out."""
+"""Writing a deck as Anki's text, a plain table or an `.apkg`. A deck that was read from a file keeps its columns."""
 
 import csv
 import hashlib
-import html
 import io
 import re
 import tempfile
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal
 
 from covey_agents.specialists.flashcards.cards import Card
-from covey_core.errors import BadRequest
-from covey_toolkit.tabular import text as text_files
-from covey_toolkit.tabular.sheets import MEDIA_TYPES, write_sheet
-from covey_toolkit.text.decoding import decode
+from covey_agents.specialists.flashcards.notes import Layout, Note, read_deck, to_html
+from covey_toolkit.tabular.sheets import MEDIA_TYPES, defuse, write_sheet
+
+__all__ = ["DECK_TYPES", "DeckFormat", "Note", "read_deck", "write_deck"]
 
 DeckFormat = Literal["apkg", "tsv", "csv"]
 DECK_TYPES = {"apkg": "application/octet-stream", "tsv": MEDIA_TYPES["tsv"], "csv": MEDIA_TYPES["csv"]}
 
-_SEPARATORS = {"tab": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "colon": ":", "space": " "}
-_ANKI_HEADER = re.compile(r"#(separator|html|tags|columns|notetype|deck|if matches|\w+ column):(.*)", re.IGNORECASE)
-_FRONTS = ("front", "question", "term", "expression", "word", "prompt")
-_BACKS = ("back", "answer", "definition", "meaning", "translation")
-_METADATA = ("tags", "guid", "id", "deck", "notetype")
 _EXTRAS = {"prerequisites": "Know first", "learning_outcomes": "You will learn", "examples": "Examples"}
 _NOTE_TYPE = 1_736_091_118
-
-
-@dataclass(frozen=True)
-class Note:
-    """A card as it stands in a file."""
-
-    line: int
-    card: Card
-    front_html: str
-    back_html: str
-    """As written, so that a side which is not revised keeps its pictures and formatting."""
-
-
-class _Row(NamedTuple):
-    line: int
-    cells: list[str]
-
-    def cell(self, index: int | None) -> str:
-        """The cell's text, or an empty one if the row has no such column."""
-        if index is None or index >= len(self.cells):
-            return ""
-        return self.cells[index].strip()
-
-
-def read_deck(path: Path, front: str | None = None, back: str | None = None) -> tuple[list[Note], list[str]]:
-    """The notes, and what was assumed in reading them. `front` and `back` are headings or column numbers."""
-    lines = _read_lines(path)
-    anki = _anki_headers(lines)
-    body = lines[len(anki) :]
-    stated = anki.get("separator", "")
-    separator = _SEPARATORS.get(stated.lower(), stated[:1]) or _separator(body)
-    rows = _rows(body, separator, len(anki), path)
-
-    headings = [cell.strip().lower() for cell in anki.get("columns", "").split(separator)]
-    assumed = []
-    if not anki and rows:
-        at = _header_row(rows, front, back)
-        if at is None:
-            assumed.append(f"No heading was recognised, so line {rows[0].line} is read as a card.")
-        else:
-            headings = [cell.strip().lower() for cell in rows[at].cells]
-            rows = rows[at + 1 :]
-    if not rows:
-        raise BadRequest(f"{path} holds no cards.")
-
-    metadata = _metadata_columns(anki, headings)
-    used = {at for row in rows for at, cell in enumerate(row.cells) if cell.strip()}
-    fields = sorted(used - set(metadata.values()))
-    first = _column(front, headings, _FRONTS, fields, "--front")
-    second = _column(back, headings, _BACKS, [at for at in fields if at != first], "--back")
-    if not anki and len(fields) > 2 and not (front and back):
-        assumed.append(
-            f"The front is column {first + 1} and the back column {second + 1}; --front and --back change that."
-        )
-    is_html = anki.get("html", "false").lower() == "true"
-    notes = [_note(row, first, second, metadata.get("tags"), is_html=is_html) for row in rows]
-    return notes, assumed
-
-
-def _read_lines(path: Path) -> list[str]:
-    try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise BadRequest(f"Cannot read {path}: {error.strerror}.") from None
-    if data.startswith(b"PK"):
-        raise BadRequest(f"{path} is a package or a workbook. Export it as Notes in Plain Text, or as CSV.")
-    try:
-        text = decode(data)
-    except UnicodeError:
-        raise BadRequest(f"{path} is not text. Export the deck as Notes in Plain Text, or as CSV.") from None
-    # `newline=None` turns every kind of line ending into a newline.
-    return list(text_files.lines(io.StringIO(text, newline=None)))
-
-
-def _anki_headers(lines: list[str]) -> dict[str, str]:
-    """The `#key:value` lines with which an Anki export starts. A repeated key ends them."""
-    headers: dict[str, str] = {}
-    for line in lines:
-        found = _ANKI_HEADER.match(line)
-        if found is None or found[1].lower() in headers:
-            break
-        key, value = found.groups()
-        # A spreadsheet pads the line with separators. If they are all that it has, the first is the value.
-        headers[key.lower()] = value.strip(" \t,;") or value[:1]
-    return headers
-
-
-def _metadata_columns(anki: dict[str, str], headings: list[str]) -> dict[str, int]:
-    """The index of each column that is no side of a card, such as the tags, by its name."""
-    columns = {}
-    for key, number in anki.items():
-        if key.endswith(" column") and number.isdecimal():
-            columns[key.removesuffix(" column")] = int(number) - 1
-    for index, heading in enumerate(headings):
-        if heading in _METADATA:
-            columns[heading] = index
-    return columns
-
-
-def _note(row: _Row, front_column: int, back_column: int, tags_column: int | None, *, is_html: bool) -> Note:
-    front = row.cell(front_column)
-    back = row.cell(back_column)
-    tags = row.cell(tags_column).split()
-    if is_html:
-        return Note(row.line, Card(front=_from_html(front), back=_from_html(back), tags=tags), front, back)
-    return Note(row.line, Card(front=front, back=back, tags=tags), _to_html(front), _to_html(back))
-
-
-def _separator(lines: list[str]) -> str:
-    """The separator that most of the first lines hold. Of equals, the one that is rarest in prose."""
-    return max("\t;,", key=lambda each: sum(len(row) > 1 for row in csv.reader(lines[:50], delimiter=each)))
-
-
-def _rows(lines: list[str], separator: str, skipped: int, path: Path) -> list[_Row]:
-    reader = csv.reader(lines, delimiter=separator, strict=False)
-    rows = []
-    line = skipped + 1
-    try:
-        for cells in reader:
-            if any(cell.strip() for cell in cells) and not cells[0].lower().startswith("sep="):
-                rows.append(_Row(line, cells))
-            line = skipped + reader.line_num + 1
-    except csv.Error as error:
-        raise BadRequest(f"{path}, line {line}: {error}. Look for a quotation mark that is never closed.") from None
-    return rows
-
-
-def _header_row(rows: list[_Row], front: str | None, back: str | None) -> int | None:
-    """The index of the row of headings, if the table has one."""
-    named = {name.lower() for name in (front, back) if name and not name.isdecimal()}
-    for at, row in enumerate(rows[:10]):
-        cells = {cell.strip().lower() for cell in row.cells}
-        if named and named <= cells:
-            return at
-        if not named and len(cells & {*_FRONTS, *_BACKS, *_METADATA}) >= 2:
-            return at
-    if len(rows[0].cells) > 3 and not (front or back):
-        return 0  # Nobody keeps so many columns without headings.
-    return None
-
-
-def _column(asked: str | None, headings: list[str], usual: Sequence[str], fields: list[int], flag: str) -> int:
-    """The index of a side's column: the one asked for, or one with a usual heading, or the first of `fields`."""
-    if asked:
-        # A longer run of digits is no column's number, and `int` refuses a very long one.
-        if asked.isdecimal() and len(asked) < 100 and int(asked) > 0:
-            return int(asked) - 1
-        if asked.lower() in headings:
-            return headings.index(asked.lower())
-        raise BadRequest(f"{flag}: there is no column {asked}. Give its heading or its number.")
-    if not fields:
-        raise BadRequest("A card needs a front and a back, and this file has one column.")
-    return next((headings.index(name) for name in usual if name in headings), fields[0])
-
-
-def _from_html(text: str) -> str:
-    text = re.sub(r"<br\s*/?>|</(?:div|p|li)>", "\n", text, flags=re.IGNORECASE)
-    text = re.sub(r"<img\b[^<>]*>", "[image]", text, flags=re.IGNORECASE)
-    text = re.sub(r"</?[a-zA-Z][^<>]*>", "", text)
-    return html.unescape(text).replace("\xa0", " ").strip()
-
-
-def _to_html(text: str) -> str:
-    return html.escape(text, quote=False).replace("\n", "<br>")
+_ANKI_COLUMNS = ("guid", "notetype", "deck", "tags")
+_KEPT_HEADERS = ("notetype", "deck", "tags", "if matches")
+_LONGEST_GUID = 11
 
 
 def write_deck(form: DeckFormat, name: str, cards: Sequence[Card], originals: Sequence[Note] = ()) -> bytes:
     """The deck as a file. `originals` are the notes that the cards were made from, in the same order."""
+    notes = originals or [Note(0, card, to_html(card.front), to_html(card.back)) for card in cards]
+    layout = notes[0].layout if notes else Layout()
+    pairs = list(zip(cards, notes, strict=True))
     if form == "csv":
-        headings = ["front", "back", "tags", *_EXTRAS, "verdict", "feedback"]
-        rows = ([" ".join(card.tags) if key == "tags" else getattr(card, key) for key in headings] for card in cards)
-        return b"".join(write_sheet("csv", headings, rows))
-    notes = [_sides(card, originals[at] if originals else None) for at, card in enumerate(cards)]
-    return _package(name, notes) if form == "apkg" else _anki_text(notes)
+        return _table(layout, pairs)
+    return _package(name, layout, pairs) if form == "apkg" else _anki_text(layout, pairs)
 
 
-def _sides(card: Card, original: Note | None) -> tuple[str, str, list[str]]:
-    front = original.front_html if original and original.card.front == card.front else _to_html(card.front)
-    back = original.back_html if original and original.card.back == card.back else _to_html(card.back)
+def _table(layout: Layout, pairs: list[tuple[Card, Note]]) -> bytes:
+    own = ["front", "back", "tags", *_EXTRAS, "verdict", "feedback"]
+    kept = [at for at in _other_columns(layout) if layout.heading(at).lower() not in own[2:]]
+    rows = (
+        [*(" ".join(card.tags) if key == "tags" else getattr(card, key) for key in own), *map(note.cell, kept)]
+        for card, note in pairs
+    )
+    return b"".join(write_sheet("csv", [*own, *map(layout.heading, kept)], rows))
+
+
+def _other_columns(layout: Layout) -> list[int]:
+    every = {*layout.fields, *layout.metadata.values()}
+    return sorted(every - {layout.front, layout.back, layout.metadata.get("tags", -1)})
+
+
+def _fields(card: Card, note: Note) -> dict[int, str]:
+    """The note's fields as HTML, by their columns."""
+    front = note.front_html if note.card.front == card.front else to_html(card.front)
+    back = note.back_html if note.card.back == card.back else to_html(card.back)
     for key, label in _EXTRAS.items():
         if items := getattr(card, key):
-            back += f"<br><br><b>{label}:</b> {_to_html('; '.join(items))}"
-    tags = ["_".join(tag.split()) for tag in card.tags]
+            back += f"<br><br><b>{label}:</b> {to_html('; '.join(items))}"
+    return {at: note.html(at) for at in note.layout.fields} | {note.layout.front: front, note.layout.back: back}
+
+
+def _tags(card: Card) -> list[str]:
+    tags = ["_".join(tag.split()) for tag in card.tags if tag != "rejected" or card.verdict != "approved"]
     if card.verdict == "rejected":
         tags.append("rejected")
-    return front, back, list(filter(None, tags))
+    return list(dict.fromkeys(filter(None, tags)))
 
 
-def _anki_text(notes: list[tuple[str, str, list[str]]]) -> bytes:
-    def escape_sign(side: str) -> str:
-        # As an entity, a leading sign is the same to Anki and no formula to a spreadsheet; nor is # a comment.
-        return re.sub(r"^\s*[=+\-@#]", lambda sign: f"&#{ord(sign[0][-1])};", side)
+def _anki_text(layout: Layout, pairs: list[tuple[Card, Note]]) -> bytes:
+    """An Anki export keeps the order of its columns. Any other deck starts with the front, the back and the tags."""
+    others = _other_columns(layout)
+    tags = layout.metadata.get("tags", max([layout.front, layout.back, *others]) + 1)
+    columns = [layout.front, layout.back, tags, *others]
+    special = layout.metadata | {"tags": tags}
+    if "guid" in special and "tags" not in layout.metadata:
+        columns.remove(special.pop("tags"))
+    if layout.anki:
+        columns.sort()
 
-    rows = write_sheet(
-        "tsv", [], ([escape_sign(front), escape_sign(back), " ".join(tags)] for front, back, tags in notes)
-    )
-    return b"#separator:tab\r\n#html:true\r\n#tags column:3\r\n" + b"".join(rows).removeprefix("\ufeff".encode())
+    headers = {"separator": "tab", "html": "true"}
+    headers |= {key: layout.anki[key] for key in _KEPT_HEADERS if key in layout.anki}
+    headers |= {f"{key} column": str(columns.index(special[key]) + 1) for key in _ANKI_COLUMNS if key in special}
+    if others and any(layout.headings):
+        names = ["Tags" if at == tags else " ".join(layout.heading(at).split()) for at in columns]
+        headers["columns"] = "\t".join(map(defuse, names))
+    text = io.StringIO()
+    text.writelines(f"#{key}:{value}\r\n" for key, value in headers.items())
+    writer = csv.writer(text, delimiter="\t", quoting=csv.QUOTE_ALL)
+    for card, note in pairs:
+        cells = {at: _as_name(note.cell(at)) for at in layout.metadata.values()}
+        cells |= {at: _without_sign(html) for at, html in _fields(card, note).items()}
+        cells[tags] = defuse(" ".join(_tags(card)))
+        writer.writerow([cells[at] for at in columns])
+    return text.getvalue().encode(errors="replace")
 
 
-def _package(name: str, notes: list[tuple[str, str, list[str]]]) -> bytes:
+def _without_sign(html: str) -> str:
+    """As an entity, a leading sign is the same to Anki and no formula to a spreadsheet; nor is # a comment."""
+    return defuse(re.sub(r"^\s*[=+\-@#]", lambda sign: f"&#{ord(sign[0][-1])};", html))
+
+
+def _as_name(cell: str) -> str:
+    """Anki matches a GUID or a deck by its every letter, so a leading sign stays unless a formula could follow it."""
+    return defuse(cell) if len(cell) > _LONGEST_GUID and re.search(r"[(|]", cell) else cell
+
+
+def _package(name: str, layout: Layout, pairs: list[tuple[Card, Note]]) -> bytes:
     import genanki
 
+    others = [at for at in layout.fields if at not in (layout.front, layout.back)]
+    names = ["Front", "Back", *(f"Field {at + 1}" for at in others)]
     template = {"name": "Card", "qfmt": "{{Front}}", "afmt": '{{FrontSide}}<hr id="answer">{{Back}}'}
-    model = genanki.Model(_NOTE_TYPE, "Covey", fields=[{"name": "Front"}, {"name": "Back"}], templates=[template])
-    # The same name gives the same id, so importing a deck again updates it.
-    deck = genanki.Deck(2**30 + int.from_bytes(hashlib.sha256(name.encode()).digest()[:3]), name)
-    for front, back, tags in notes:
-        deck.add_note(genanki.Note(model, [front, back], tags=tags))
+    title = f"Covey ({len(names)} fields)" if others else "Covey"
+    model = genanki.Model(_NOTE_TYPE + len(others), title, [{"name": each} for each in names], [template])
+    by_deck: dict[str, list[Any]] = defaultdict(list, {} if pairs else {name: []})
+    for card, note in pairs:
+        fields = _fields(card, note)
+        values = [fields[at] for at in (layout.front, layout.back, *others)]
+        guid = note.cell(layout.metadata.get("guid")) or None
+        deck_name = note.cell(layout.metadata.get("deck")) or layout.anki.get("deck") or name
+        by_deck[deck_name].append(genanki.Note(model, values, tags=_tags(card), guid=guid))
+    decks = []
+    for deck_name, notes in by_deck.items():
+        # The same name gives the same id, so importing a deck again updates it.
+        deck = genanki.Deck(2**30 + int.from_bytes(hashlib.sha256(deck_name.encode()).digest()[:3]), deck_name)
+        deck.notes = notes
+        decks.append(deck)
     with tempfile.NamedTemporaryFile(suffix=".apkg") as file:
-        genanki.Package(deck).write_to_file(file.name)
+        genanki.Package(decks).write_to_file(file.name)
         return Path(file.name).read_bytes()

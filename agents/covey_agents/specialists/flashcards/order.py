@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from covey_agents.specialists.flashcards.cards import Card
+from covey_agents.specialists.judge.case import OtherCard
 from covey_agents.structured import OPTION
 from covey_core.errors import BadRequest
 from covey_core.tasks import Request
@@ -23,6 +24,12 @@ _ASKED = re.compile(
     r"(?:.{0,40}?\b(?:on|about|covering|for|of|from|to learn)\b:?\s+(?:the\s+)?(?P<topic>.+))?",
     re.IGNORECASE | re.DOTALL,
 )
+_REVIEW = re.compile(
+    rf"\b(?:review|check|judge|grade|verify|proof-?read|critique|look over|are|is)\s+(?:\w+\s+){{0,2}}?"
+    rf"(?:this|these|my|following)\s+(?:\w+\s+){{0,2}}?{_CARDS}\b",
+    re.IGNORECASE,
+)
+_MAKING = re.compile(r"\b(?:make|write|create|generate|build|turn|convert)\b", re.IGNORECASE)
 
 
 class Order(BaseModel):
@@ -36,7 +43,8 @@ class Order(BaseModel):
     difficulty: Literal["beginner", "intermediate", "advanced"] = "intermediate"
     sources: list[str] = []
     cards: list[Card] = Field([], max_length=MOST_CARDS, description="Cards to work on, in place of writing new ones.")
-    others: list[str] = Field([], description="Fronts that the cards must not repeat.")
+    others: list[str | OtherCard] = Field([], description="Cards, or their fronts, that must not be repeated.")
+    place: str | None = Field(None, description="A saved place, to whose birds the cards keep.")
 
     pedagogy: bool = False
     structure: bool = False
@@ -44,6 +52,10 @@ class Order(BaseModel):
     revise: bool = True
     rounds: int = Field(3, ge=1, le=10)
     extras: list[Extra] = []
+
+    @property
+    def needs_model(self) -> bool:
+        return bool(self.pedagogy or self.structure or self.extras)
 
     @classmethod
     def of(cls, request: Request, defaults: dict[str, Any]) -> Self:
@@ -64,6 +76,13 @@ class Order(BaseModel):
         if not order.topic and not order.cards:
             raise BadRequest('Give a topic, as in "10 cards on the Corvidae", or set context.topic.')
         return order
+
+
+def asks_for_review(request: Request) -> bool:
+    """Whether the text brings cards of its own to be judged, and orders no new ones."""
+    opening = request.text[:2000].partition(":")[0]
+    is_ordered = request.context.keys() & {"cards", "topic"} or _MAKING.search(opening)
+    return bool(_REVIEW.search(opening) and not is_ordered)
 
 
 def _read_text(text: str) -> dict[str, Any]:

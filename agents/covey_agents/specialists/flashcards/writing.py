@@ -1,6 +1,6 @@
 """The stages that need a language model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from covey_agents.definition import Definition
@@ -32,6 +32,15 @@ _EXTRAS = {
 class Writer:
     definition: Definition
     order: Order
+
+    def write_on(self, ctx: RunContext, topics: list[str]) -> list[Card]:
+        """Write an even share of the cards on each topic, since a model that is given a list keeps to its start."""
+        share, extra = divmod(self.order.count, len(topics))
+        cards = []
+        for nth, topic in enumerate(topics):
+            order = self.order.model_copy(update={"topic": topic, "count": share + (nth < extra)})
+            cards += replace(self, order=order).write(ctx)
+        return cards
 
     def write(self, ctx: RunContext) -> list[Card]:
         """Write the cards in chunks that fit one reply. Each call is shown the fronts written so far."""

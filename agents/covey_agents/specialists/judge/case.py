@@ -4,11 +4,19 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from covey_agents.specialists.judge.typed import read_typed
+from covey_agents.specialists.judge.typed import read_pairs, read_typed
 from covey_core.errors import BadRequest
 from covey_core.tasks import Request
 
 CARD_SIDES = {"front": "question", "back": "answer"}
+MOST_PAIRS = 50
+
+
+class OtherCard(BaseModel):
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+
+    front: str
+    back: str
 
 
 class Case(BaseModel):
@@ -22,7 +30,7 @@ class Case(BaseModel):
     sources: list[str] = []
     fields: dict[str, Any] = Field({}, description="A record, such as a flashcard.")
     required: list[str] = []
-    others: list[str] = Field([], description="What it must not repeat: other cards' fronts.")
+    others: list[str | OtherCard] = Field([], description="What it must not repeat: other cards, or their fronts.")
     judges: list[str] = Field([], min_length=1)
     min_consensus: float | None = Field(None, ge=0, le=1, strict=True)
 
@@ -41,6 +49,21 @@ class Case(BaseModel):
         given = {key: value for key, value in request.context.items() if value is not None}
         if not given.keys() & {"answer", "answers", "fields", *CARD_SIDES}:
             given = read_typed(request.text) | given
+        return cls._checked(given)
+
+    @classmethod
+    def several_of(cls, request: Request) -> list[Self]:
+        """A case for each card or question, if the request's text has several with their answers. Otherwise none."""
+        given = {key: value for key, value in request.context.items() if value is not None}
+        if given.keys() & {"answer", "answers", "fields", *CARD_SIDES}:
+            return []
+        pairs = read_pairs(request.text)
+        if len(pairs) > MOST_PAIRS:
+            raise BadRequest(f"One request may hold {MOST_PAIRS} cards or answers. Use `covey judge DECK`, or a batch.")
+        return [cls._checked(pair | given) for pair in pairs]
+
+    @classmethod
+    def _checked(cls, given: dict[str, Any]) -> Self:
         try:
             case = cls.model_validate(_with_card(given))
         except ValidationError as error:

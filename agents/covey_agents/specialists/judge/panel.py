@@ -53,6 +53,10 @@ class Judge(BaseModel):
             raise ValueError("a judge needs a rubric or a check")
         return self
 
+    @property
+    def is_built_in(self) -> bool:
+        return (BUILT_IN / f"{self.name}.yaml").exists()
+
     def applies_to(self, case: Case) -> bool:
         if self.only_for == "code":
             return any(map(has_code, case.answers or [case.answer]))

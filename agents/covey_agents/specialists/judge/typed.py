@@ -17,6 +17,8 @@ _LABEL = re.compile(
     rf"(?<![\w/-])\*{{0,8}}(?P<word>{'|'.join(_KEY_OF)})s?(?: text)?(?: ?(?P<n>\d+)| (?P<letter>[AB]))?\**:(?!//)\**",
     re.I,
 )
+_PAIRS = ({"front", "back"}, {"question", "answer"})
+_NEXT_NUMBER = re.compile(r"\n\s*(?:(?:card )?\d+[.):]|card \d+|[-*•])$|\s[|/]$", re.I)
 _ASKING = (
     r"(?:fact[- ]?check|check|verify|judge|grade|review|evaluate|assess|rate|score|mark|critique)"
     r"(?=\s*:| (?:this|that|these|the|my|it|if|whether|for)\b)"
@@ -37,10 +39,9 @@ _CLOSING = re.compile(
 def read_typed(text: str) -> dict[str, Any]:
     """The parts that `text` labels, under the keys of a `context`. Unlabelled text is the answer."""
     labels = _labels(text)
-    ends = [label.start() for label in labels[1:]] + [len(text)]
     parts: dict[str, list[str]] = {}
-    for label, end in zip(labels, ends, strict=False):
-        parts.setdefault(_KEY_OF[label["word"].lower()], []).append(_trim(text[label.end() : end]))
+    for key, part in _parts(text, labels):
+        parts.setdefault(key, []).append(part)
     found: dict[str, Any] = {key: each if key == "sources" else "\n".join(each) for key, each in parts.items()}
     opening = _trim(_OPENING.sub("", text[: labels[0].start()] if labels else text))
     answers = [each for each in parts.get("answer", []) if each]
@@ -53,6 +54,26 @@ def read_typed(text: str) -> dict[str, Any]:
     elif "question" not in found and opening.endswith("?") and not _ABOUT_THE_CASE.search(opening):
         found["question"] = opening
     return found
+
+
+def read_pairs(text: str) -> list[dict[str, Any]]:
+    """Each front with its back, or each question with its answer, if the text has several. They share its sources."""
+    parts = _parts(text, _labels(text))
+    sources = [part for key, part in parts if key == "sources"]
+    sides = [(key, _NEXT_NUMBER.sub("", part)) for key, part in parts if key != "sources"]
+    pairs = [dict(sides[at : at + 2]) for at in range(0, len(sides), 2)]
+    if len(pairs) < 2 or any(pair.keys() not in _PAIRS for pair in pairs):
+        return []
+    return [pair | {"sources": sources} for pair in pairs]
+
+
+def _parts(text: str, labels: list[re.Match[str]]) -> list[tuple[str, str]]:
+    """Each label's key, and the text that follows it."""
+    ends = [label.start() for label in labels[1:]] + [len(text)]
+    return [
+        (_KEY_OF[label["word"].lower()], _trim(text[label.end() : end]))
+        for label, end in zip(labels, ends, strict=False)
+    ]
 
 
 def _labels(text: str) -> list[re.Match[str]]:

@@ -175,3 +175,104 @@ def test_only_blank_cards_fail_the_task(run_task, scripted, write_agent, is_type
         write_agent("flashcards", code="builtin:flashcards")
     scripted.script(lambda _: '{"cards": [{"front": "", "back": "", "tags": []}]}')
     assert run_task("flashcards", "1 card on capitals", context={"judge": False})[0].error.code == "malformed_cards"
+
+
+def birds_of(result):
+    return [card["front"].removesuffix("?").rpartition(" the ")[2].removesuffix(" in") for card in result.data["cards"]]
+
+
+@pytest.mark.parametrize(
+    ("asked", "birds"),
+    [
+        ("6 cards on the Kea, the Hoatzin and the Shoebill", ["Kea", "Hoatzin", "Shoebill"] * 2),
+        ("2 cards on Struthionidae except the Somali Ostrich", ["Common Ostrich"] * 2),
+        ("2 cards on the families of the Kea and the Shoebill", ["Kea", "Shoebill"]),
+    ],
+)
+def test_a_deck_covers_each_bird_of_its_topic_and_no_other(run_task, asked, birds):
+    result = run_task("flashcards", asked, context={"judge": False})[0].result
+    assert (birds_of(result), result.warnings) == (birds, [])
+
+
+def test_a_large_taxon_does_not_crowd_out_a_bird_and_what_is_left_out_is_named(run_task):
+    result = run_task("flashcards", "2 cards on owls, the Kea and the Shoebill", context={"judge": False})[0].result
+    assert birds_of(result)[1] == "Kea"
+    assert result.warnings == ["The deck has no card on: Shoebill."]
+    error = run_task("flashcards", "4 cards on owls of Peru")[0].error
+    assert (error.code, "“Peru”" in error.message) == ("no_model", True)
+
+
+def test_a_model_is_asked_for_each_birds_share(run_task, scripted):
+    def write(body):
+        topic = json.loads(body["messages"][-1]["content"].partition("\n\n")[2])["topic"]
+        return json.dumps({"front": f"Where does the {topic} live?", "back": "Outside"})
+
+    scripted.script(write)
+    result = run_task("flashcards", "2 cards on the Kea and the Shoebill", context={"judge": False})[0].result
+    assert birds_of(result) == ["Kea live", "Shoebill live"]
+
+
+def test_auto_asks_the_model_only_for_a_topic_beyond_the_checklist(run_task, scripted):
+    scripted.script(studio)
+    result = run_task("flashcards", "2 cards on penguins", engine="auto")[0].result
+    assert (result.engine, scripted.count, len(result.data["cards"])) == ("direct", 0, 2)
+    assert run_task("flashcards", "2 cards on what penguins eat", engine="auto")[0].result.engine == "model"
+
+
+def test_a_saved_place_bounds_a_deck_on_both_engines(fleet, tmp_path):
+    (tmp_path / "list.txt").write_text("Tawny Owl\nLittle Owl\nMallard\n")
+    fleet.run("places", "add", "Mill Copse", tmp_path / "list.txt")
+    asked = ["--count", 2, "--no-judge", "--json"]
+    made = json.loads(fleet.run("flashcards", "owls of Mill Copse", "--engine", "direct", *asked).stdout)
+    assert {card["back"] for card in made["result"]["data"]["cards"]} == {"Strix aluco", "Athene noctua"}
+    cards = [{"front": f"When does the {owl} Owl hunt?", "back": "At dusk"} for owl in ("Tawny", "Snowy")]
+    fleet.model.script(json.dumps({"cards": cards}))
+    made = json.loads(fleet.run("flashcards", "owls", "--place", "mill copse", *asked).stdout)
+    assert [card["front"] for card in made["result"]["data"]["cards"]] == [cards[0]["front"]]
+    assert "Little Owl" in fleet.model.requests[0]["messages"][-1]["content"]
+
+
+EXPORT = """#separator:tab
+#html:false
+#guid column:1
+#notetype column:2
+#deck column:3
+#tags column:7
+=a(1|\tBasic\t@Inbox\ttache\tstain\ta note & more\tnoun
+"#b2"\tBasic\tFrench::Nouns\ttâche\ttask\t\tnoun rejected
+c3\tBasic\tFrench::Nouns\tTache\tStain\t\t
+d4\tCloze\tBirds\tKea\tPica pica\t\tbird
+e5\tBasic\tBirds\tNestor notabilis\tKea\t\tbird
+"""
+
+
+def test_a_reviewed_export_keeps_its_guids_decks_and_fields(fleet, tmp_path):
+    (tmp_path / "deck.txt").write_text(EXPORT)
+    run = fleet.run("judge", tmp_path / "deck.txt", "--engine", "direct", "-o", tmp_path / "out.txt", "--json")
+    verdicts = [card["verdict"] for card in json.loads(run.stdout)["cards"]]
+    assert verdicts == ["undecided", "undecided", "rejected", "rejected", "approved"]
+    before, after = (read_deck(tmp_path / name)[0] for name in ("deck.txt", "out.txt"))
+    assert after[0].layout.metadata == before[0].layout.metadata
+    assert [note.cells[:5] for note in after] == [note.cells[:5] for note in before]
+    assert after[0].cells[5:] == ["a note &amp; more", "noun"]
+    assert after[3].card.tags == ["bird", "rejected"]
+
+
+def test_a_package_and_a_table_keep_them_too(tmp_path):
+    (tmp_path / "deck.txt").write_text(EXPORT)
+    notes, _ = read_deck(tmp_path / "deck.txt")
+    cards = [note.card for note in notes]
+    package = zipfile.ZipFile(io.BytesIO(write_deck("apkg", "deck", cards, notes)))
+    collection = sqlite3.connect(package.extract("collection.anki2", tmp_path))
+    stored = dict(collection.execute("SELECT guid, flds FROM notes"))
+    assert stored["=a(1|"] == "tache\x1fstain\x1fa note &amp; more"
+    decks = json.loads(collection.execute("SELECT decks FROM col").fetchone()[0])
+    assert {each["name"] for each in decks.values()} >= {"@Inbox", "French::Nouns", "Birds"}
+    assert b'"e5","Basic","Birds"' in write_deck("csv", "deck", cards, notes)
+
+
+def test_an_export_without_tags_gets_none_since_they_would_replace_the_collections(tmp_path):
+    (tmp_path / "deck.txt").write_text("#guid column:1\nabc\tPeru\tQuito\n")
+    notes, assumed = read_deck(tmp_path / "deck.txt")
+    written = write_deck("tsv", "deck", [notes[0].card.model_copy(update={"verdict": "rejected"})], notes)
+    assert (b"tags" in written, "no tags" in assumed[0]) == (False, True)

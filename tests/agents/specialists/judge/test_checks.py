@@ -142,7 +142,12 @@ def test_readability_objects_to_run_on_and_repeated_sentences_but_not_to_long_wo
 @pytest.mark.parametrize(
     ("front", "other", "vote"),
     [
-        ("What is the capital of Perú?", "which is capital of peru", "reject"),
+        ("What's the capital of Peru?", "which is capital of peru", "reject"),
+        ("What is the capital of Perú?", {"front": "which is capital of peru", "back": "X"}, "reject"),
+        ("bank", {"front": "bank", "back": "a river's edge"}, "approve"),
+        ("Translate: tâche", "Translate: tache", "approve"),
+        ("s'attendre à", "attendre à", "approve"),
+        ("काम", "कम", "approve"),
         ("What is 2 + 3?", "What is 2 - 3?", "approve"),
         ("Which family is the Blue Jay in?", "Which family is the Green Jay in?", "approve"),
         ("What is vitamin A?", "What is vitamin C?", "approve"),

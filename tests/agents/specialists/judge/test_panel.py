@@ -338,3 +338,29 @@ def test_a_model_decides_a_possible_rewording(judge, scripted):
 def test_a_quotation_must_say_something(judge, scripted, answer, quote, vote):
     scripted.script(ballot("reject", f'The claim that "{quote}" is gold is false.', sentences=["It is gold"]))
     assert votes(judge(answer=answer, judges=["pedagogy"])) == {"pedagogy": vote}
+
+
+@pytest.mark.parametrize(
+    ("claim", "verdict", "engine"),
+    [
+        ("The Kea is in the family Corvidae.", "rejected", "direct"),
+        ("The Kea is in the family Strigopidae.", "approved", "direct"),
+        ("The Kea is in the family Strigopidae and eats moss.", "approved", "model"),
+    ],
+)
+def test_auto_asks_the_model_only_what_the_checks_leave_open(run_task, scripted, claim, verdict, engine):
+    scripted.script(lambda _: '{"vote": "approve", "score": 1, "feedback": "Fine.", "sentences": []}')
+    result = run_task("judge", f"Fact-check this: {claim}", engine="auto")[0].result
+    assert (result.data["verdict"], result.engine, scripted.count > 0) == (verdict, engine, engine == "model")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Review these cards:\n1. Front: Kea Back: Nestor notabilis\n2. Front: Shoebill Back: Pica pica",
+        "Q1: Which family is the Kea in? A1: Strigopidae\nQ2: Which family is the Shoebill in? A2: Corvidae",
+    ],
+)
+def test_several_cards_in_one_request_are_each_judged(run_task, text):
+    data = run_task("judge", text)[0].result.data
+    assert [data["verdict"], *(each["verdict"] for each in data["cases"])] == ["rejected", "approved", "rejected"]

@@ -10,6 +10,7 @@ from covey_agents.specialists.birds.image.network import NEEDS_VISION, has_visio
 from covey_agents.specialists.birds.image.settings import ImageSettings
 from covey_agents.specialists.birds.image.tools import classify_from_base64, classify_from_url, is_link
 from covey_agents.specialists.birds.places import names_in
+from covey_agents.teams.handing_on import hand_on
 from covey_core.context import RunContext
 from covey_core.errors import BadRequest, TaskFailure, ToolError, UnsupportedAnswer
 from covey_core.messages import Message
@@ -36,6 +37,7 @@ class ImageAgent(Agent):
     def direct(self, ctx: RunContext) -> Result:
         photos = self._photos_in(ctx.request.question) or self._earlier_photos(ctx)
         if not photos:
+            hand_on(ctx, self.definition, "The request has no photo.")
             raise TaskFailure(
                 "There is no photo to identify. Attach one (`covey ask --image FILE`, or `images` in the request), "
                 "or give a link to one.",

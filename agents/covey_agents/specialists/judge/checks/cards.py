@@ -7,8 +7,9 @@ from covey_agents.specialists.judge.cancellation import checkpoint
 from covey_agents.specialists.judge.case import Case
 from covey_agents.specialists.judge.opinion import Opinion
 
-_FILLER = {"a", "an", "the", "is", "are", "was", "were", "of", "s", "do", "does", "please"}
-_TOKEN = re.compile(r"\w+|[-+*/=<>^%#×÷]")
+_FILLER = {"a", "an", "the", "is", "are", "was", "were", "of", "do", "does", "please"}
+_TOKEN = re.compile(r"[-+*/=<>^%#×÷]|[^-+*/=<>^%#×÷\s.,;:!?'’\"“”()\[\]¿¡。？…]+")
+_JOINS = re.compile(r"(?<=[^\W\d])(?:-(?=[^\W\d])|['’]s\b)")
 
 
 def check_fields(case: Case) -> Opinion:
@@ -24,13 +25,25 @@ def check_fields(case: Case) -> Opinion:
 
 
 def check_duplicates(case: Case) -> Opinion:
-    """Reject only the same wording, since the cards of one deck often differ in a single word or number."""
+    """Reject only the same wording, since the cards of one deck often differ in a single word, number or accent."""
     if not case.others:
         return Opinion.abstain("There is nothing to compare it with.")
-    ours = _wording(case.question or case.answer)
-    if twin := next((other for other in case.others if _wording(other) == ours), None):
-        return Opinion.reject(f'It repeats "{twin}". Drop it, or ask something else.')
+    front = case.question or case.answer
+    wording = _wording(front)
+    for other in case.others:
+        if isinstance(other, str):
+            is_repeat = _wording(other) == wording
+        else:
+            is_repeat = are_alike(other.front, front) and _wording(other.back) == _wording(case.answer)
+        if is_repeat:
+            twin = other if isinstance(other, str) else other.front
+            return Opinion.reject(f'It repeats "{twin}". Drop it, or ask something else.')
     return Opinion.approve(f"It repeats none of the {len(case.others)} others.")
+
+
+def are_alike(front: str, other: str) -> bool:
+    """Whether two fronts may ask the same. Only their backs can settle it."""
+    return _wording(prose.plain(front)) == _wording(prose.plain(other))
 
 
 def _is_blank(value: object) -> bool:
@@ -39,7 +52,7 @@ def _is_blank(value: object) -> bool:
 
 def _wording(text: str) -> list[str]:
     checkpoint()
-    text = re.sub(r"(?<=[^\W\d])-(?=[^\W\d])", " ", prose.plain(text).casefold())
+    text = _JOINS.sub(" ", text.casefold())
     tokens = ["what" if token == "which" else token for token in _TOKEN.findall(text)]
     kept = [token for token in tokens if token not in _FILLER]
     if len(kept) > 1:

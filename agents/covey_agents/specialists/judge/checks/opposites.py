@@ -8,7 +8,8 @@ from covey_toolkit.text.stemming import stem
 # Semicolons part the groups. Slashes join words that agree.
 _GROUPS = """
     large/larger/largest/big/bigger/biggest small/smaller/smallest/tiny; high/higher/highest low/lower/lowest;
-    long/longer/longest/tall/taller/tallest short/shorter/shortest; fast/faster/fastest/quick/quicker/quickest slow/slower/slowest;
+    long/longer/longest/tall/taller/tallest short/shorter/shortest;
+    fast/faster/fastest/quick/quicker/quickest slow/slower/slowest;
     heavy/heavier/heaviest lighter/lightest; old/older/oldest young/younger/youngest/newer/newest;
     hot/hotter/hottest/warm/warmer/warmest cold/colder/coldest/cool/cooler; wet/wetter/wettest dry/drier/driest;
     increase/rise/rose/risen/grow/grew/grown/raise/gain/climb/expand/surge/jump/soar/boost/lengthen/rebound/swell
@@ -23,8 +24,9 @@ _GROUPS = """
     wide/wider/widest/widen narrow/narrower/narrowest; cheap/cheaper/cheapest expensive/dearer; rich/richer poor/poorer;
     closer/closest/nearer/nearest farther/farthest/furthest; thick/thicker thin/thinner; inside outside;
     accept/approve/agree reject/refuse; allow/permit ban/forbid/prohibit; succeed/success fail/failure; open close/shut;
-    buy/bought/acquire/purchase sell/sold; imports/imported exports/exported; profit/surplus loss/deficit; positive negative;
-    majority minority; enable disable; attract repel; absorb emit/release; add remove; start/begin/began/begun/commence end/stop/finish
+    buy/bought/acquire/purchase sell/sold; imports/imported exports/exported; profit/surplus loss/deficit;
+    positive negative; majority minority; enable disable; attract repel; absorb emit/release; add remove;
+    start/begin/began/begun/commence end/stop/finish
 """
 _OF_AMOUNT = ("large", "high", "long", "increase", "more")
 """One word of each group that tells an amount. In all of them the first side is more."""
