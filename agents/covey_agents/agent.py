@@ -66,11 +66,25 @@ class Agent:
             from covey_agents.evidence import answer_from_evidence
 
             return answer_from_evidence(self, ctx)
-        if ctx.request.engine == "auto" and type(self).direct is not Agent.direct:
-            direct: Result = call_with_context(self.direct, ctx)
-            if self.is_whole(direct):
-                return direct.model_copy(update={"engine": "direct"})
+        if direct := self._instead_of_the_model(ctx):
+            return direct.model_copy(update={"engine": "direct"})
         return call_with_context(self.converse, ctx)
+
+    def _instead_of_the_model(self, ctx: RunContext) -> Result | None:
+        """The direct answer, if the `auto` engine takes it."""
+        if not ctx.request.tries_direct_first or type(self).direct is Agent.direct:
+            return None
+        if self.answers_in_its_loop and self.form_of(ctx.request) != Form():
+            return None  # The model's loop is what gives this agent's answer its schema and its length.
+        effects_before = ctx.effects()
+        try:
+            direct: Result = call_with_context(self.direct, ctx)
+        except TaskFailure as failure:
+            if failure.code != "no_model" or ctx.effects() != effects_before:
+                raise
+            return None
+        # The model is not told what the plan has done, so it might repeat an unsafe step.
+        return direct if self.is_whole(direct) or ctx.effects() != effects_before else None
 
     @awaitable
     def ask(

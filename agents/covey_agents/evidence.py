@@ -55,7 +55,7 @@ def answer_from_evidence(agent: EvidenceAgent, ctx: RunContext) -> Result:
     """The model's answer if it keeps to what the tools found, and otherwise the direct answer with a warning."""
     earlier = len(ctx.tool_results())
     direct: Result = call_with_context(agent.direct, ctx)
-    if ctx.request.engine == "auto" and agent.is_whole(direct):
+    if ctx.request.tries_direct_first and agent.is_whole(direct):
         return direct.model_copy(update={"engine": "direct"})
     found = [ToolUse(name, {}, result, is_planned=True) for name, result in ctx.tool_results()[earlier:]]
     findings = agent.brief(ctx, direct)

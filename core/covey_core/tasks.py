@@ -262,6 +262,11 @@ class Request(BaseModel):
         return self.model_copy(update=unbound | changes)
 
     @property
+    def tries_direct_first(self) -> bool:
+        """Whether a whole direct answer spares the model. Not in a revision, where it would be the rejected draft."""
+        return self.engine == "auto" and self.revision is None
+
+    @property
     def question(self) -> Message:
         """The last thing that the user said."""
         return next(message for message in reversed(self.messages) if message.role == "user")

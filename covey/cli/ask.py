@@ -59,20 +59,32 @@ def ask(
     from covey_core.settings import get_settings
 
     text = sys.stdin.read() if text == "-" else text
-    specialist = specialist or ("research" if document else None)
     options: Any = {"images": image or [], "specialist": specialist, "engine": engine, "thread_id": thread}
     options |= {"context": context_option(context, place=place, document=document)}
     options |= {"review": review, "mode": mode, "model": model}
     options |= private_option(private) | ({"output_schema": read_schema(schema)} if schema else {})
-    if not (text.strip() or image or context):
+    if not (text.strip() or image or context or document):
         raise BadRequest('Give a request, such as: covey ask "Tell me about the kakapo"', code="empty_input")
     settings = get_settings()
     advice = unused_key_advice(settings)
     if advice and not settings.url and engine != "direct":
         output.tell(f"Note: {advice}")
     with connect() as client:
+        if document and not specialist:
+            options["specialist"] = _reader_of_documents(client)
         task = watch(client, client.submit(text, **options))
     present(task, as_json)
+
+
+def _reader_of_documents(client: "Client") -> str:
+    """The specialist that provides `documents`; of several, the last, as in a plan."""
+    found = [each.name for each in client.specialists() if "documents" in each.provides]
+    if not found:
+        raise BadRequest(
+            "--document needs an agent that provides `documents`, such as research. This fleet has none, or none that "
+            "your key may use. See COVEY_AGENTS, or give --specialist."
+        )
+    return found[-1]
 
 
 def context_option(written: str | None, **keys: str | None) -> dict[str, Any] | None:

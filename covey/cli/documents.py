@@ -53,7 +53,8 @@ def add(
                 response = client.request("PUT", "/v1/documents", params=params, content=file.read_bytes(), timeout=900)
                 document = response.json()
                 saved.append(document)
-                output.tell(f"{document['change'].capitalize()}: {file} ({document['passages']} passages)")
+                size = "1 passage" if document["passages"] == 1 else f"{document['passages']} passages"
+                output.tell(f"{document['change'].capitalize()}: {file} ({size})")
                 for note in document.get("notes", ()):
                     output.tell(f"  {note}")
             except Unavailable:

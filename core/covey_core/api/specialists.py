@@ -20,6 +20,8 @@ class Specialist(BaseModel):
     columns: dict[str, str]
     warnings: list[str]
     """What its workers said when they loaded it."""
+    provides: list[str] = []
+    """The keys of a context that it can fill, such as `documents`."""
 
 
 class Specialists(BaseModel):

@@ -14,17 +14,9 @@ LONGEST_FRAGMENT = 4
 _LEAD_IN = re.compile(r":\s|\n")
 _SENTENCE_END = re.compile(r"(?<=[.?!])\s+|\n\s*")
 _LINK = re.compile(r"https?://\S+", re.IGNORECASE)
-_OPENERS = ("and ", "but ", "also ", "so ", "then ", "what about ", "how about ", "what else ", "same ", "now for ")
-_OPENERS += (
-    "only ",
-    "just the ",
-    "except ",
-    "without ",
-    "page ",
-    "which one ",
-    "the first ",
-    "the second ",
-    "the last ",
+_OPENERS = (
+    *("and ", "but ", "also ", "so ", "then ", "what about ", "how about ", "what else ", "same ", "now for "),
+    *("only ", "just the ", "except ", "without ", "page ", "which one ", "the first ", "the second ", "the last "),
 )
 _OPENING = re.compile(rf"^\W*(?:{'|'.join(_OPENERS)})*(?:for |the |an? )*", re.IGNORECASE)
 _BACK_REFERENCES = frozenset(

@@ -50,7 +50,7 @@ class Extracted:
 def extract(data: bytes, name: str, media_type: str = "", deadline: float = float("inf")) -> Extracted:
     """Raises `BadRequest` if there is no text to be had. A PDF is read up to `deadline`, on the monotonic clock."""
     suffix = PurePosixPath(name).suffix.lower()
-    title, pages, notes = "", [], []
+    title, pages, notes = "", list[str](), list[str]()
     if data.lstrip()[:5] == b"%PDF-" or (suffix == ".pdf" and not media_type):
         title, pages = _pdf(data, name, deadline)
         text = "\n\n".join(pages)

@@ -1,6 +1,7 @@
 """Word files, workbooks and CSV as Markdown."""
 
 import io
+import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterable
@@ -15,6 +16,8 @@ LARGEST_UNPACKED = 50 * 2**20
 MAX_CHARACTERS = 20_000_000
 """Of a table's text: more than the passages of one document can hold."""
 _HEAD = 20
+_DECLARED_DELIMITER = re.compile(r"\ufeff?sep=([,;|\t])(?=[\r\n])")
+"""Excel's first line, which is no part of the table."""
 
 
 def is_word_file(data: bytes) -> bool:
@@ -50,8 +53,9 @@ def from_workbook(data: bytes, name: str) -> tuple[str, list[str]]:
 
 
 def from_delimited(text: str, name: str) -> str:
-    file = io.StringIO(text, newline=None)
-    delimiter, _ = delimited.find_delimiter(file, ReaderOptions(header=False))
+    declared = _DECLARED_DELIMITER.match(text)
+    file = io.StringIO(text[declared.end() :] if declared else text, newline=None)
+    delimiter = declared[1] if declared else delimited.find_delimiter(file, ReaderOptions(header=False))[0]
     return _table(delimited.read_records(file, delimiter), name)
 
 

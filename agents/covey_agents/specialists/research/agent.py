@@ -84,6 +84,10 @@ class ResearchAgent(Agent):
         unanswered = None if citations else "nothing found"
         return Result(text="\n\n".join(paragraphs), data=data, citations=citations, unanswered=unanswered)
 
+    def is_whole(self, direct: Result) -> bool:
+        """A request with no question asks for a summary, and a source's opening sentences are not one."""
+        return super().is_whole(direct) and bool(direct.data["query"])
+
     def brief(self, ctx: RunContext, direct: Result) -> Message:
         """The quotes, numbered by source as `check_citations` counts them."""
         sources = list(dict.fromkeys(citation.url for citation in direct.citations))

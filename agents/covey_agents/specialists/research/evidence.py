@@ -51,7 +51,8 @@ def weigh(query: str, ranked: Sequence[Passage]) -> list[Evidence]:
         words = coverage(query, f"{passage.title}\n{passage.text}")
         strengths.append(words if passage.similarity is None else (words + passage.similarity) / 2)
         relevant.append(strengths[-1] >= (_RELEVANT_BY_WORDS if passage.similarity is None else _RELEVANT))
-    scale = max(strengths) / max(ranked[0].score, 1e-9) if ranked else 0
+    # A cosine may be negative, and a negative scale would turn the order round.
+    scale = max(0, *strengths) / max(ranked[0].score, 1e-9) if ranked else 0
     return [
         Evidence(each.url, each.title, each.text, round(each.score * scale, 4), bears, each.file, each.page)
         for each, bears in zip(ranked, relevant, strict=True)

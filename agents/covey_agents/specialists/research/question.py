@@ -20,7 +20,7 @@ _ORDERS = re.compile(
         | what(?:['’]s|\ is)\ the\ latest\ (?:news\ )?(?:on|about)
     )(?!\w)
     | \bwhat\ do(?:es)?\ (?:{_MINE}|(?:this|the)\ (?:page|article))?\s*say(?:\ about)?\b
-    | \b(?:according\ to|in|from|on)\ {_MINE} | ^\W*{_MINE}\W*$ | \b(?:this|the)\ (?:page|article|link)\b
+    | \b(?:according\ to|in|from|on)\ {_MINE} | \b(?:this|the)\ (?:page|article|link)\b
     | \b(?:with|and\ cite(?:\ your)?)\ (?:sources|citations)\b""",
     re.I | re.X,
 )
@@ -62,6 +62,8 @@ def parse_question(text: str, files: list[str] | None = None) -> Question:
     links = web_links(text)
     words = " ".join(LINK.sub(" ", text).split())
     topic = " ".join(_ORDERS.sub(" ", words[-10 * QUERY_CHARS :]).split()).strip(" ,:().")
+    if re.fullmatch(rf"{_MINE}\W*", topic, re.I):  # As in "summarise my documents": they are the place, not the topic.
+        topic = ""
     private = bool(re.search(rf"\b{_MINE}", words, re.I)) and not re.search(rf"\b{_WEB}", words, re.I)
     if files:
         return Question(shortened(topic), [], private=True, files=files)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from covey_agents.specialists.research.asking import has_another_focus, kind_lacking
 from covey_agents.specialists.research.evidence import Evidence, weigh
 from covey_agents.specialists.research.excerpts import units_of
 from covey_core.context import Passage
@@ -92,6 +93,12 @@ def support_of(query: str, passage: Passage) -> Support:
     names = {stem(word) for word in _NAME.findall(question)} & written.keys()
     missing = [term for term, near in nearness.items() if near < _SYNONYM or term in names]
     words = [written[term] for term in missing]
+    if kind := kind_lacking(question, around):
+        words.insert(0, kind)
+    # In "How big is Lake Bled?" every term only names the subject, so finding them all shows nothing.
+    is_only_on_subject = kind is not None and not written.keys() - names - titled
+    if is_only_on_subject or has_another_focus(question, around, missing):
+        return Support(False, 0, words)
 
     def share(some: Collection[str]) -> float:
         credits = {term: np.clip((nearness.get(term, 1) - _UNLIKE) / (_ALIKE - _UNLIKE), 0, 1) for term in some}

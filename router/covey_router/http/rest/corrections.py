@@ -65,7 +65,9 @@ async def _is_follow_up(service: Service, owner: str, task: Task, request: Reque
         return False
     if sum(message.role == "user" for message in request.messages) > 1:
         return True
-    return bool(task.thread_id) and await service.store.aread(threads.has_turn_before, owner, task.thread_id, task.id)
+    if not task.thread_id:
+        return False
+    return await service.store.aread(threads.has_turn_before, owner, task.thread_id, task.id)
 
 
 @router.get("/corrections")

@@ -41,6 +41,7 @@ async def list_specialists(service: ServiceDep, caller: CallerDep) -> Specialist
             model = None if agent.graph else choose_model(None, agent, service.settings)
             specialist = Specialist(
                 **agent.model_dump(include={"name", "description", "queue", "tools", "examples", "columns", "role"}),
+                provides=list(agent.provides),
                 engine=choose_engine("model" if agent.graph else None, model),
                 model=model,
                 workers=[worker.name for worker in serving],
