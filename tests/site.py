@@ -15,21 +15,25 @@ def article(title, *paragraphs):
     )
 
 
-def pdf(text):
-    """A one-page PDF."""
-    stream = f"BT /F1 12 Tf 72 720 Td ({text}) Tj ET"
+def pdf(*pages):
+    """A PDF with one line of text on each page."""
+    kids = " ".join(f"{4 + 2 * n} 0 R" for n in range(len(pages)))
     objects = [
         "<</Type/Catalog/Pages 2 0 R>>",
-        "<</Type/Pages/Kids[3 0 R]/Count 1>>",
-        "<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Contents 4 0 R/Resources<</Font<</F1 5 0 R>>>>>>",
-        f"<</Length {len(stream)}>>\nstream\n{stream}\nendstream",
+        f"<</Type/Pages/Kids[{kids}]/Count {len(pages)}>>",
         "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>",
     ]
-    out, table = "%PDF-1.4\n", "xref\n0 6\n0000000000 65535 f \n"
+    for text in pages:
+        stream = f"BT /F1 12 Tf 72 720 Td ({text}) Tj ET"
+        content = f"/Contents {len(objects) + 2} 0 R/Resources<</Font<</F1 3 0 R>>>>"
+        objects.append(f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]{content}>>")
+        objects.append(f"<</Length {len(stream)}>>\nstream\n{stream}\nendstream")
+    size = len(objects) + 1
+    out, table = "%PDF-1.4\n", f"xref\n0 {size}\n0000000000 65535 f \n"
     for number, each in enumerate(objects, 1):
         table += f"{len(out):010} 00000 n \n"
         out += f"{number} 0 obj\n{each}\nendobj\n"
-    return f"{out}{table}trailer\n<</Size 6/Root 1 0 R>>\nstartxref\n{len(out)}\n%%EOF".encode()
+    return f"{out}{table}trailer\n<</Size {size}/Root 1 0 R>>\nstartxref\n{len(out)}\n%%EOF".encode()
 
 
 class Site(ThreadingHTTPServer):

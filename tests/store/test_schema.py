@@ -1,6 +1,7 @@
 import gzip
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,12 +11,14 @@ from alembic.runtime.migration import MigrationContext
 
 from covey_agents.roster import Roster
 from covey_core.errors import SetupError
+from covey_core.tasks import Route
 from covey_store import metrics, schema
 from covey_store.admin import corrections, fleet, keys, overlays
 from covey_store.batches import batches
 from covey_store.database import Store
 from covey_store.knowledge import documents, memories
-from covey_store.tasks import queries
+from covey_store.tasks import lifecycle, queries
+from tests.store.tasks.moves import execute, new_task
 
 FIXTURES = sorted(Path(__file__).with_name("released").glob("*[0-9].sql.gz"))
 
@@ -66,3 +69,20 @@ def test_a_database_of_an_earlier_release_opens_whole(dump, tmp_path):
         assert store.read(corrections.list_corrections)
         assert store.read(overlays.in_force)
         assert store.read(metrics.all_time)["agent:taxonomy"]["succeeded"] >= 1
+
+
+def test_earlier_corrections_of_follow_ups_are_marked_as_such(store, database_url):
+    for method in ("thread", "classifier"):
+        task = replace(new_task(), route=Route(specialist="a", method=method, confidence=1, reason="A test."))
+        store.write(lifecycle.submit, [task])
+        store.write(corrections.record, task.id, method, "a", "b", "local")
+    for undoing in (
+        "DROP TABLE saved_lists",
+        "ALTER TABLE passages DROP COLUMN page",
+        "ALTER TABLE corrections DROP COLUMN is_follow_up",
+        "UPDATE alembic_version SET version_num = '0007'",
+    ):
+        execute(store, sa.text(undoing))
+    schema.upgrade(database_url)
+    marked = {each.text: each.is_follow_up for each in store.read(corrections.list_corrections)}
+    assert marked == {"thread": True, "classifier": False}

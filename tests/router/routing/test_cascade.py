@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from covey_agents.definition import Definition
+from covey_agents.definition import Definition, Rules
 from covey_agents.loading import load_roster
 from covey_agents.roster import Roster
 from covey_core.messages import Message
@@ -53,6 +53,67 @@ def roster(**examples):
 )
 def test_real_requests_go_where_they_belong(built_in, text, specialist):
     assert built_in.route(asking(text)).specialist == specialist
+
+
+@pytest.mark.parametrize(
+    ("text", "specialist"),
+    [
+        ("Which family is the Marsh Harrier in?", "taxonomy"),
+        ("Fact-check this: the Blue Jay is in the family Paridae", "judge"),
+        ("What do my documents say about the Marsh Harrier?", "research"),
+        ("In survey.xlsx, how many Marsh Harriers were seen?", "research"),
+        ("Make five flashcards on the Marsh Harrier", "flashcards"),
+        ("Review this flashcard. Front: Marsh Harrier's family? Back: Falconidae", "judge"),
+        ("Is the bird in this photo a Marsh Harrier?", "image"),
+        ("Write a haiku about a Marsh Harrier", "chat"),
+    ],
+)
+def test_one_topic_goes_to_whoever_does_what_is_asked(built_in, text, specialist):
+    assert built_in.route(asking(text)).specialist == specialist
+
+
+def test_a_question_with_no_photo_does_not_go_to_image(built_in):
+    assert built_in.route(asking("What bird is small and brown with a red breast?")).specialist != "image"
+
+
+def test_the_classifier_picks_an_agent_with_cues_only_for_a_text_that_has_one():
+    agents = roster(orders=["Orders.", "Where is my parcel?"], post=["Post.", "Where is the parcel office?"]).agents
+    agents["orders"] = agents["orders"].model_copy(update={"rules": Rules(cues=[r"\bA-\d+"], patterns=["^track"])})
+    routing = Routing(Roster(agents=agents))
+    texts = ["Where is my parcel a-17?", "Where is my parcel?", "Track my parcel"]
+    assert [routing.route(asking(text)).specialist for text in texts] == ["orders", "post", "orders"]
+
+
+@pytest.mark.parametrize(
+    "text", ["青い鳥について教えてください", "Расскажи мне о воронах", "Mihin heimoon varis kuuluu?", "🐦🐦❓"]
+)
+def test_text_that_the_encoder_cannot_read_is_unsure(built_in, text):
+    route = built_in.route(asking(text))
+    assert route.method == "fallback"
+    assert route.confidence < 0.5
+    assert "cannot read" in route.reason
+
+
+def test_examples_in_another_language_still_claim_it_by_spelling():
+    routing = Routing(roster(bank=["Banking.", "Проверить баланс счёта"], food=["Food.", "Заказать пиццу домой"]))
+    assert routing.route(asking("Хочу заказать пиццу")).specialist == "food"
+
+
+@pytest.mark.parametrize(
+    ("text", "previous", "specialist"),
+    [
+        ("why?", "judge", "judge"),
+        ("in Spain", "research", "research"),
+        ("and the kea?", "research", "research"),
+        ("only the endangered ones", "taxonomy", "taxonomy"),
+        ("the second one", "taxonomy", "taxonomy"),
+        ("five more", "flashcards", "flashcards"),
+        ("shorter please", "chat", "chat"),
+        ("make flashcards from those", "taxonomy", "flashcards"),
+    ],
+)
+def test_a_short_turn_stays_in_its_thread_unless_it_asks_for_other_work(built_in, text, previous, specialist):
+    assert built_in.route(asking(text), previous=previous).specialist == specialist
 
 
 def test_a_word_alone_does_not_decide(built_in):
@@ -131,3 +192,19 @@ def test_a_correction_is_learned_rerun_replayed_exported_and_undone(fleet):
     assert f'"{text}","echo"' in fleet.run("corrections", "export").stdout
     fleet.run("corrections", "undo", fleet.http.get("/v1/corrections").json()["data"][-1]["id"])
     assert fleet.client.route(text).specialist == "chat"
+
+
+def test_a_correction_of_a_follow_up_holds_for_its_thread_alone(fleet):
+    def ask(text, thread):
+        return fleet.client.ask(text, thread_id=f"corrected-{thread}", engine="direct")
+
+    for thread in ("one", "other"):
+        ask("Kea", thread)
+    follow_up = ask("and its family?", "one")
+    correction = fleet.http.post(f"/v1/tasks/{follow_up.id}/correction", json={"specialist": "echo"}).json()
+    try:
+        assert correction["correction"]["is_follow_up"]
+        assert ask("and its family?", "other").specialist == "taxonomy"
+        assert ask("and again?", "one").specialist == "echo"
+    finally:
+        fleet.http.delete(f"/v1/corrections/{correction['correction']['id']}").raise_for_status()

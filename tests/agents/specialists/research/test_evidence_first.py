@@ -56,7 +56,7 @@ def test_an_uncited_answer_in_the_questions_words_is_cited_if_it_is_grounded(ask
 def test_with_nothing_found_an_answer_from_memory_is_not_given(ask):
     result = ask("What is the capital of Peru?", "Lima.")
     assert not result.data["found"]
-    assert result.text.startswith("I found nothing")
+    assert result.text.startswith("That is not in your documents")
 
 
 def test_the_model_may_search_again_in_other_words(ask):

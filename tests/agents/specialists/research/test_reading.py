@@ -59,7 +59,7 @@ def locked_pdf():
     ("name", "data", "said"),
     [
         ("empty.txt", b" \n", "no readable text"),
-        ("report.docx", b"PK\x03\x04\x14\x00\x00\x00" + bytes(range(256)), "not text, Markdown, HTML or PDF"),
+        ("slides.pptx", b"PK\x03\x04\x14\x00\x00\x00" + bytes(range(256)), "not text, Markdown, HTML, PDF"),
         ("cut.pdf", pdf("Swifts")[:60], "not a readable PDF"),
         ("scan.pdf", pdf(""), "OCR"),
         ("locked.pdf", locked_pdf(), "password"),
