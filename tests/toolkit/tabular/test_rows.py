@@ -121,7 +121,7 @@ def test_a_value_that_looks_like_a_heading_is_not_taken_for_the_header(read):
     ("content", "options", "message"),
     [
         ("Question,Prompt\na,b\n", {}, "More than one column.*--column"),
-        ("Site,Taxon\na,b\n", {}, "'Site', 'Taxon'.*--template"),
+        ("Site,Plot\na,b\n", {}, "'Site', 'Plot'.*--template"),
         ("id,count\n1,3\n", {}, "No column is called input.*'count'"),
         ("input,input\na,b\n", {}, "two columns called 'input'"),
         ("Site,Taxon\na,b\n", {"column": "Name"}, "No column is called 'Name'.*'Taxon'"),
@@ -136,6 +136,21 @@ def test_a_value_that_looks_like_a_heading_is_not_taken_for_the_header(read):
 def test_a_file_that_cannot_be_settled_says_why(read, content, options, message):
     with pytest.raises(BadFile, match=message):
         read("a.csv", content, **options)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "text", "names"),
+    [
+        ("Common Name,Scientific Name\nKea,Nestor notabilis\n", {}, "Kea", ["Kea", "Nestor notabilis"]),
+        ("Common Name,Scientific Name\n,Nestor notabilis\n", {}, "Nestor notabilis", ["Nestor notabilis"]),
+        ("Common Name,Scientific Name\nKea,Nestor notabilis\n", {"column": "Common Name"}, "Kea", ["Kea"]),
+        ("Species,Question\nKea,Is it rare?\n", {}, "Is it rare?", []),
+        ("Species\nKea\n", {"template": "Draw a {Species}"}, "Draw a Kea", []),
+    ],
+)
+def test_columns_of_names_are_read_together_where_they_are_the_request(read, content, options, text, names):
+    [row] = read("a.csv", content, **options)
+    assert (row.text, row.names, row.problem) == (text, names, None)
 
 
 def test_a_column_or_a_template_settles_it(read):

@@ -64,7 +64,10 @@ class Checklist:
         known = [match for match in matches if match]
         if not known:
             return None
-        meanings = [Meaning(match.kind, match.species) for match in known]
+        # Beside a species' name, a bare genus or family only says where that belongs.
+        has_species = any(match.is_certain for match in known)
+        ranks = [match for match in known if has_species and match.kind == "sp" and self.members(match.text)]
+        meanings = [Meaning("ambiguous" if match in ranks else match.kind, match.species) for match in known]
         meaning = reduce(lambda one, other: together(self.index_names(), one, other), meanings)
         unread: list[str] = []
         for cell, match in zip(cells, matches, strict=True):

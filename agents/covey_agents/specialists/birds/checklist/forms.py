@@ -28,6 +28,9 @@ _BREEDS = {"chicken": "Gallus gallus", "racingpigeon": "Columba livia"}
 _BREEDS |= dict.fromkeys(["pekinduck", "aylesburyduck", "indianrunnerduck"], "Anas platyrhynchos")
 _BROAD_GROUPS = {"duck": "Anatidae", "goose": "Anatidae", "peep": "Calidris", "bird": ""}
 """What a recorder's "sp." covers, where that is more than the everyday group."""
+_LIKENESSES = ("cf", "aff", "nr")
+_SISTERS_APART = 4
+"""How far apart in the checklist's sequence the species of one split may stand."""
 _PLUMAGES = frozenset(words_of("white black brown blue grey red dark light pale morph phase"))
 
 
@@ -83,6 +86,9 @@ class Forms:
         genus, *epithets = [word for word in words_of(bare) if word not in RANK_MARKERS] or [""]
         if not self.names.latin.is_genus(genus) or len(epithets) not in (1, 2):
             return None
+        if epithets[0] in _LIKENESSES:
+            like = self._scientific(" ".join([genus, *epithets[1:]]))
+            return like and Meaning("near", like.species)
         if listed := self.names.whole([genus, *epithets]):
             return listed
         binomial = self.names.whole([genus, epithets[0]]) or self.names.latin.inferred(genus, epithets[0])
@@ -214,7 +220,14 @@ class Forms:
             meaning = self.names.whole([*words, *name_words[start:]])
             if meaning and all(each.genus in genera for each in meaning.species):
                 return meaning
-        return None
+        # The form may be a species now, under another noun: "Mallard (Mexican)" and the Mexican Duck.
+        sisters = [
+            other
+            for each in outer.species
+            for other in self.members(each.genus)
+            if 0 < abs(other.sequence - each.sequence) <= _SISTERS_APART and words_of(other.common_name)[:-1] == words
+        ]
+        return Meaning("ambiguous", in_order([*outer.species, *sisters])) if sisters else None
 
 
 def together(names: Names, one: Meaning, other: Meaning) -> Meaning:
@@ -229,11 +242,11 @@ def together(names: Names, one: Meaning, other: Meaning) -> Meaning:
         families = {each.family for each in wide.species}
         is_loose = wide.kind == "near" or (wide.kind == "ambiguous" and narrow.species[0].family in families)
         return narrow if is_loose and narrow.is_certain else Meaning("conflict", (*one.species, *other.species))
-    if wide.kind == "split" and narrow.kind == "scientific" and narrow.species[0] in names.splits:
+    if wide.kind == "split" and narrow.kind in ("scientific", "inferred") and narrow.species[0] in names.splits:
         return wide  # Before the split, every one of its species had this scientific name.
     if len(common) > 1:
         return Meaning("split" if "split" in (one.kind, other.kind) else "ambiguous", common)
     if narrow.is_certain:
-        is_guess = narrow.kind in ("typo", "partial") and wide.is_certain
+        is_guess = narrow.kind in ("typo", "partial", "inferred") and wide.is_certain and wide.kind != "typo"
         return wide if is_guess else narrow
     return Meaning("near" if narrow.kind == wide.kind == "near" else "inferred", common)

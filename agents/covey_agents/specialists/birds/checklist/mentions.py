@@ -147,6 +147,9 @@ def _with_words_before(forms: Forms, text: str, name: Match, earliest: int, ordi
     if start == name.start or (name.kind == "ambiguous" and _is_plural(name)):
         return name
     added = tuple(text[start : name.start].split())
+    # Neither does "the heaviest swan", whose first word is in no bird's name.
+    if name.kind == "ambiguous" and all(word.islower() and not forms.names.knows(fold(word)) for word in added):
+        return name
     return Match(text[start : name.end], "near", name.species, start, added + name.unread)
 
 

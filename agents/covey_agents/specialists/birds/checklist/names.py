@@ -113,6 +113,8 @@ class Names:
         # "Southern Cardinal" is two letters from a real bird, but it is spelled as its writer meant it.
         if all(map(self.knows, words)) or (len(words) > 1 and words[0] in FUNCTION_WORDS):
             return None
+        if any(word.isdecimal() for word in words):
+            return None
         if "the" in words and "of" not in words:  # "List the penguins" is two letters from the Little Penguin.
             return None
         for key in singular_keys(words):

@@ -197,3 +197,17 @@ examples:
   - "We argued about it all evening: which order is the emu in?"
   - My card has Pica pica on the front and nothing on the back. What is the common name?
   - Get the family for this bird
+  - is a coot a duck
+  - is a magpie a crow
+  - are terns gulls
+  - is a buzzard an eagle or a hawk
+  - is a martin the same thing as a swallow
+  - whats the scientific name for a nuthatch
+  - latin name for a wren
+  - whats a kestrel in latin
+  - was the whimbrel split
+  - what was the herring gull split into
+  - closest relatives of the shoebill
+  - what is the nearest relative of a kagu
+  - what is the kingfisher called in German
+  - French name for the Common Swift

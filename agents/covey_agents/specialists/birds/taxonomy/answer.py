@@ -117,7 +117,7 @@ def describe_left_out(runs: list[str], asked: str) -> str:
     quoted = ", ".join(f"“{run[:100]}”" for run in runs[:12]) + (" and more" if len(runs) > 12 else "")
     text = f"The checklist cannot answer for {quoted}, so what follows ignores that."
     text += " It has names, relationships and the global Red List; for anything else, ask research."
-    if any(_AT_A_PLACE.search(asked.partition(run)[0]) for run in runs):
+    if any(_AT_A_PLACE.search(asked.partition(run)[0]) for run in runs if run[0].isalpha()):
         text += " To ask about a place, save its species list with `covey places add`."
     return text
 
@@ -189,7 +189,8 @@ def _describe_candidates(found: Record) -> str:
         return lines[0]
     shared = {rank: name for rank, name in found.get("taxa_shared", {}).items() if kind not in ("near", "conflict")}
     if shared:
-        lines.append(f"It is in {', '.join(f'the {rank} {name}' for rank, name in shared.items())}.")
+        subject = "All are" if kind in ("ambiguous", "split") else "It is"
+        lines.append(f"{subject} in {', '.join(f'the {rank} {name}' for rank, name in shared.items())}.")
     if "place" in found and kind in ("ambiguous", "split"):
         lines.append(f"{'These are' if found['is_local'] else 'None is'} on your list for {found['place']}.")
     if not species or (kind in ("sp", "hybrid", "domestic") and found["total"] > _MOST_CANDIDATES):

@@ -26,6 +26,9 @@ NOT_FOUND = (
 _LONGEST_NAME = 200
 _MOST_NAMES = 8
 _OF_ALL_BIRDS = re.compile(r"\b(?:birds?|species)\b", re.IGNORECASE)
+_KINDS_OF = re.compile(r"(?<!bird )\b(?:species|kinds|types) of $", re.IGNORECASE)
+_NO_IDENTITY = re.compile(r"\b(?:there|(?<!other )than)\b", re.IGNORECASE)
+"""With these, a question of yes or no about two subjects does not ask whether the one is the other."""
 
 
 def reply_to(ctx: RunContext) -> Reply:
@@ -97,7 +100,8 @@ def _plan_for(question: Question) -> Callable[[Reply], None]:
         if question.asks("related", "relatives", "same", "different", "compare"):
             return relations.kinship
     is_listed = all(map(question.are_listed, subjects, subjects[1:]))
-    if question.is_yes_or_no and not is_listed and not question.statuses and "there" not in question.text.lower():
+    says_what_it_is = not (is_listed or question.statuses or _NO_IDENTITY.search(question.text))
+    if question.is_yes_or_no and says_what_it_is:
         return relations.membership
     is_picking = question.statuses and not question.is_yes_or_no and question.asks("count")
     return plans.about_birds if names and not (is_picking and len(names) > 1) else plans.about_a_list
@@ -108,7 +112,8 @@ def _is_identity(question: Question) -> bool:
     first, second = question.subjects
     is_certain = all(match.is_certain for match in question.names)
     asks_more = question.asks("related", "relatives", "same", "different", "compare", *plans.RANK_ASKS)
-    return question.is_yes_or_no and is_certain and not asks_more and not question.are_listed(first, second)
+    is_apart = question.are_listed(first, second) or _NO_IDENTITY.search(question.text)
+    return question.is_yes_or_no and is_certain and not asks_more and not is_apart
 
 
 def _is_about_all(question: Question) -> bool:
@@ -119,7 +124,8 @@ def _is_about_all(question: Question) -> bool:
         return False
     is_list = question.statuses or question.place or question.asks("count", "all", "most threatened")
     is_of_birds = _OF_ALL_BIRDS.search(question.text) and not re.search(r"\b(?:a|this|that)\s+bird", question.text)
-    return bool(is_list and (is_of_birds or not question.unknown))
+    is_of_others = any(_KINDS_OF.search(question.text, 0, start) for start, _ in question.unknown)
+    return bool(is_list and ((is_of_birds and not is_of_others) or not question.unknown))
 
 
 def _not_found(reply: Reply) -> None:

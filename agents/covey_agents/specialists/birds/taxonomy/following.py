@@ -52,9 +52,10 @@ def follow(question: Question, earlier: Earlier) -> None:
     is_instead = _INSTEAD.match(question.text) is not None
     pronouns = [span for span in question.phrases.get("earlier", ()) if span[0] or not is_instead]
     if question.subjects and not pronouns:  # "What about penguins?" asks the same of others.
-        if earlier.selection and question.taxa and not question.statuses:
-            question.statuses = earlier.selection.status
-        question.place = question.place or (earlier.selection and earlier.selection.place)
+        selection = earlier.selection or Selection()
+        if question.taxa and not question.statuses:
+            question.statuses = selection.status
+        question.place = question.place or selection.place
         return
     at = pronouns[0][0] if pronouns else 0
     names = _picked(question, earlier)

@@ -79,7 +79,8 @@ _ASKS: dict[Ask, str] = {
     r"|extinction risk|status(?:es)?|categor(?:y|ies)|ratings?|listing|assess(?:ed|ment)|birdlife"
     r"|how(?:'s| is| are| does)(?=.*\b(?:doing|faring|rated|listed|assessed|rate)\b)|doing|faring|rate(?=.*§)",
     "code": r"(?:(?:ebird|banding|alpha|species|aou|aos|ibp|cornell|(?:four|six|4|6)[ -]letters?) )*"
-    r"(?:codes?|abbreviations?|shorthand)|(?:stands?|short) for|banding|banders?|ebird(?! (?:range|map))|decode|use[sd]?(?=.*§)",
+    r"(?:codes?|abbreviations?|shorthand)|(?:stands?|short) for|banding|banders?|ebird(?! (?:range|map))"
+    r"|decode|use[sd]?(?=.*§)",
     "scientific name": r"(?:scientific|latin|binomial|sci|species)(?: names?)|scientific(?:ally)?|latin|binomials?",
     "language": rf"(?<=in )(?:{'|'.join(LANGUAGES)})|(?:{'|'.join(LANGUAGES)})(?= names?\b| for\b| word\b)",
     "history": r"split(?: into| up)?|lumped(?: with| into)?|merged|renamed|happened to|became of|used to (?:be|call)"
@@ -152,7 +153,7 @@ CHATTER = frozenset(
         putting together trying arguing argument debate disagree disagreement new beginner birding birder birders lister
         nerd someone somebody everyone posted mentioned came across reading keep mixing blanking blank mind brain memory
         fails bugging embarrassing basic obvious silly odd weird stuck sure never always can't cannot remember forget
-        was were been all"""
+        was were been all saw"""
     )
 )
 """Words that set no condition either when they stand in a remark before the question, and not in the question."""

@@ -197,6 +197,9 @@ def _count(reply: Reply, selection: Selection, rank: str) -> Record:
             keep = {"keep": "single"}
         elif question.answer("fewest"):
             keep = {"keep": "fewest"}
+    if keep:
+        size = "only one species" if keep["keep"] == "single" else "the fewest species"
+        reply.paragraphs.append(f"This counts each {rank} that has {size}.")
     found = reply.call("count_species", by=rank, **selection.as_arguments(), page=question.page, **keep)
     if found["taxa_total"] == 1 and found["species"]:
         higher = RANKS[RANKS.index(rank) + 1 :]

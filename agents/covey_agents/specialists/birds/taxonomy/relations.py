@@ -72,9 +72,10 @@ def kinship(reply: Reply) -> None:
     elif overlapping:
         text = f"Only some of them share the same {overlapping[0]}."
     else:
-        text = "They are in different orders, so not close kin. The checklist does not say how orders are related."
+        text = "They are in different orders. The checklist does not say how orders are related."
     rank = asked or "family"
-    if rank in shared or (rank not in overlapping and (asked or not overlapping or "clos" in question.text.lower())):
+    # Birds of different families may still be each other's closest kin, as flamingos and grebes are.
+    if rank in shared or (asked and rank not in overlapping):
         reply.verdict = (rank in shared) != question.asks("different")
     if len(reply.birds) == len(subjects):
         text = f"{text}\n\n{answer.describe_comparison(reply.birds)}"

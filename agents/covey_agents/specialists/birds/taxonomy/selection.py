@@ -7,7 +7,7 @@ from typing import Any
 
 from covey_agents.specialists.birds.checklist import Species, get_checklist
 from covey_agents.specialists.birds.checklist.groups import GROUPS, group_named
-from covey_agents.specialists.birds.checklist.spelling import words_of
+from covey_agents.specialists.birds.checklist.spelling import WORD, words_of
 from covey_agents.specialists.birds.taxonomy.statuses import codes_of
 from covey_core.errors import ToolError
 
@@ -69,4 +69,9 @@ def members(taxon: str) -> list[Species]:
 def called_so(noun: str) -> tuple[Species, ...]:
     """Eagles are no taxon, only the birds whose names end so. None unless there are several."""
     ending = get_checklist().index_names().ending(words_of(noun))
-    return ending.species if ending and ending.kind == "ambiguous" else ()
+    if ending is None or ending.kind != "ambiguous":
+        return ()
+    # A small letter after a hyphen marks a bird that is not of the kind: the Stone-curlew is no curlew.
+    size = len(words_of(noun))
+    proper = tuple(each for each in ending.species if WORD.findall(each.common_name)[-size:][0][0].isupper())
+    return proper if len(proper) > 1 else ending.species

@@ -26,9 +26,9 @@ Names = Annotated[str | list[str] | None, WithJsonSchema({"type": "string"})]
 Page = Annotated[int, Field(ge=1)]
 Few = Annotated[int, Field(ge=1, le=10)]
 # Only code gives these. A small model that is offered more arguments makes up values for them.
-Place = SkipJsonSchema[str | None]
-Others = SkipJsonSchema[list[str] | None]
-Within = SkipJsonSchema[list[list[str]] | None]
+Place = SkipJsonSchema[str] | None
+Others = SkipJsonSchema[list[str]] | None
+Within = SkipJsonSchema[list[list[str]]] | None
 
 
 @tool

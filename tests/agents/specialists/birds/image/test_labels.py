@@ -18,7 +18,8 @@ from covey_agents.specialists.birds.image.labels import map_labels
         ("ALBATROSS", "family", None, "Diomedeidae"),
         ("Corvidae", "family", None, "Corvidae"),
         ("ROBIN", "order", None, None),
-        ("BUSH TURKEY", None, None, None),
+        ("BUSH TURKEY", "species", "Alectura lathami", "Megapodiidae"),
+        ("SWAMP TURKEY", None, None, None),
         ("SNOW", None, None, None),
     ],
 )

@@ -4,18 +4,13 @@ import subprocess
 import sys
 
 import pytest
-from covey_agents.specialists.birds.checklist.ranges import read_ranges
 
 from covey.testing import call
 from covey_agents.specialists.birds.checklist import get_checklist
 from covey_agents.specialists.birds.checklist.groups import GROUPS
+from covey_agents.specialists.birds.checklist.imported import read_import
 from covey_agents.specialists.birds.taxonomy.selection import select
 from covey_store.knowledge import attachments
-
-
-@pytest.fixture
-def ask(run_task):
-    return lambda text, **options: run_task("taxonomy", text, **options)[0].result
 
 
 def names(result):
@@ -135,7 +130,7 @@ def test_an_imported_file_adds_ranges_and_joins_those_of_subspecies(ask, bench, 
     ]
     (tmp_path / "list.csv").write_text("\n".join([*rows, "Anser caerulescens b;west"]))
     assert "covey checklist import" in ask("Where does the kea live?").text
-    data = attachments.attachment_of(json.dumps(read_ranges(tmp_path / "list.csv")).encode(), "application/json")
+    data = attachments.attachment_of(json.dumps(read_import(tmp_path / "list.csv").ranges).encode(), "application/json")
     bench.store.write(attachments.set_dataset, "local", "avilist", data)
     assert "Range: east; west." in ask("Where does the Snow Goose live?").text
 
@@ -173,4 +168,4 @@ def test_groups_agree_with_avilists_own_family_names(shared_data):
         theirs = {row["Scientific_name"] for row in rows if word in row["Family_English_name"].lower()}
         assert theirs
         assert theirs <= {each.scientific_name for each in select([group], [])}
-    assert len(read_ranges(shared_data / "avilist/avilist-2025.csv")) == 11_131
+    assert len(read_import(shared_data / "avilist/avilist-2025.csv").ranges) == 11_131

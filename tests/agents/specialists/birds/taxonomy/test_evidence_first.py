@@ -93,7 +93,25 @@ def test_an_answer_that_keeps_to_the_findings_is_the_models_own(ask, question, a
 def test_any_other_gives_way_to_the_direct_answer_with_a_warning(ask, question, answer):
     result, direct = ask(question, answer), ask(question, engine="direct")
     assert (result.engine, result.text, result.data) == ("direct", direct.text, direct.data)
-    assert "the model's was not used" in result.warnings[0]
+    assert "the model's was not used" in result.warnings[-1]
+
+
+@pytest.mark.parametrize(
+    ("question", "is_whole"),
+    [
+        (FAMILY, True),
+        (COUNT, True),
+        ("Is a guillemot a gull?", True),
+        ("robin", True),
+        ("What does the Kea eat?", False),
+        ("endangered kiwis of Stewart Island", False),
+        ("What family is the Rainbow Dragonbird in?", False),
+    ],
+)
+def test_auto_calls_the_model_only_if_something_was_ignored(ask, scripted, question, is_whole):
+    result = ask(question, "Birds have wings.", engine="auto")
+    assert (not result.data["ignored"], not scripted.requests) == (is_whole, is_whole)
+    assert result.text == ask(question, engine="direct").text
 
 
 @pytest.mark.parametrize("added", ["It hunts at night for big lungfish", "It is native to Brazil"])
