@@ -36,7 +36,8 @@ async def put_list(name: Name, body: Items, service: ServiceDep, caller: CallerD
 
 @router.get("/lists")
 async def list_lists(service: ServiceDep, caller: CallerDep) -> Listing[SavedList]:
-    return Listing.of(await service.store.aread(lists.of_owner, caller.owner))
+    saved = await service.store.aread(lists.of_owner, caller.owner)
+    return Listing(data=saved, first_id=None, last_id=None, has_more=False)
 
 
 @router.get("/lists/{name:path}")
