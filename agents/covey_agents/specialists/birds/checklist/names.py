@@ -45,6 +45,8 @@ class Names:
             english_key = self._add_words(each.common_name)
             self._whole[english_key] = Meaning("english", (each,))
             words = words_of(each.common_name)
+            if len(words) > 1:
+                self._one_word.discard(english_key)  # The Corn Crake is also the Corncrake.
             hyphenated = len(words_of(each.common_name.split()[0]))
             # "Red-tailed Hawk" ends in "hawk", but "tailed hawk" is no name.
             for start in range(hyphenated, len(words)):

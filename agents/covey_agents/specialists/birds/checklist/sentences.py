@@ -38,7 +38,7 @@ def _candidates(names: Names, text: str, ordinary: Container[str]) -> Iterator[t
     tokens = list(WORD.finditer(text))
     words = [fold(token[0]) for token in tokens]
     for first, word in enumerate(words):
-        if word in FUNCTION_WORDS:
+        if word in FUNCTION_WORDS and not (word == "many" and _opens_a_name(names, words[first:])):
             continue
         for last in range(first, min(first + LONGEST_NAME, len(words))):
             if last > first:
@@ -61,6 +61,11 @@ def _candidates(names: Names, text: str, ordinary: Container[str]) -> Iterator[t
             if meaning:
                 start = tokens[first].start()
                 yield (-len(span), doubt), Match(text[start : tokens[last].end()], *meaning, start)
+
+
+def _opens_a_name(names: Names, words: list[str]) -> bool:
+    """Whether the words start with a whole name, as "many-banded aracari" does and "many aracaris" does not."""
+    return any(names.whole(words[:size]) for size in range(2, LONGEST_NAME))
 
 
 def _continues_name(word: str, gap: str) -> bool:

@@ -103,6 +103,12 @@ def test_what_is_no_birds_name_becomes_no_bird(name):
     assert match is None or not match.is_certain
 
 
+@pytest.mark.parametrize("name", ["Corn Crake", "Corncrake", "Many-banded Aracari"])
+def test_a_name_is_found_whole_in_a_sentence(name):
+    [match] = get_checklist().mentions_in(f"How many races has the {name}?", ())
+    assert (match.text, match.is_certain) == (name, True)
+
+
 def test_a_retired_genus_is_out_of_use_and_leads_to_current_genera():
     members, rows = get_checklist().members, read_own_table("retired_genera")
     assert len({row["genus"] for row in rows}) == len(rows)
