@@ -34,6 +34,7 @@ def configure(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     theirs = [name for name in os.environ if name.startswith(("COVEY_", "OPENAI_", "ANTHROPIC_", "OLLAMA_"))]
     set_variables(**{**dict.fromkeys(theirs), "COVEY_HOME": tmp_path / "home", "COVEY_OFFLINE": 1})
+    set_variables(COVEY_JUDGE_ENTAILMENT_MODEL="none")  # It takes a gigabyte, so only its own tests load it.
     return set_variables
 
 

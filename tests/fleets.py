@@ -33,7 +33,8 @@ class Home:
         self._temporary = tempfile.TemporaryDirectory(prefix="covey-")
         self.folder = Path(self._temporary.name).resolve()
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
-        env = {**inherited, "COVEY_HOME": self.folder / "home", "COVEY_OFFLINE": 1, **env}
+        defaults = {"COVEY_HOME": self.folder / "home", "COVEY_OFFLINE": 1, "COVEY_JUDGE_ENTAILMENT_MODEL": "none"}
+        env = inherited | defaults | env
         self.env = {name: str(value) for name, value in env.items() if value is not None}
         self.home = Path(self.env["COVEY_HOME"])
         self._spawned = []

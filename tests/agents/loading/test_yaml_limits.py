@@ -1,7 +1,8 @@
 import pytest
 
 from covey_agents.loading.sources import written_agents
-from covey_agents.specialists.judge.panel import JudgeSettings, load_judges
+from covey_agents.specialists.judge.panel import load_judges
+from covey_agents.specialists.judge.settings import JudgeSettings
 from covey_core.errors import SetupError
 
 

@@ -52,8 +52,8 @@ _models: dict[str, Entailment | None] = {}
 
 
 def get_entailment(name: str) -> Entailment | None:
-    """The model, or None if there is no name, no torch, or no way to load it."""
-    if not name or not has_torch():
+    """The model, or None if the name is "none", or torch is missing, or it cannot be loaded."""
+    if name in ("", "none") or not has_torch():
         return None
     with _loading:
         if name not in _models:

@@ -39,7 +39,7 @@ class FlashcardAgent(Agent):
             cards = order.cards
         else:
             topic = read_topic(ctx, order)
-            if ctx.request.engine == "auto" and topic.is_whole and not (order.needs_model or order.sources):
+            if ctx.request.tries_direct_first and topic.is_whole and not (order.needs_model or order.sources):
                 writer = None
             cards, warnings = _written(ctx, writer, topic) if writer else cards_on(ctx, order, topic)
         for stage in ("pedagogy", "structure"):
@@ -88,7 +88,7 @@ def _written(ctx: RunContext, writer: Writer, topic: Topic) -> tuple[list[Card],
 
 def _others(order: Order, card: Card, earlier: list[Card]) -> list[Any]:
     """What the card must not repeat. An earlier card's back is given only where its front leaves a doubt."""
-    given = order.model_dump(include={"others"})["others"]
+    given: list[Any] = order.model_dump(include={"others"})["others"]
     return given + [
         each.model_dump(include={"front", "back"}) if are_alike(each.front, card.front) else each.front
         for each in earlier

@@ -11,8 +11,9 @@ from covey_agents.specialists.judge.case import Case
 from covey_agents.specialists.judge.checks.registry import CHECKS
 from covey_agents.specialists.judge.consensus import Votes
 from covey_agents.specialists.judge.opinion import Opinion
-from covey_agents.specialists.judge.panel import Judge, JudgeSettings, Panel, choose_panel, load_judges
+from covey_agents.specialists.judge.panel import Judge, Panel, choose_panel, load_judges
 from covey_agents.specialists.judge.results import result_of, result_of_several
+from covey_agents.specialists.judge.settings import JudgeSettings
 from covey_agents.structured import OPTION
 from covey_core.context import RunContext
 from covey_core.errors import BadRequest, CoveyError, SetupError, TaskFailure

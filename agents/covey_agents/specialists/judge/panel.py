@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 from pathlib import Path
-from typing import ClassVar, Literal, Self
+from typing import Literal, Self
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -12,20 +12,11 @@ from covey_agents.loading.yaml_limits import load_yaml
 from covey_agents.specialists.judge.case import Case
 from covey_agents.specialists.judge.checks.code import has_code
 from covey_agents.specialists.judge.checks.registry import CHECKS
+from covey_agents.specialists.judge.settings import JudgeSettings
 from covey_core.errors import BadRequest, SetupError
-from covey_core.settings import CommaList, Section
 from covey_toolkit.text.decoding import decode
 
 BUILT_IN = Path(__file__).with_name("judges")
-
-
-class JudgeSettings(Section):
-    table: ClassVar[str] = "judge"
-
-    dir: Path | None = None
-    off: CommaList = Field(default_factory=list)
-    min_consensus: float = Field(0.6, ge=0, le=1)
-    min_votes: int = Field(2, gt=0)
 
 
 class Judge(BaseModel):

@@ -55,11 +55,11 @@ def result_of_several(cases: list[Case], results: list[Result]) -> Result:
         for number, each in enumerate(judged, 1)
     ]
     feedback = "\n".join(line for line, each in zip(lines, judged, strict=True) if each["verdict"] == "rejected")
-    data = {"verdict": verdict, "consensus": None, "reason": reason, "feedback": feedback, "judges": []}
+    data = {"verdict": verdict, "consensus": None, "reason": reason, "feedback": feedback}
     return Result(
         text="\n".join([f"{verdict.capitalize()}. {reason}", "", *lines]),
         engine="model" if any(each.engine == "model" for each in results) else "direct",
-        data=data | {"cases": judged},
+        data={**data, "judges": [], "cases": judged},
         warnings=list(dict.fromkeys(warning for each in results for warning in each.warnings)),
         unanswered="undecided" if verdict == "undecided" else None,
     )

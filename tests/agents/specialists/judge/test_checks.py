@@ -43,7 +43,7 @@ def test_grounding_approves_a_faithful_rewording(answer):
         ("The Forth Bridge was completed in about 1895.", "1895"),
         ("The kea lays 21 eggs.", "has 4 where"),
         ("The bridge was designed by Thomas Telford.", "Telford"),
-        ("Sydney is the capital of Australia.", "names Canberra"),
+        ("Sydney is the capital of Australia.", "has Canberra"),
         ("Kiwis can fly.", "opposite"),
         ("The Forth Bridge was not completed in 1890.", "opposite"),
         ("Barn owls eat large mammals.", "says small"),

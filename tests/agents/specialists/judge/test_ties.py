@@ -71,7 +71,7 @@ CASES = {
         + The library was designed by Omar Aziz and opened in 1982.
         + Entry costs 5 euros for children.
         + The museum has 40 rooms and was designed by Lena Holt.
-        - The library opened in 1975.
+        ? The library opened in 1975.
         - Entry costs 12 euros for children.
         ? Omar Aziz designed the museum.
         ? The library has 40 rooms.""",

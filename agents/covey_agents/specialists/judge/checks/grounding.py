@@ -1,4 +1,4 @@
-"""Whether the sources support an answer, told from its words and numbers.
+"""Whether the sources support an answer, told from its words and numbers, and then by `inference`.
 
 A long answer may word things freely, and fails when too many of its words are foreign to the sources. In a short one a
 single word is the whole point, so each must be accounted for, and the check abstains where it cannot tell.
@@ -24,6 +24,7 @@ from covey_agents.specialists.judge.checks.conflicts import (
     implies_no,
     unknown_numbers,
 )
+from covey_agents.specialists.judge.checks.inference import MOST_SENTENCES, reconsidered, uncontradicted
 from covey_agents.specialists.judge.checks.opposites import direction, is_of_amount
 from covey_agents.specialists.judge.checks.statements import base_form, is_light, read_statements
 from covey_agents.specialists.judge.checks.ties import SourceStatements
@@ -110,11 +111,19 @@ def check_grounding(case: Case) -> Opinion:
     claims = [each for each in claims if each.terms or each.numbers]
     if not claims:
         return Opinion.abstain("The answer states nothing that can be looked for in the sources.")
-    if sum(len(claim.terms) for claim in claims) <= SHORT_ANSWER_TERMS:
-        opinion = _check_short(claims, _Sources(case.sources), Sentence(case.question))
+    sources, question = _Sources(case.sources), Sentence(case.question)
+    terms = sum(len(claim.terms) for claim in claims)
+    if terms <= SHORT_ANSWER_TERMS:
+        opinion = _check_short(claims, sources, question)
     else:
-        opinion = _check_long(claims, _Sources([*case.sources, case.question]), _Sources(case.sources))
-    return opinion.as_exact(_is_copied(case)) if opinion.vote == "approve" else opinion
+        opinion = _check_long(claims, _Sources([*case.sources, case.question]), sources)
+    if opinion.vote == "approve" and _is_copied(case):
+        return opinion.as_exact()
+    if terms > BRIEF_ANSWER_TERMS or len(claims) > MOST_SENTENCES:
+        return uncontradicted(opinion, claims, sources.sentences) if opinion.vote == "approve" else opinion
+    if opinion.vote == "reject" and _unknown_numbers(claims, sources):
+        return opinion
+    return reconsidered(opinion, claims, sources.sentences, question)
 
 
 def _is_copied(case: Case) -> bool:

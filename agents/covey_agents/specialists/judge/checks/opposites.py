@@ -17,7 +17,7 @@ _GROUPS = """
     dwindle/diminish/shorten/contracted/tumble/plummet; advance retreat/recede; upstream downstream;
     win/won/beat/beaten/defeat lose/lost; male female; early/earlier/before late/later/after;
     common/abundant rare/scarce; safe dangerous/unsafe; legal illegal; true false;
-    day/daytime/diurnal night/nocturnal; north/northern south/southern; east/eastern west/western; maximum minimum;
+    day/daytime/diurnal night/nocturnal/dark; north/northern south/southern; east/eastern west/western; maximum minimum;
     spring summer autumn winter; red orange yellow green blue purple pink brown black white grey/gray;
     more/above/over less/fewer/below/under; most least/fewest; better/best/improve worse/worst/worsen;
     strong/stronger/strongest/strengthen weak/weaker/weakest/weaken; deep/deeper/deepest shallow/shallower/shallowest;
@@ -26,7 +26,7 @@ _GROUPS = """
     accept/approve/agree reject/refuse; allow/permit ban/forbid/prohibit; succeed/success fail/failure; open close/shut;
     buy/bought/acquire/purchase sell/sold; imports/imported exports/exported; profit/surplus loss/deficit;
     positive negative; majority minority; enable disable; attract repel; absorb emit/release; add remove;
-    start/begin/began/begun/commence end/stop/finish
+    start/begin/began/begun/commence end/stop/finish/completed
 """
 _OF_AMOUNT = ("large", "high", "long", "increase", "more")
 """One word of each group that tells an amount. In all of them the first side is more."""

@@ -159,6 +159,10 @@ class SourceStatements:
         is_linked = lender.sentence == origin.sentence or not lender.by_key.keys().isdisjoint(origin.by_key)
         if is_linked and len(own & claim.by_key.keys()) > len(own) * RESTATED and word.kind != "name":
             return True  # The claim joins two statements about one thing.
+        if word.is_verb and _has_other_verb(origin, claim):
+            return False
+        if word.kind == "name" and word.marker and _has_other_verb(lender, claim) and word.key not in self._topics:
+            return False
         is_own_subject = any(each.key == word.key and each.phrase >= 0 for each in lender.subject)
         if not matches_predicate or implies_no(lender.text) or (at > place and is_own_subject and not is_linked):
             return False
@@ -258,6 +262,12 @@ def _doer(statement: Statement) -> set[str]:
 def _is_opposite_denied(word: Word, claim: Statement, origin: Statement) -> bool:
     """What did not fall need not have risen."""
     return word.side not in _sides(origin, word.key) and prose.is_negated(origin.text)
+
+
+def _has_other_verb(statement: Statement, claim: Statement) -> bool:
+    """Whether it tells of another deed than the claim does."""
+    verbs = [word for word in statement.words if word.is_verb]
+    return bool(verbs) and not any(word.key in claim.by_key for word in verbs)
 
 
 def _is_near_copy(claim: Statement, origin: Statement, shared: int) -> bool:
