@@ -94,7 +94,8 @@ class Tool:
             return False
         if value in (None, "", [], {}):
             return True
-        missing = [field for each, field in fields.items() if each not in arguments]
+        offered = self.schema["function"]["parameters"].get("properties", {})
+        missing = [field for each, field in fields.items() if each not in arguments and each in offered]
         return not any(_fits(value, field.annotation) for field in missing)
 
     def call(self, ctx: RunContext, arguments: dict[str, Any]) -> Any:

@@ -82,7 +82,7 @@ def _model_for(claims: list[Sentence]) -> Entailment | None:
     from covey_toolkit.text.embeddings import get_encoder
 
     encoder = get_encoder()
-    if encoder and not encoder.can_read(" ".join(claim.text for claim in claims)):
+    if encoder and not encoder.can_read(" ".join(claim.text for claim in claims).lower()):
         return None
     return get_entailment(JudgeSettings.load().entailment_model)
 
