@@ -11,7 +11,8 @@ package and nothing of Covey's. Names are compared by their letters alone, with 
 
 A row names one species unless either name has a slash, an "x" or "×" between words, "sp", "spp", "spec", "indet",
 "hybrid", "domestic", or "f." or "forma" before "domestic..."; or its scientific name has no epithet; or its taxonRank
-is neither SPECIES nor SUBSPECIES. A name that has since been split still counts, so refusing it counts as unresolved.
+is neither SPECIES nor SUBSPECIES. A slash between subspecies leaves it one species.
+A name that has since been split still counts, so refusing it counts as unresolved.
 
 A row's truth is the AviList species that any of these lead to:
 - its whole English name, as AviList has it, or as an eBird edition or BirdLife has it for a scientific name of
@@ -123,7 +124,8 @@ def read_list(path):
 
 def names_one_species(english, latin, rank):
     has_epithet = not latin or len(latin_words(latin)) > 1
-    return rank in ("SPECIES", "SUBSPECIES") and has_epithet and not NOT_ONE.search(f"{english} ; {latin}")
+    binomial = re.sub(r"^(\w+ \w+) \w+(?:/\w+)+$", r"\1", latin)
+    return rank in ("SPECIES", "SUBSPECIES") and has_epithet and not NOT_ONE.search(f"{english} ; {binomial}")
 
 
 def resolve(names):

@@ -11,7 +11,7 @@ from covey_core.settings import get_settings
 from covey_store import schema
 from covey_store.database import Store
 from tests.bench import Bench
-from tests.fleets import WEBHOOK_SECRET, Fleet
+from tests.fleets import WEBHOOK_SECRET, WITHOUT_TEXT_MODELS, Fleet
 from tests.servers import Postgres
 from tests.site import running_site
 
@@ -34,7 +34,7 @@ def configure(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     theirs = [name for name in os.environ if name.startswith(("COVEY_", "OPENAI_", "ANTHROPIC_", "OLLAMA_"))]
     set_variables(**{**dict.fromkeys(theirs), "COVEY_HOME": tmp_path / "home", "COVEY_OFFLINE": 1})
-    set_variables(COVEY_JUDGE_ENTAILMENT_MODEL="none")  # It takes a gigabyte, so only its own tests load it.
+    set_variables(**WITHOUT_TEXT_MODELS)
     return set_variables
 
 

@@ -23,6 +23,8 @@ from tests.servers import wait_until
 
 WEBHOOK_SECRET = "whsec_" + "dGVzdHM+" * 4
 COVEY = [sys.executable, "-P", "-m", "covey"]
+# They take seconds to load in each process, so only their own tests use them.
+WITHOUT_TEXT_MODELS = {"COVEY_JUDGE_ENTAILMENT_MODEL": "none", "COVEY_RESEARCH_READER_MODEL": "none"}
 _NOT_INHERITED = ("COVEY_", "OPENAI_", "ANTHROPIC_", "OLLAMA_")
 
 
@@ -33,7 +35,7 @@ class Home:
         self._temporary = tempfile.TemporaryDirectory(prefix="covey-")
         self.folder = Path(self._temporary.name).resolve()
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
-        defaults = {"COVEY_HOME": self.folder / "home", "COVEY_OFFLINE": 1, "COVEY_JUDGE_ENTAILMENT_MODEL": "none"}
+        defaults = {"COVEY_HOME": self.folder / "home", "COVEY_OFFLINE": 1, **WITHOUT_TEXT_MODELS}
         env = inherited | defaults | env
         self.env = {name: str(value) for name, value in env.items() if value is not None}
         self.home = Path(self.env["COVEY_HOME"])

@@ -18,6 +18,8 @@ class ResearchSettings(Section):
     wikipedia_url: HttpUrl = HttpUrl(WIKIPEDIA)
     search_seconds: float = Field(3.5, gt=0, le=25)
     read_seconds: float = Field(4, gt=0, le=25)
+    reader_model: str = "deepset/tinyroberta-squad2"
+    """Or `none`."""
 
     @field_validator("services")
     @classmethod

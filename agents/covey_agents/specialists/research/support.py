@@ -1,6 +1,7 @@
 """Whether a passage answers a question, and is not only on its subject.
 
-The weights were fitted to model-written articles, notes and questions, and none to XQuAD, which measures them.
+It is told by words and meanings, and then by a reader model if there is one. The constants were fitted
+to model-written articles, notes and questions, and none to XQuAD, which measures them.
 """
 
 import re
@@ -12,8 +13,10 @@ import numpy as np
 from covey_agents.specialists.research.asking import has_another_focus, kind_lacking
 from covey_agents.specialists.research.evidence import Evidence, weigh
 from covey_agents.specialists.research.excerpts import units_of
+from covey_agents.specialists.research.settings import ResearchSettings
 from covey_core.context import Passage
 from covey_toolkit.text.embeddings import get_encoder
+from covey_toolkit.text.reader import get_reader
 from covey_toolkit.text.relevance import content_words, terms
 from covey_toolkit.text.sentences import split_sentences
 from covey_toolkit.text.stemming import stem
@@ -36,6 +39,8 @@ _SHARED_START = 5
 _MOST_UNITS = 40
 _MOST_READ = 3
 _WEIGHT_OF_RANK = 6.0
+_ABSENT, _UNLIKELY, _SURE = -8, -5, 4
+"""Margins of the reader's."""
 
 _LIGHT_WORDS = """
     get got give make made take took taken go went use happen say said tell mention kind type sort name call known each
@@ -45,6 +50,7 @@ _LIGHT_WORDS = """
 _LIGHT = frozenset(map(stem, _LIGHT_WORDS.split()))
 _NAME = re.compile(r"(?<=[\w,] )[A-Z][a-z]+|\b\d+\b")
 _NOUN = re.compile(r"\b(?:the|an?|many|much|for|in|at|on|of)\s+(?=(\w+))", re.IGNORECASE)
+_ASKS_WHAT = re.compile(r"\b(?:what|when|where|who[ms]?|whose|which|why|how)s?\b", re.IGNORECASE)
 _ASKS_FOR_A_FIGURE = re.compile(r"\b(?:how (?:many|much)|what (?:year|date|percent\w*))\b", re.IGNORECASE)
 _FIGURE = re.compile(
     r"\d|\b(?:no|none|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|\w+ty|hundreds?|thousands?"
@@ -65,7 +71,7 @@ class Support:
 def weigh_documents(query: str, ranked: Sequence[Passage]) -> list[Evidence]:
     """A search's passages as evidence. Only the first few can be relevant, and the best supported of them leads."""
     evidence = weigh(query, ranked)
-    supports = [support_of(query, passage) for passage in ranked[:_MOST_READ]]
+    supports = [_reread(support_of(query, passage), query, passage) for passage in ranked[:_MOST_READ]]
     # The search's own order counts too: it knows the whole passage, and the support mostly one sentence.
     merits = [each.score + _WEIGHT_OF_RANK * passage.score for each, passage in zip(supports, ranked, strict=False)]
     order = sorted(range(len(supports)), key=lambda at: (not supports[at].is_answer, -merits[at]))
@@ -78,8 +84,7 @@ def weigh_documents(query: str, ranked: Sequence[Passage]) -> list[Evidence]:
 
 def support_of(query: str, passage: Passage) -> Support:
     units = units_of(passage.text)
-    question = next((each for each in reversed(split_sentences(query)) if each.endswith("?")), query)
-    question = question if len(terms(question)) > 1 else query
+    question = _question_in(query)
     written = {stem(word): word for word in content_words(question)}
     written = {term: word for term, word in written.items() if term not in _LIGHT} or written
     if not written or not units:
@@ -119,6 +124,28 @@ def support_of(query: str, passage: Passage) -> Support:
     is_whole = not lacks_figure and all(_has(titled.union(terms(around)), term) for term in written)
     is_likely = score >= _ENOUGH and share(asked) >= _LEAST_ASKED and not is_strange
     return Support(is_whole or is_likely, score, words)
+
+
+def _question_in(query: str) -> str:
+    question = next((each for each in reversed(split_sentences(query)) if each.endswith("?")), query)
+    return question if len(terms(question)) > 1 else query
+
+
+def _reread(support: Support, query: str, passage: Passage) -> Support:
+    """The reader's say. It was taught on questions that ask what, who or when, so it says less about any other."""
+    question, encoder = _question_in(query), get_encoder()
+    is_open = _ASKS_WHAT.search(question) is not None
+    if not (support.is_answer or support.score > 0) or not (is_open or support.missing):
+        return support
+    is_english = encoder is None or encoder.can_read(question.lower())
+    reader = get_reader(ResearchSettings.load().reader_model) if is_english else None
+    if reader is None:
+        return support
+    margin = reader.margin(question, f"{passage.title}. {passage.text}")
+    if support.is_answer:
+        return replace(support, is_answer=margin > (_UNLIKELY if is_open and support.missing else _ABSENT))
+    lacks_name = not set(_NAME.findall(question)).isdisjoint(support.missing)
+    return replace(support, is_answer=margin > _SURE and not lacks_name)
 
 
 def _has(held: Collection[str], term: str) -> bool:

@@ -24,7 +24,22 @@ def ask(bench):
     return lambda text, **options: bench.run("research", text, **options)[0]
 
 
-def test_what_the_documents_say_is_quoted_with_nothing_called_ignored(ask):
+@pytest.fixture(params=["words alone", pytest.param("with the reader", marks=pytest.mark.full)])
+def either_way(request, configure):
+    if request.param == "with the reader":
+        configure(COVEY_RESEARCH_READER_MODEL=None)
+
+
+@pytest.mark.full
+def test_the_reader_refuses_a_near_miss_that_has_nearly_all_the_words(ask, configure):
+    question = "Who repaired the dam of Lake Orrin after it leaked?"
+    assert ask(question).result.data["found"]
+    configure(COVEY_RESEARCH_READER_MODEL=None)
+    data = ask(question).result.data
+    assert (data["found"], data["nearest"]["file"]) == (False, "notes/lake.txt")
+
+
+def test_what_the_documents_say_is_quoted_with_nothing_called_ignored(ask, either_way):
     expected = {
         "What is the total yearly rent of Corrie Moor?": "900 pounds",
         "How many pairs of Curlew are there?": "11 pairs",
@@ -39,7 +54,7 @@ def test_what_the_documents_say_is_quoted_with_nothing_called_ignored(ask):
     assert [question for question, each in results.items() if expected[question] not in each.text] == []
 
 
-def test_a_passage_that_is_only_on_the_subject_is_no_answer(ask):
+def test_a_passage_that_is_only_on_the_subject_is_no_answer(ask, either_way):
     questions = [
         "Who owns Corrie Moor?",
         "What is the total yearly rent of Langley Moor?",

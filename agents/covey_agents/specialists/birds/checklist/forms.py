@@ -14,7 +14,7 @@ LONGEST_FORM = 200
 _MOST_PARTS = 6
 
 _DENIAL = re.compile(r"(?:not|no|non)[\s-]+(?:(?:an?|the)\s+)?(.+)", re.I)
-_HYBRID_MARK = re.compile(r"[(\[]?\b(?:f\d )?(?:hybrids?|hybr?\b\.?|intergrades?|cross$)[)\]]?", re.I)
+_HYBRID_MARK = re.compile(r"[(\[]?\b(?:f\d )?(?:hybrids?\b|hybr?\b\.?|intergrades?\b|cross$)[)\]]?", re.I)
 _CROSSING = re.compile(r"\s+[xX]\s+(?!\d)|\s*×\s*(?!\s*\d)")
 _SLASH = re.compile(r"\s*/\s*")
 _DOMESTIC_MARK = re.compile(

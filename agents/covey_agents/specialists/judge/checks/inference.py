@@ -9,7 +9,7 @@ import heapq
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby, islice
+from itertools import groupby, islice, pairwise
 from typing import Literal
 
 from covey_agents.specialists.judge.cancellation import checkpoint
@@ -125,9 +125,14 @@ def _premise(claim: Sentence, sources: list[Sentence]) -> list[str]:
 
 
 def _variants(claim: str, premise: list[str]) -> Iterator[str]:
-    """The claim with one of its figures, names or subjects exchanged for another of that kind in the premise."""
+    """The claim with two names changing places, or with a figure, name or subject exchanged for one of the premise."""
     ours = {word.key: word for statement in read_statements([claim]) for word in statement.words}
     phrases = [each for statement in read_statements(premise) for each in _phrases(statement)]
+    names = dict.fromkeys(" ".join(word.text for word in each) for kind, each in phrases if kind == "name")
+    for one, other in pairwise(name for name in names if name in claim):
+        is_pair = re.search(rf"(?:{one}|{other})(?:,| and| or) (?:{one}|{other})", claim)
+        if not is_pair and one not in other and other not in one:
+            yield other.join(part.replace(other, one) for part in claim.split(one))
     for kind, phrase in phrases:
         said = [re.escape(ours[word.key].text) for word in phrase if word.key in ours]
         found = re.search(rf"(?<![\w.,]){r'[ -]'.join(said)}(?!\w|[.,]\d)", claim) if said else None
