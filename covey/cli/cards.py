@@ -110,6 +110,8 @@ def _rows(notes: list["Note"], asked: dict[str, Any]) -> list[dict[str, Any]]:
         pictures = frozenset(re.findall(r"<img\b[^<>]*>", note.front_html + note.back_html, re.IGNORECASE))
         alike = earlier[frozenset(terms(front) or [front]), frozenset(terms(back)), pictures]
         context = {"cards": [note.card], "others": alike[-20:], **asked}
+        if note.is_cloze:  # A rewritten card would have no gaps.
+            context["revise"] = False
         rows.append({"id": str(note.line), "input": front[:200] or "A card", "context": context})
         alike.append({"front": front, "back": back})
     return rows

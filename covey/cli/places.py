@@ -63,6 +63,8 @@ def read_species_list(client: "Client", file: Path, options: "ReadOptions") -> t
             match = checklist.read_together(names)
             if match and match.is_certain:
                 species[match.species[0].scientific_name] = None
+                if match.kind == "typo":
+                    output.tell(f"Took {match.text} as the {match.species[0].common_name}.")
                 continue
             candidates = [each.common_name for each in match.species[:4]] if match else []
             why = f"{match.kind}: {', '.join(candidates)}" if match else "unknown"

@@ -17,6 +17,7 @@ _LINK = re.compile(r"https?://\S+", re.IGNORECASE)
 _OPENERS = (
     *("and ", "but ", "also ", "so ", "then ", "what about ", "how about ", "what else ", "same ", "now for "),
     *("only ", "just the ", "except ", "without ", "page ", "which one ", "the first ", "the second ", "the last "),
+    *("no i meant ", "sorry i meant ", "i meant ", "i mean ", "not the "),
 )
 _OPENING = re.compile(rf"^\W*(?:{'|'.join(_OPENERS)})*(?:for |the |an? )*", re.IGNORECASE)
 _BACK_REFERENCES = frozenset(
@@ -65,7 +66,7 @@ def refers_back(text: str) -> bool:
 
 def without_opener(text: str) -> str:
     """The "kea" of "and the kea?"."""
-    return _OPENING.sub("", text, count=1)
+    return _OPENING.sub("", text.replace(",", "", 1), count=1)
 
 
 def leans_on_thread(text: str) -> bool:

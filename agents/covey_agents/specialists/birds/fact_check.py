@@ -29,6 +29,9 @@ _COUNT = re.compile(r"\b\d[\d,]*(?= species\b)|^\d[\d,]*(?=\W*$)")
 _NAMING = re.compile(
     r"\b(?:scientific|latin|english|common) name|\bbinomial\b|\b(?:which|what) (?:bird|species) is", re.I
 )
+_RANK_ASKED = re.compile(
+    r"\b(?:what|which)\b(?:['’]s| is)? (?:the |its )?(?:(?:bird|taxonomic) )?(family|order|genus)\b", re.I
+)
 _MEMBERSHIP = re.compile(r"\b(?:belongs? to|(?<=is a )member of|is in) (?:the )?(?:\w+ ){0,2}\W?$", re.I)
 _CLAUSE_END = re.compile(r";|,? \b(?:and|but|while|whereas|which)\b")
 _NOT_NOW = re.compile(r"\b(?:was|were|once|formerly|if|or|may|might|than|only|most|all|same)\b", re.I)
@@ -44,6 +47,8 @@ class _Findings:
     unchecked: int = 0
     wrong: dict[str, str] = field(default_factory=dict)
     """Each false sentence, and what the checklist says."""
+    kinds: set[str] = field(default_factory=set)
+    """Those of the facts that are confirmed."""
 
 
 class _Question:
@@ -57,6 +62,10 @@ class _Question:
         is_only_a_name = len(self.birds) == 1 and self.birds[0].text == text.strip(" .?:*_")
         self.asks_name = is_only_a_name or _NAMING.search(text) is not None
         self.taxa = _taxa(text)
+        rank = _RANK_ASKED.search(text)
+        self.wanted = (
+            rank[1].lower() if rank else "name" if re.search(r"\b(?:scientific|latin) name", text, re.I) else None
+        )
 
     @cached_property
     def asks_more(self) -> bool:
@@ -87,6 +96,10 @@ def check_bird_facts(case: Case) -> Opinion:
         return Opinion.abstain("Without a language model it knows only the bird checklist, which does not settle this.")
     if findings.unchecked:
         return Opinion.abstain("The checklist confirms part of it, and says nothing about the rest.")
+    if question.wanted and question.wanted not in findings.kinds:
+        feedback = f"It is true, but the question asks for the {question.wanted}."
+        is_bare = len(case.answer.split()) == 1
+        return Opinion.reject(feedback, 0, [case.answer]).as_exact() if is_bare else Opinion.abstain(feedback)
     return Opinion.approve("The bird checklist confirms every statement.").as_exact()
 
 
@@ -113,6 +126,7 @@ def _weigh(findings: _Findings, sentence: str, clause: str, earlier: list[Match]
             findings.unchecked += 1
         elif fact.holds != is_negated:
             findings.confirmed += 1
+            findings.kinds.add(fact.kind)
         else:
             findings.wrong[sentence] = fact.truth
     # After a clause about something else, "it" may no longer be the bird.
@@ -125,6 +139,7 @@ class _Fact:
     """None if the name covers species that differ in this."""
     truth: str
     at: int = 0
+    kind: str = ""
 
 
 def _facts(masked: str, birds: list[Match], question: _Question) -> Iterator[_Fact]:
@@ -149,7 +164,7 @@ def _facts(masked: str, birds: list[Match], question: _Question) -> Iterator[_Fa
                 yield _Fact(holds, f"the Red List category of the {name} is {value}.")
             else:
                 truth = f"the {name} is in the {rank} {value}."
-                yield _Fact(value.lower() == said[rank].lower(), truth, said.start())
+                yield _Fact(value.lower() == said[rank].lower(), truth, said.start(), rank)
 
 
 def _about_a_taxon(masked: str, question: _Question) -> Iterator[_Fact]:
@@ -166,7 +181,7 @@ def _about_a_taxon(masked: str, question: _Question) -> Iterator[_Fact]:
     for rank in ("family", "order"):
         if taxa.get(rank, smallest) != smallest:
             actual = getattr(members[0], rank)
-            yield _Fact(actual.lower() == taxa[rank].lower(), f"{smallest} is in the {rank} {actual}.")
+            yield _Fact(actual.lower() == taxa[rank].lower(), f"{smallest} is in the {rank} {actual}.", kind=rank)
 
 
 def _naming(clause: str, named: list[Match], earlier: list[Match], question: _Question) -> Iterator[_Fact]:
@@ -179,7 +194,7 @@ def _naming(clause: str, named: list[Match], earlier: list[Match], question: _Qu
         return
     (bird,) = english
     if len(latin) == 1:
-        yield _Fact(latin == english, f"the {bird.common_name} is {bird.scientific_name}.")
+        yield _Fact(latin == english, f"the {bird.common_name} is {bird.scientific_name}.", kind="name")
 
 
 def _birds(text: str) -> list[Match]:

@@ -66,19 +66,20 @@ class FlashcardAgent(Agent):
 def _written(ctx: RunContext, writer: Writer, topic: Topic) -> tuple[list[Card], list[str]]:
     """The model's cards, and warnings. A list of birds is shared out, and a place's birds are named to the model."""
     place, order = topic.question.place, writer.order
-    if not place and len(topic.listed) < 2:
+    is_follow_up = topic.is_whole and topic.question.asks("earlier")
+    if not (place or is_follow_up) and len(topic.listed) < 2:
         return writer.write(ctx), []
     parts = parts_of(ctx, topic)
     is_bare = topic.is_whole and not topic.facts and not topic.question.statuses
     topics = []
     for part in parts:
-        if place and part.birds:
+        if (place or is_follow_up) and part.birds:
             some = part.birds[:: max(1, len(part.birds) // order.count)]
             topics.append(f"{order.topic}. Only these birds: {', '.join(bird['common_name'] for bird in some)}")
         elif not place:
             topics.append(part.name if is_bare else f"{order.topic}. Only this part of it: {part.name}")
     if not topics:
-        raise TaskFailure(f"The checklist has no such species on the list of {place}.", code="no_species")
+        raise TaskFailure(f"There is no such species on the list of {place or 'the checklist'}.", code="no_species")
     cards = writer.write_on(ctx, topics)
     strays = strangers(ctx, place, cards) if place else []
     warnings = [f"{len(strays)} cards were left out, as they name birds that {place} does not list."] if strays else []

@@ -7,7 +7,7 @@ tools: [list_species, get_bird_info]
 rules:
   cues:
     - 'cards?\b|\b(fla\w+c\w+|decks?|anki\w*|apkg|quizlet|cloze|srs|repetition|drills?|q ?& ?a|pairs|prompts)\b'
-    - '\bfront\b.*\bback\b|\b(memori[sz]\w+|revis\w+|study|learn\w*|cram\w*|(test|quiz) myself|one side)\b'
+    - '\bfront\b.*\bback\b|\b(memori[sz]\w+|revis\w+|study|learn\w*|cram\w*|(test|quiz) (me|myself)|one side)\b'
 hands_on_to: [judge]
 options:
   typed_calls: true
@@ -35,6 +35,9 @@ columns:
   verdict: cards.0.verdict
   feedback: cards.0.feedback
 examples:
+  - "Quiz me on waders"
+  - "test me on the finches"
+  - "quiz me about French verbs"
   - 5 cards on the Paridae
   - Make 10 flashcards on photosynthesis
   - Create an Anki deck about the French Revolution

@@ -7,7 +7,7 @@ from typing import Any
 
 from covey_agents.specialists.birds.checklist import get_checklist
 from covey_agents.specialists.birds.claims import mentions
-from covey_agents.specialists.birds.taxonomy.following import selection_of
+from covey_agents.specialists.birds.taxonomy.following import find_earlier, follow, selection_of
 from covey_agents.specialists.birds.taxonomy.phrases import Ask
 from covey_agents.specialists.birds.taxonomy.question import Question, parse_question
 from covey_agents.specialists.birds.taxonomy.selection import Selection
@@ -68,12 +68,14 @@ class Topic:
     def is_whole(self) -> bool:
         """Whether it names birds, and nothing that the checklist lacks."""
         question = self.question
-        return bool(question.subjects or question.statuses or question.place) and not self.ignored
+        return bool(question.subjects or question.statuses or question.place or question.earlier) and not self.ignored
 
     @property
     def listed(self) -> list[Subject]:
         """The birds and taxa that it lists one after another, each of which the deck must cover."""
         stated = [each for each in self.question.subjects if not each.is_denied]
+        if self.question.asks("earlier"):
+            return stated
         return stated if all(map(self.question.are_listed, stated, stated[1:])) else []
 
 
@@ -81,6 +83,10 @@ def read_topic(ctx: RunContext, order: Order) -> Topic:
     question = parse_question(order.topic)
     if question.unknown and (question.subjects or _OF_BIRDS.search(order.topic)):
         question = parse_question(order.topic, places=ctx.step("places", ctx.saved_lists))
+    is_follow_up = question.asks("earlier") and not question.subjects and not question.unknown
+    if is_follow_up and (earlier := find_earlier(ctx)):
+        follow(question, earlier)
+        question.answer("earlier")
     question.place = question.place or order.place
     question.answer("statuses", "place", "denials", "all", "some", "classification", "contains")
     question.answer(*(["presence"] if question.place else []))

@@ -40,7 +40,12 @@ def _table(layout: Layout, pairs: list[tuple[Card, Note]]) -> bytes:
     own = ["front", "back", "tags", *_EXTRAS, "verdict", "feedback"]
     kept = [at for at in _other_columns(layout) if layout.heading(at).lower() not in own[2:]]
     rows = (
-        [*(" ".join(card.tags) if key == "tags" else getattr(card, key) for key in own), *map(note.cell, kept)]
+        [
+            *((note.cell(layout.front), note.cell(layout.back)) if note.is_cloze else (card.front, card.back)),
+            " ".join(card.tags),
+            *(getattr(card, key) for key in own[3:]),
+            *map(note.cell, kept),
+        ]
         for card, note in pairs
     )
     return b"".join(write_sheet("csv", [*own, *map(layout.heading, kept)], rows))

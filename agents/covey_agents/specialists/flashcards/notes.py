@@ -16,6 +16,7 @@ from covey_toolkit.text.decoding import decode
 
 _SEPARATORS = {"tab": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "colon": ":", "space": " "}
 _ANKI_HEADER = re.compile(r"#(separator|html|tags|columns|notetype|deck|if matches|\w+ column):(.*)", re.IGNORECASE)
+_CLOZE = re.compile(r"\{\{c\d+::([^{}]*?)(?:::[^{}]*)?\}\}")
 _FRONTS = ("front", "question", "term", "expression", "word", "prompt")
 _BACKS = ("back", "answer", "definition", "meaning", "translation")
 _METADATA = ("tags", "guid", "id", "deck", "notetype")
@@ -55,6 +56,8 @@ class Note:
     """As written, so that a side which is not revised keeps its pictures and formatting."""
     cells: Sequence[str] = ()
     layout: Layout = field(default_factory=Layout)
+    is_cloze: bool = False
+    """Its card then has the text with gaps as the front, and what fills them as the back."""
 
     def cell(self, column: int | None) -> str:
         return self.cells[column] if column is not None and column < len(self.cells) else ""
@@ -98,6 +101,8 @@ def read_deck(path: Path, front: str | None = None, back: str | None = None) -> 
     headings = [heading.lower() for heading in written]
     metadata = _metadata_columns(anki, headings)
     used = {at for row in rows for at, cell in enumerate(row.cells) if cell.strip()}
+    if any(_CLOZE.search(cell) for cell in rows[0].cells):  # Its second field may be empty throughout.
+        used.update(range(len(rows[0].cells)))
     fields = sorted(used - set(metadata.values()))
     first = _column(front, headings, _FRONTS, fields, "--front")
     second = _column(back, headings, _BACKS, [at for at in fields if at != first], "--back")
@@ -160,10 +165,13 @@ def _note(row: _Row, layout: Layout) -> Note:
     front = row.cell(layout.front)
     back = row.cell(layout.back)
     tags = row.cell(layout.metadata.get("tags")).split()
+    sides = (front, back) if layout.is_html else (to_html(front), to_html(back))
     if layout.is_html:
-        card = Card(front=from_html(front), back=from_html(back), tags=tags)
-        return Note(row.line, card, front, back, row.cells, layout)
-    return Note(row.line, Card(front=front, back=back, tags=tags), to_html(front), to_html(back), row.cells, layout)
+        front, back = from_html(front), from_html(back)
+    gaps = [gap for gap in _CLOZE.findall(front) if not gap.startswith("image-occlusion:")]
+    if gaps:
+        front, back = _CLOZE.sub("[...]", front), "; ".join(gaps)
+    return Note(row.line, Card(front=front, back=back, tags=tags), *sides, row.cells, layout, is_cloze=bool(gaps))
 
 
 def _separator(lines: list[str]) -> str:

@@ -15,12 +15,16 @@ from covey_toolkit.text.spelling import suggestion
 MOST_CARDS = 100
 Extra = Literal["prerequisites", "learning_outcomes", "examples"]
 
-_NUMBERS = "one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+_UNITS = "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen"
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety hundred"
+_NUMBERS = {word: n for n, word in enumerate([*_UNITS.split(), "eighteen", "nineteen"], 1)} | {"dozen": 12}
+_NUMBERS |= {word: 10 * n for n, word in enumerate(_TENS.split(), 2)}
+_NUMBER = "|".join(_NUMBERS)
 _LEVELS = {"easy": "beginner", "basic": "beginner", "medium": "intermediate", "hard": "advanced"}
 _LEVEL = "|".join([*_LEVELS, *_LEVELS.values()])
 _CARDS = r"(?:(?:anki|study|revision|quiz)\s+)?(?:flash\s*-?cards?|cards?|deck)"
 _ASKED = re.compile(
-    rf"(?:\b(?P<count>\d+|{'|'.join(_NUMBERS)})\s+)?(?:(?P<level>{_LEVEL})\s+)?(?:\w+\s+)??{_CARDS}\b"
+    rf"(?:\b(?P<count>\d+|(?:\w+ty[ -])?(?:{_NUMBER}))\s+)?(?:(?P<level>{_LEVEL})\s+)?(?:\w+\s+)??{_CARDS}\b"
     r"(?:.{0,40}?\b(?:on|about|covering|for|of|from|to learn)\b:?\s+(?:the\s+)?(?P<topic>.+))?",
     re.IGNORECASE | re.DOTALL,
 )
@@ -93,8 +97,8 @@ def _read_text(text: str) -> dict[str, Any]:
     count = (asked["count"] or "").lower()
     topic_start = asked.start("topic") if asked["topic"] else asked.end()
     found = {
-        "topic": text[topic_start:].strip(" .?!:"),
-        "count": _NUMBERS.index(count) + 1 if count in _NUMBERS else count,
+        "topic": text[topic_start:].strip(" .,?!:"),
+        "count": count if count.isdecimal() else sum(_NUMBERS.get(word, 0) for word in re.split("[ -]", count)),
         "difficulty": asked["level"],
     }
     return {key: value for key, value in found.items() if value}

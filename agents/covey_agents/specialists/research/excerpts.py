@@ -16,6 +16,8 @@ _IMAGE = re.compile(r"!\[[^\]]*\]\([^)]*\)")
 _LINK = re.compile(r"\[([^\]]+)\]\((?:[^()\s]|\([^()]*\))*\)")
 # A source's own footnote numbers would be taken for the answer's.
 _NOISE = re.compile(r"\\?\[(?:\d+|[a-z]|note \d+|citation needed|edit)\\?\]|\*\*|</?su[bp]>|\\(?=[*_\[\]#<>])")
+_SHORT_CELL = 3
+_OF_SEVERAL = re.compile(r"\b(?:and|or|vs|versus|than|between|compar\w+|from \d+ to)\b", re.IGNORECASE)
 _LINE_MARK = re.compile(r"^[ \t]*(?:>[ \t]*)*(?:[-*+] |#+ )?", re.M)
 
 
@@ -48,6 +50,9 @@ def excerpt(query: str, passage: str, size: int) -> Excerpt:
     if not units:
         return Excerpt("", "")
     chosen = set(_best(query, units, size))
+    if any(units[at].kind == "table" for at in chosen) and (rows := rows_asked(query, passage)):
+        chosen = {at for at in chosen if units[at].kind != "table"}
+        chosen.update([at for at, unit in enumerate(units) if unit.shown in rows][:size])
     for at in sorted(chosen):
         chosen.update(_companions(units, at))
     order = sorted(chosen)
@@ -69,6 +74,19 @@ def excerpt(query: str, passage: str, size: int) -> Excerpt:
 def units_of(passage: str) -> list[str]:
     """A passage's headings, sentences, table rows and code blocks, as they are shown."""
     return [unit.shown for block in blocks(passage) for unit in _units(passage, block) if unit.shown]
+
+
+def rows_asked(query: str, passage: str) -> list[str] | None:
+    """The table rows that have every label and short value of the table which the query names.
+
+    None if it names fewer than two, or asks of several rows.
+    """
+    rows = [unit.shown for block in blocks(passage) if block.kind == "table" for unit in _units(passage, block)]
+    cells = {cell for row in rows for cell in re.split(r"[;:] ", row) if len(cell.split()) <= _SHORT_CELL}
+    named = set(terms(query)).intersection(terms(" ".join(cells)))
+    if len(named) < 2 or _OF_SEVERAL.search(query):
+        return None
+    return [row for row in rows if named.issubset(terms(row))]
 
 
 def _best(query: str, units: list[_Unit], size: int) -> list[int]:

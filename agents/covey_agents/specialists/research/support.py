@@ -12,7 +12,7 @@ import numpy as np
 
 from covey_agents.specialists.research.asking import has_another_focus, kind_lacking
 from covey_agents.specialists.research.evidence import Evidence, weigh
-from covey_agents.specialists.research.excerpts import units_of
+from covey_agents.specialists.research.excerpts import rows_asked, units_of
 from covey_agents.specialists.research.settings import ResearchSettings
 from covey_core.context import Passage
 from covey_toolkit.text.embeddings import get_encoder
@@ -93,7 +93,10 @@ def support_of(query: str, passage: Passage) -> Support:
     titled = set(terms(f"{passage.title} {passage.file or ''}"))
     held = titled.union(terms(passage.text))
     best, meaning = _best_unit(question, weights, units)
-    around = " ".join(units[max(best - 1, 0) : best + 2])
+    rows = rows_asked(question, passage.text) if f"{units[best].partition(': ')[0]} |" in passage.text else None
+    if rows == []:  # Each of its values stands in some row, but no row has them all.
+        return Support(False, 0, [])
+    around = " ".join(rows or units[max(best - 1, 0) : best + 2])
     nearness = _nearness({term: word for term, word in written.items() if not _has(held, term)}, around)
     names = {stem(word) for word in _NAME.findall(question)} & written.keys()
     missing = [term for term, near in nearness.items() if near < _SYNONYM or term in names]
@@ -135,6 +138,8 @@ def _reread(support: Support, query: str, passage: Passage) -> Support:
     """The reader's say. It was taught on questions that ask what, who or when, so it says less about any other."""
     question, encoder = _question_in(query), get_encoder()
     is_open = _ASKS_WHAT.search(question) is not None
+    if support.is_answer and not support.missing and rows_asked(question, passage.text):
+        return support  # It reads tables badly.
     if not (support.is_answer or support.score > 0) or not (is_open or support.missing):
         return support
     is_english = encoder is None or encoder.can_read(question.lower())

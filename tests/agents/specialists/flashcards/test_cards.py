@@ -276,3 +276,19 @@ def test_an_export_without_tags_gets_none_since_they_would_replace_the_collectio
     notes, assumed = read_deck(tmp_path / "deck.txt")
     written = write_deck("tsv", "deck", [notes[0].card.model_copy(update={"verdict": "rejected"})], notes)
     assert (b"tags" in written, "no tags" in assumed[0]) == (False, True)
+
+
+def test_a_cloze_note_is_judged_by_its_gaps_and_written_back_as_it_was(tmp_path):
+    (tmp_path / "deck.txt").write_text("#notetype column:1\nCloze\tPeru's capital is {{c1::Lima::a city}}\t\n")
+    [note], _ = read_deck(tmp_path / "deck.txt")
+    assert (note.card.front, note.card.back) == ("Peru's capital is [...]", "Lima")
+    assert b'"Peru\'s capital is {{c1::Lima::a city}}"\t""' in write_deck("tsv", "deck", [note.card], [note])
+
+
+def test_cards_on_those_are_on_the_birds_of_the_last_answer(run_task):
+    listed = run_task("taxonomy", "Which cranes are endangered?", thread_id="t")[0].result.data["species"]
+    result = run_task("flashcards", "make twenty-one cards from those", thread_id="t", context={"judge": False})[
+        0
+    ].result
+    assert set(birds_of(result)) == {each["common_name"] for each in listed}
+    assert "of the 21 cards" in result.warnings[0]

@@ -155,3 +155,29 @@ def test_readability_objects_to_run_on_and_repeated_sentences_but_not_to_long_wo
 )
 def test_a_duplicate_is_the_same_question_not_a_similar_one(front, other, vote):
     assert check("duplicates", "x", question=front, others=[other]).vote == vote
+
+
+@pytest.mark.parametrize(
+    ("source", "question", "right", "wrong"),
+    [
+        ("The mill opened in 1802 and burned in 1911.", "When did the mill burn?", "In 1911.", "In 1802."),
+        ("In 2019 we ringed 33 owls. In 2020 we ringed 57 owls.", "How many owls in 2020?", "57", "33"),
+        ("Imran planned the route and Beth carried the maps.", "Who carried the maps?", "Beth", "Imran"),
+    ],
+)
+def test_a_bare_reply_must_be_what_the_sources_say_to_its_question(source, question, right, wrong):
+    votes = [check("grounding", each, question=question, sources=[source]).vote for each in (right, wrong)]
+    assert (votes[0], votes[1] == "approve") == ("approve", False)
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "vote"),
+    [
+        ("Which order is the Shoebill in?", "Balaenicipitidae", "reject"),
+        ("What is the Latin name of the Rook?", "Corvidae", "reject"),
+        ("What family is the Rook in?", "The Rook is in the order Passeriformes.", "abstain"),
+        ("Which order is the family Corvidae in?", "Passeriformes", "approve"),
+    ],
+)
+def test_a_true_fact_of_another_kind_than_was_asked_is_no_answer(question, answer, vote):
+    assert check("bird_facts", answer, question=question).vote == vote

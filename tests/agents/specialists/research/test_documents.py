@@ -117,3 +117,12 @@ def test_auto_asks_the_model_only_if_the_quotes_leave_something_out(ask, scripte
         assert ask(question, engine="auto").result.engine == "direct"
         calls.append(scripted.count)
     assert calls == [0, 1, 2, 3]
+
+
+def test_a_tables_answer_is_the_one_row_that_has_all_that_is_asked(ask, bench, either_way):
+    rows = b"Pond,Year,Newt,Adults\nTop,2020,Smooth,14\nLow,2021,Smooth,6\nLow,2020,Crested,9\nTop,2020,Crested,\n"
+    save_document(bench.store, "local", "newts.csv", extract(rows, "newts.csv").text)
+    assert ask("How many Smooth newt adults were in Top pond in 2020?").result.text.endswith("Adults: 14 [1]")
+    assert "Crested" not in ask("How many Smooth newt adults were in Top pond in 2020?").result.text
+    for pond, newt in [("Low", "Smooth"), ("Top", "Crested")]:
+        assert not ask(f"How many {newt} newt adults were in {pond} pond in 2020?").result.data["found"]

@@ -8,7 +8,7 @@ from functools import cache, reduce
 from typing import Self
 
 from covey_agents.specialists.birds.checklist.forms import Forms, together
-from covey_agents.specialists.birds.checklist.mentions import find_mentions, read_cell
+from covey_agents.specialists.birds.checklist.mentions import DOUBTS, find_mentions, read_cell
 from covey_agents.specialists.birds.checklist.names import Names
 from covey_agents.specialists.birds.checklist.sentences import find_names
 from covey_agents.specialists.birds.checklist.species import Match, Meaning, Species
@@ -73,6 +73,8 @@ class Checklist:
         for cell, match in zip(cells, matches, strict=True):
             is_used = match and (match.kind != "near" or set(match.species) & set(meaning.species))
             unread += match.unread if match and is_used else [cell]
+        if meaning.is_certain and any(word == "?" or word.lower().rstrip(".") in DOUBTS for word in unread):
+            meaning = Meaning("near", meaning.species)
         return Match(" / ".join(cells), *meaning, unread=tuple(unread))
 
     def mentions_in(self, text: str, ordinary: Container[str]) -> list[Match]:

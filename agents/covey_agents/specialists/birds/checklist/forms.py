@@ -150,8 +150,8 @@ class Forms:
         return Meaning("sp", in_order(found)) if found or parts == [["bird"]] else None
 
     def _slash(self, text: str) -> Meaning | None:
-        outer = re.split(r"[(\[]", text)[0]
-        return self._either("slash", _SLASH.split(outer.strip())) if "/" in outer else None
+        outer = re.sub(r"^([^,/]+), ([^,]+)$", r"\2 \1", re.split(r"[(\[]", text)[0].strip())  # "Scaup, Greater/Lesser"
+        return self._either("slash", _SLASH.split(outer)) if "/" in outer else None
 
     def _either(self, kind: Kind, parts: Sequence[str], noun: str = "") -> Meaning | None:
         """Names that share a genus or a noun, as in "Greater/Lesser Scaup". Of one species, they are that species."""
@@ -232,7 +232,10 @@ class Forms:
 
 def together(names: Names, one: Meaning, other: Meaning) -> Meaning:
     """What two names of one record mean, such as its English name and its scientific name."""
-    for meaning in (one, other):
+    for meaning, beside in ((one, other), (other, one)):
+        is_apart = meaning.species and beside.is_certain and beside.species[0] not in meaning.species
+        if meaning.kind in ("slash", "sp") and is_apart:
+            return Meaning("conflict", (*one.species, *other.species))
         if meaning.kind in ("hybrid", "domestic", "slash", "sp", "denied", "conflict"):
             return meaning
     common = in_order(set(one.species) & set(other.species))

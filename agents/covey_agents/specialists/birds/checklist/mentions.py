@@ -19,7 +19,7 @@ NOTES = frozenset(
     )
 )
 """Words that tell a bird's age, sex, number or state, and so leave its species as it is."""
-_DOUBTS = frozenset(words_of("possible possibly poss probable probably prob maybe presumed putative likely cf aff"))
+DOUBTS = frozenset(words_of("possible possibly poss probable probably prob maybe presumed putative likely cf aff"))
 _MARKS_BEFORE = frozenset(words_of("domestic domesticated farmyard hybrid unidentified"))
 _DETERMINERS = frozenset(words_of("the a an my our this that"))
 _MOST_WORDS_BEFORE = 3
@@ -35,12 +35,15 @@ _MARK_AFTER = re.compile(
 _WORD_BEFORE = re.compile(rf"({_NAME_WORD})\.?\s+$")
 _WORD_AFTER = re.compile(rf"[ -]({_NAME_WORD})")
 _LATIN_ENDING = re.compile(r"[a-z]{3,}(?:us|a|um|is|i|ae|ens|ans|oides)")
+_QUERIED = re.compile(r"([^?]{1,200}?) ?\(?\?+\)?")
 _UNIDENTIFIED = re.compile(rf"({_NAME_WORD})\s+spp?\b\.?")
 
 
 def read_cell(forms: Forms, cell: str) -> Match | None:
     """A cell as one name, or else the one mention in it."""
     cell = cell.strip()
+    if (queried := _QUERIED.fullmatch(cell)) and (meaning := forms.read(queried[1])) and meaning.is_certain:
+        return Match(cell, "near", meaning.species, unread=("?",))
     if meaning := forms.read(cell):
         return Match(cell, *meaning)
     if taxon := forms.taxon(cell):
@@ -135,12 +138,12 @@ def _with_words_before(forms: Forms, text: str, name: Match, earliest: int, ordi
         if before is None:
             break
         word = "".join(words_of(before[1]))
-        is_cut_off = before[0].rstrip().endswith(".") and word not in _DOUBTS
+        is_cut_off = before[0].rstrip().endswith(".") and word not in DOUBTS
         if is_cut_off or word in FUNCTION_WORDS or word in NOTES:
             break
         if word in _MARKS_BEFORE:
             return _reread(forms, text, before.start(), name.end) or name
-        if word not in _DOUBTS and (_is_ordinary(before[1], ordinary) or not _is_modifier(forms, text, before)):
+        if word not in DOUBTS and (_is_ordinary(before[1], ordinary) or not _is_modifier(forms, text, before)):
             break
         start = before.start()
     # "Yellow warblers" and "small owls" pick among many birds, and name none.

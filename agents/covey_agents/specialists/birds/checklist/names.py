@@ -15,6 +15,7 @@ from covey_agents.specialists.birds.checklist.synonyms import Synonyms, join
 
 SHORTEST_FOR_ONE_TYPO = 6
 SHORTEST_FOR_TWO_TYPOS = 14
+_SHORT_NOUN = 4
 # These end some species' names, but whoever writes one alone means no particular bird.
 NOT_A_NAME = frozenset({"bird", "paradise", "ofparadise", "eye", "will", "widow", "rock", "therock", "oftherock"})
 # Birders drop these at home: a "robin" is the European or the American long before it is a Lesser Ground Robin.
@@ -129,6 +130,8 @@ class Names:
             near = self._near(key, typos)
             if len(words) == 1:
                 near = [(name, distance) for name, distance in near if name[0] == key[0]]
+            elif len(noun := words[-1]) <= _SHORT_NOUN:  # With another first letter it is another word: Grey Seal.
+                near = [(name, distance) for name, distance in near if not _rhymes(name, key, len(noun))]
             if near:
                 least = min(distance for _, distance in near)
                 meanings = [self._whole[name] for name, distance in near if distance == least]
@@ -159,3 +162,8 @@ def _ends(key: str) -> tuple[str, str]:
 
 def _likeliest_first(species: list[Species]) -> tuple[Species, ...]:
     return tuple(sorted(species, key=lambda each: each.common_name.rpartition(" ")[0] not in DROPPED_WORDS))
+
+
+def _rhymes(name: str, key: str, size: int) -> bool:
+    """Whether the two differ only in the first of their last `size` letters."""
+    return len(name) == len(key) and name[:-size] == key[:-size] and name[1 - size :] == key[1 - size :]

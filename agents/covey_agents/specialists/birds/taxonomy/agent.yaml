@@ -23,6 +23,16 @@ columns:
   candidates: candidates
   ignored: ignored
 examples:
+  - "How many waders at Mill Pond?"
+  - "Which gulls at the reservoir are threatened?"
+  - "Which finches at Home Farm?"
+  - "how many geese are on my county list"
+  - "which herons are on the list for Kent"
+  - "Isn't a coot a duck?"
+  - "aren't swifts a kind of swallow"
+  - "nocturnal birds"
+  - "No cards this time, just list the rheas"
+  - "Don't make a deck, only tell me which storks there are"
   - Tell me about the Eurasian Wren
   - What is the scientific name of the Common Loon?
   - Which family does the Hoopoe belong to?

@@ -144,7 +144,7 @@ def _notes(found: Record) -> list[str]:
     notes = []
     if found["match"] in _HOW_MATCHED:
         notes.append(_HOW_MATCHED[found["match"]].format_map(found))
-    if found["match"] == "scientific" and (others := found["species"][0].get("split_from_it")):
+    if found["match"] in ("scientific", "inferred") and (others := found["species"][0].get("split_from_it")):
         notes.append(f"It has been split: in older records this name may also be the {' or the '.join(others[:6])}.")
     if "place" in found and found["match"] != "local":
         notes.append(f"It is {'on' if found['is_local'] else 'not on'} your list for {found['place']}.")

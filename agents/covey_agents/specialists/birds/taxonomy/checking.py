@@ -63,7 +63,7 @@ def check_leaves_out(text: str, ignored: Sequence[str], additions: Sequence[str]
     is_spoken_to = any(
         beyond & prose.terms(each).keys() and not _OWNS_UP.search(each) for each in prose.sentences(text)
     )
-    if ignored and (is_spoken_to or additions):
+    if ignored and (is_spoken_to or additions or prose.is_negated(" ".join(ignored))):
         raise UnsupportedAnswer(f"The checklist cannot confirm what it said of “{' '.join(ignored[:8])}”.")
 
 

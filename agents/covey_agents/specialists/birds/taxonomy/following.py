@@ -101,7 +101,7 @@ def _picked(question: Question, earlier: Earlier) -> list[str] | None:
 
 def _from_result(result: Result) -> Earlier | None:
     data: dict[str, Any] = result.data if isinstance(result.data, dict) else {}
-    if "ignored" in data or {"species", "total", "match"} <= data.keys():
+    if {"species", "match"} <= data.keys() and not data.keys().isdisjoint({"ignored", "total"}):
         shown = [each["name"] for each in data["taxa"]] if "taxa" in data else []
         shown = shown or [each["scientific_name"] for each in data["species"]]
         if "selection" in data:

@@ -33,7 +33,8 @@ COURTESIES = re.compile(
     r"""\b(?:
         (?:many\ )?thanks?(?:\ you)?(?:\ (?:so|very)\ much|\ a\ lot|\ in\ advance)?
       | (?:good\ (?:morning|afternoon|evening)|^morning|^evening)(?:\ all)?
-      | (?:a\ |one\ )?(?:quick|silly|stupid|dumb|random|simple|daft|newbie|beginner|basic|last|another|more)
+      | (?:(?:no|sorry)\W+)*i\ meant?
+      | (?<!the\ )(?:a\ |one\ )?(?:quick|silly|stupid|dumb|random|simple|daft|newbie|beginner|basic|last|another|more)
         \ (?:question|one|q|check|thing)
       | (?:help\ me\ |to\ )?settle\ (?:a|an|this|our)\ (?:bet|argument|debate|dispute)(?:\ for\ (?:me|us))?
       | (?:for\ |doing\ |writing\ |setting\ )?(?:a|my|our|the)\ (?:pub\ |club\ |school\ |bird\ )?

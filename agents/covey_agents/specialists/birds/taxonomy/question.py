@@ -27,6 +27,7 @@ _DENIAL = re.compile(
     r"|counting|including|ones|those|yet)\s+)*$)"
 )
 _ANOTHER = re.compile(r"\s*(?:,|/|&|\+|,? ?\b(?:and|or|nor|plus|vs|versus)\b\.?)\s*(?:(?:the|an?|in|of)\s+)*")
+_INSTEAD = re.compile(r",\s*(?:the|an?)\s+")
 _AUXILIARY = re.compile(
     r"(?:^|[.?!:;,—–]|\s-\s|\s{4})\W*(?:(?:so|and|but|hi|hey|ok|please)\W+)*((?:is|are|do|does|has|have|was|were|would)(?:n'?t)?)\b"
     r"|\b(?:whether|if)\b|\b(?:right|correct|true)\W*$|(?:isn'?t it|aren'?t they)\W*$|(?=\b(?:same|related)\b)"
@@ -216,11 +217,14 @@ def _pass_over_remarks(question: Question) -> None:
 
 
 def _read_denied_subjects(question: Question, rest: _Rest) -> None:
-    """A denial runs on through a list, as in "except owls and hawks"."""
+    """A denial runs on through a list, as in "except owls and hawks", but not in "not the crow, the rook"."""
     for at, subject in enumerate(question.subjects):
         before = question.subjects[at - 1] if at else None
         spans = rest.take(_DENIAL, rest.place_of(before.end - 1) if before else 0, rest.place_of(subject.start))
-        if spans or (before and before.is_denied and question.are_listed(before, subject)):
+        runs_on = before and before.is_denied and question.are_listed(before, subject)
+        if before and at == len(question.subjects) - 1 and _INSTEAD.fullmatch(question.text, before.end, subject.start):
+            runs_on = False
+        if spans or runs_on:
             question.subjects[at] = replace(subject, is_denied=True)
             question.phrases.setdefault("denials", []).extend(spans)
 

@@ -15,6 +15,7 @@ _ENGLISH_GENERA = frozenset({"bias", "dives", "alle", "passer", "indicator", "pa
 _COUNTED_BEFORE = re.compile(r"\b(?:species|kinds?|types?|sorts?|many|which|every|each|any|all)(?: of)?\s+$")
 _COUNTED_AFTER = re.compile(r"\s+(?:species|famil(?:y|ies)|gen(?:us|era)|order)\b")
 _RANK_BEFORE = re.compile(r"(?<!what )(?<!which )(?<!same )\b(?:family|order|genus)\s+$")
+_PLACE_BEFORE = re.compile(r"\b(?:in|from|at|around|across|near|birds? of|(?:native|endemic) to)\s+$", re.IGNORECASE)
 _RANK_AFTER = re.compile(r"\s+(family|order|genus)\b")
 _MOST_OF_A_FAMILY = 0.8
 
@@ -38,7 +39,7 @@ class Subject:
 
 def find_subjects(checklist: Checklist, text: str, ordinary: Container[str]) -> list[Subject]:
     """In the text's order."""
-    mentions = _mentions(checklist, text, ordinary)
+    mentions = [each for each in _mentions(checklist, text, ordinary) if not _is_a_place(text, each)]
     # A sure name comes first, so that the "Owls" of "Snowy Owls" is not read as a group.
     sure = [each for each in mentions if not _may_be_a_kind(each)]
     taxa = _taxa(checklist, text, sure, ordinary)
@@ -57,6 +58,14 @@ def find_subjects(checklist: Checklist, text: str, ordinary: Container[str]) -> 
         else:
             subjects.append(each)
     return [_with_rank(text, each) for each in subjects]
+
+
+def _is_a_place(text: str, match: Match) -> bool:
+    """A kind of bird takes an article or a plural, so the Turkey of "birds in Turkey" is none."""
+    is_bare = match.kind == "ambiguous" and " " not in match.text and not match.text.endswith("s")
+    return (
+        is_bare and _PLACE_BEFORE.search(text, 0, match.start) is not None and not _COUNTED_AFTER.match(text, match.end)
+    )
 
 
 def _is_its_noun(text: str, first: Subject, second: Subject) -> bool:

@@ -10,7 +10,7 @@ on the odd lines (1, 3, 5...) of the RAGTruth QA sample. benchmarks/grounding.py
 
 import heapq
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 
@@ -26,6 +26,7 @@ from covey_agents.specialists.judge.checks.conflicts import (
 )
 from covey_agents.specialists.judge.checks.inference import MOST_SENTENCES, reconsidered, uncontradicted
 from covey_agents.specialists.judge.checks.opposites import direction, is_of_amount
+from covey_agents.specialists.judge.checks.rivals import Mismatch
 from covey_agents.specialists.judge.checks.statements import base_form, is_light, read_statements
 from covey_agents.specialists.judge.checks.ties import SourceStatements
 from covey_agents.specialists.judge.opinion import Opinion
@@ -179,6 +180,9 @@ def _check_short(claims: list[Sentence], sources: _Sources, question: Sentence) 
                 if _is_elsewhere(claim, own, question, sources):
                     is_untied = True
                     doubts.append(f'the sources have the words of "{claim.text}", but not about the same thing')
+                elif rival := _rival_of_reply(claim, question, sources):
+                    is_untied = is_untied or rival.is_plain
+                    doubts.append(rival.why)
             except TooMuchWork:
                 compared_all = False
                 doubts.append(_UNCOMPARED)
@@ -213,6 +217,16 @@ def _is_elsewhere(claim: Sentence, own: dict[str, str], question: Sentence, sour
     if not claim.numbers:
         return not sources.lacks(claim) and not any(own.keys() & each.terms.keys() for each in asked)
     return all(sources.index.compare(_has_other_numbers, claim, each) for each in asked)
+
+
+def _rival_of_reply(claim: Sentence, question: Sentence, sources: _Sources) -> Mismatch | None:
+    """A bare reply says nothing but through its question, so the sources must give that no other answer."""
+    asked, replies = read_statements([question.text]), read_statements([claim.text])
+    is_bare = len(replies) == 1 and not any(word.is_verb for word in replies[0].words) and len(claim.terms) <= 3
+    if not asked or not is_bare or len(claim.numbers) > 1:
+        return None
+    whole = replace(asked[0], words=tuple(word for each in asked for word in each.words))
+    return sources.statements.rival_of_reply(whole, replies[0])
 
 
 def _has_other_numbers(claim: Sentence, origin: Sentence) -> bool:

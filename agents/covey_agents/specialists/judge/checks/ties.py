@@ -82,6 +82,27 @@ class SourceStatements:
         why = _doubt(claim, origin, is_reworded=is_reworded)
         return Mismatch(f'{why} "{origin.text}"', False) if why else None
 
+    def rival_of_reply(self, question: Statement, reply: Statement) -> Mismatch | None:
+        """Another figure or name that the statements most like the question offer in the place of a bare reply's.
+
+        It is plain if those statements lack the reply's own.
+        """
+        ranked = self._ranked(question, _MOST_ORIGINS)
+        answering = [self._statements[place] for place, count in ranked if count == ranked[0][1]]
+        words = [word for statement in answering for word in statement.words]
+        # A name that opens a sentence, or stands alone, is told from other words only by its capital.
+        kinds = {word.key: "name" if word.text.istitle() and word.kind == "term" else word.kind for word in words}
+        for own in reply.words:
+            kind = "name" if own.text.istitle() and own.kind == "term" else own.kind
+            if kind in ("term", "direction") or own.key in question.by_key:
+                continue
+            markers = {word.marker for word in words if word.key == own.key}
+            for word in words:
+                is_new = word.phrase >= 0 and word.key not in question.by_key and word.key not in reply.by_key
+                if is_new and kinds[word.key] == kind and (not markers or word.marker in markers):
+                    return Mismatch(f"the sources may answer {word.text}", is_plain=not markers)
+        return None
+
     def mismatch_of_copy(self, claim: Statement) -> Mismatch | None:
         """How a claim of a long answer departs from a statement that it nearly copies. Only the surest signs count."""
         ranked = self._ranked(claim, _MOST_ORIGINS)

@@ -128,3 +128,19 @@ def test_a_regional_name_is_no_current_name_and_leads_to_its_species():
         assert row["kind"] in (("synonym",) if len(listed) == 1 else ("split", "ambiguous")), row
         assert listed <= {each.scientific_name for each in match.species}, row
         assert not (match.is_certain and len(listed) > 1), row
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        (["Ringed Seal"], None),
+        (["Chlidonias hybrida (Pallas, 1811)"], "scientific"),
+        (["Scaup, Greater/Lesser"], "slash"),
+        (["Dunlin (?)"], "near"),
+        (["prob. Dunlin", "Calidris alpina"], "near"),
+        (["Dunlin", "Tringa sp."], "conflict"),
+    ],
+)
+def test_a_rhyme_a_query_or_a_doubt_in_one_cell_makes_no_sure_bird(cells, kind):
+    match = get_checklist().read_together(cells)
+    assert (match and match.kind) == kind

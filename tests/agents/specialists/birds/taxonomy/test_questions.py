@@ -130,3 +130,15 @@ def test_a_place_is_its_owners_alone(ask, bench):
     assert ask("owls in Exmoor", owner="other").data["ignored"] == ["Exmoor"]
     task, _ = bench.run("taxonomy", "robin", context={"place": "Exmoor"}, owner="other")
     assert task.error.code == "unknown_place"
+
+
+def test_a_follow_up_passes_over_another_specialists_answer_and_takes_a_correction(ask, run_task):
+    kiwis = names(ask("List the kiwis", thread_id="t"))
+    assert names(ask("the last one", thread_id="t")) == kiwis[-1:]
+    assert run_task("research", "what does it eat?", thread_id="t")[0].result.data["ignored"] == []
+    assert names(ask("is it threatened?", thread_id="t")) == kiwis[-1:]
+    assert names(ask("not the Kea, the Shoebill", thread_id="t")) == ["Shoebill"]
+
+
+def test_a_country_that_is_also_a_bird_is_a_place(ask):
+    assert ask("threatened cranes in Turkey").data["ignored"] == ["Turkey"]
