@@ -20,7 +20,7 @@ demo: downloads .venv/installed
 downloads:
 	@echo "On its first run this downloads, and then keeps:"
 	@echo "  - Python packages, into .venv: about 2 GB, or 6 GB where pip's build of torch includes CUDA"
-	@echo "  - the models for routing, search, judging and photos, from the Hugging Face hub: under 1 GB"
+	@echo "  - the models for routing, search, judging and photos, from the Hugging Face hub: about 2 GB if all are used"
 	@echo "It calls no other service, and needs no key."
 
 # A file's tests share their fleet, so each file stays with one process.
