@@ -129,10 +129,10 @@ def _variants(claim: str, premise: list[str]) -> Iterator[str]:
     ours = {word.key: word for statement in read_statements([claim]) for word in statement.words}
     phrases = [each for statement in read_statements(premise) for each in _phrases(statement)]
     names = dict.fromkeys(" ".join(word.text for word in each) for kind, each in phrases if kind == "name")
-    for one, other in pairwise(name for name in names if name in claim):
-        is_pair = re.search(rf"(?:{one}|{other})(?:,| and| or) (?:{one}|{other})", claim)
-        if not is_pair and one not in other and other not in one:
-            yield other.join(part.replace(other, one) for part in claim.split(one))
+    for one, two in pairwise(name for name in names if name in claim):
+        is_pair = re.search(rf"(?:{one}|{two})(?:,| and| or) (?:{one}|{two})", claim)
+        if not is_pair and one not in two and two not in one:
+            yield two.join(part.replace(two, one) for part in claim.split(one))
     for kind, phrase in phrases:
         said = [re.escape(ours[word.key].text) for word in phrase if word.key in ours]
         found = re.search(rf"(?<![\w.,]){r'[ -]'.join(said)}(?!\w|[.,]\d)", claim) if said else None
