@@ -89,7 +89,8 @@ class Tool:
 
         Dropping the `family` of `list_species(family="Corvidae")` would list every bird.
         """
-        fields, value = self._model.model_fields, arguments[name]
+        fields = {field.alias or each: field for each, field in self._model.model_fields.items()}
+        value = arguments[name]
         if name in fields:
             return False
         if value in (None, "", [], {}):
