@@ -137,7 +137,11 @@ class Definition(Strict):
     )
     options: dict[str, Any] = Field({}, description="Anything that the agent's own code reads.")
     output_schema: OutputSchema | None = Field(None, description="A JSON Schema that every answer must fit.")
-    columns: dict[str, str] = Field({}, description="A sheet's flat columns: heading, and dotted path in result.data.")
+    columns: dict[str, str] = Field(
+        {},
+        description="A sheet's flat columns: heading, and dotted path in result.data. A path may end in :datetime, "
+        ":thumbnail or :tally.",
+    )
     row_context: dict[str, Texts] = Field(
         {}, description="Keys of the context, each with the headings of a sheet's column that fills it."
     )

@@ -107,6 +107,32 @@ class Memory(Protocol):
         """The findings nearest in meaning, if any are near, as a step."""
 
 
+@dataclass(frozen=True)
+class LearnedPhoto:
+    photo: str
+    """An attachment's id, or an address."""
+    label: str
+    embedding: bytes
+    is_correction: bool = False
+    credit: dict[str, str] | None = None
+
+
+class Learned(Protocol):
+    """The photos that the owner has labelled, and the shared ones. Only `add` is journalled."""
+
+    def add(self, encoder: str, photo: LearnedPhoto) -> None:
+        """Keep a photo's embedding and label, as a step. Only a correction replaces a correction's label."""
+
+    def find(self, encoder: str, photo: str) -> LearnedPhoto | None:
+        """The owner's own entry for a photo."""
+
+    def revisions(self) -> dict[str, str]:
+        """For each encoder that has any photos, a text that changes whenever they do."""
+
+    def load(self, encoder: str) -> list[LearnedPhoto]:
+        """The owner's own first, and the newest first."""
+
+
 class RunContext(Protocol):
     """The handle that an agent's `run` is given.
 
@@ -136,6 +162,9 @@ class RunContext(Protocol):
     @property
     def metadata(self) -> Mapping[str, Any]:
         """The request's `metadata`. A child has its parent's."""
+
+    @property
+    def learned(self) -> Learned: ...
 
     @property
     def route(self) -> Route:

@@ -9,9 +9,10 @@ from covey.client.batches import Batches
 from covey_core.api.batches import Photo
 from covey_core.errors import BadRequest
 from covey_core.tasks import Error
-from covey_toolkit.photos import MAX_BYTES, as_jpeg
+from covey_toolkit.photo_files import LONGEST_SIDE, small_copy
 
-LONGEST_SIDE = 1024
+_COPY_VERSION = 2
+"""Raise it when a small copy comes to hold something else, so that the photos are uploaded again."""
 THREADS = 3
 
 
@@ -31,8 +32,7 @@ def upload_photos(batches: Batches, photos: Mapping[str, Path], cache_file: Path
                 fingerprint = _fingerprint(photos[name])
                 if known.get(fingerprint) and batches.has_photo(known[fingerprint]):
                     return Photo(path=name, attachment=known[fingerprint]), None
-                with photos[name].open("rb") as file:
-                    scaled = as_jpeg(file.read(MAX_BYTES + 1), LONGEST_SIDE)
+                scaled = small_copy(photos[name])
             except OSError as error:
                 return unreadable(name, error.strerror or str(error)), None
             except BadRequest as error:
@@ -60,5 +60,5 @@ def unreadable(name: str, cause: str) -> Photo:
 
 def _fingerprint(path: Path) -> str:
     status = path.stat()
-    facts = (path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns, LONGEST_SIDE)
+    facts = (path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns, LONGEST_SIDE, _COPY_VERSION)
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]

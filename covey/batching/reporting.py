@@ -28,12 +28,11 @@ def headline(batch: Batch, summary: BatchSummary | None = None) -> str:
 def report(client: Client, batch: Batch, summary: BatchSummary) -> None:
     """Say what was not answered and why, with the first failures."""
     output.tell(headline(batch, summary))
-    for error in batch.errors.data if batch.errors else ():
-        output.tell(f"Line {error.line}: {error.message}" if error.line else error.message)
     if summary.unanswered:
         output.tell(f"{summary.total - summary.answered:,} not answered: {_counted(summary.unanswered)}.")
-    if batch.request_counts.failed:
-        _show_failures(client, batch)
+    report_failures(client, batch)
+    for heading, counts in summary.tallies.items():
+        output.tell(f"By {heading}: {_counted(counts)}.")
     if summary.empty_cells:
         output.tell(f"Left empty in answered rows: {_counted(summary.empty_cells)}.")
     if summary.with_notes:
@@ -44,6 +43,13 @@ def report(client: Client, batch: Batch, summary: BatchSummary) -> None:
         output.tell(f"Rows reused from an earlier batch: {summary.reused:,}. --no-reuse asks again.")
     if summary.projection:
         output.tell(_projected(summary.projection))
+
+
+def report_failures(client: Client, batch: Batch) -> None:
+    for error in batch.errors.data if batch.errors else ():
+        output.tell(f"Line {error.line}: {error.message}" if error.line else error.message)
+    if batch.request_counts.failed:
+        _show_failures(client, batch)
 
 
 def show_rows(rows: Iterable[BatchRow]) -> None:

@@ -12,8 +12,10 @@ from covey_core.events import money
 from covey_core.settings import get_settings
 
 
-def submit(client: Client, source: Source, options: BatchOptions) -> Batch:
-    if source.has_images:  # Hours of photos should not go to a classifier that the user would not have chosen.
+def submit(client: Client, source: Source, options: BatchOptions, *, is_identifying: bool = True) -> Batch:
+    if (
+        source.has_images and is_identifying
+    ):  # Hours of photos should not go to a classifier that the user would not have chosen.
         for note in preview(client, source, options).notes:
             output.tell(f"Note: {note}")
     terminal = output.console(stderr=True)

@@ -2,11 +2,9 @@
 
 import json
 import os
-import re
 import shutil
 import sys
 import tempfile
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -14,12 +12,10 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
+from covey.batching.folders import printable, read_folder
 from covey_agents.extensions import subject_headings
 from covey_core.errors import BadRequest
 from covey_toolkit.tabular import BadFile, BatchLimits, ReadOptions, read_rows
-from covey_toolkit.tabular.layout import as_text
-
-PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".heic", ".heif", ".webp", ".avif", ".tif", ".tiff", ".gif", ".bmp"}
 
 
 @dataclass
@@ -74,43 +70,9 @@ def _locate(name: str, beside: Path) -> Path:
     return next(filter(os.path.isfile, places), places[0])
 
 
-def _list_folder(folder: Path, listing: Path) -> Source:
-    source = Source(listing, f"{_printable(folder.resolve().name)}.jsonl", has_images=True)
-    others: Counter[str] = Counter()
-    for path in sorted(_visible_files(folder), key=_natural):
-        if path.suffix.lower() in PHOTO_SUFFIXES:
-            source.photos[as_text("./" + _printable(path.relative_to(folder).as_posix()))] = path
-        else:
-            others[path.suffix.lower() or "without a suffix"] += 1
-    if others:
-        kinds = ", ".join(f"{count:,} {suffix}" for suffix, count in others.most_common(8))
-        source.notes.append(f"Passed over the files that are no JPEG, PNG, HEIC or the like: {kinds}.")
-    if not source.photos:
-        raise BadFile(" ".join([f"There are no photos in {folder}.", *source.notes]), code="empty_file")
-    lines = (json.dumps({"id": name.removeprefix("./"), "image": name}) + "\n" for name in source.photos)
+def _list_folder(path: Path, listing: Path) -> Source:
+    folder = read_folder(path)
+    lines = (json.dumps({"id": name.removeprefix("./"), "image": name}) + "\n" for name in folder.photos)
     listing.write_text("".join(lines), encoding="utf-8")
-    return source
-
-
-def _visible_files(folder: Path) -> Iterator[Path]:
-    def refuse(error: OSError) -> None:
-        raise error
-
-    seen: set[str] = set()
-    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        real = os.path.realpath(parent)
-        if real in seen:  # A link has led back to a folder that was already walked.
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        yield from (Path(parent, name) for name in names if not name.startswith("."))
-
-
-def _printable(name: str) -> str:
-    return os.fsencode(name).decode(errors="backslashreplace")
-
-
-def _natural(path: Path) -> list[str]:
-    """Puts IMG_9 before IMG_10, as a file manager does."""
-    return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), part.casefold()) for part in path.parts]
+    name = f"{printable(path.resolve().name)}.jsonl"
+    return Source(listing, name, folder.photos, has_images=True, notes=folder.notes)

@@ -7,7 +7,7 @@ import typer
 
 from covey import output
 from covey.cli.ask import EngineChoice, Private, SchemaFile, context_option, private_option, read_schema
-from covey.cli.places import Place, require_place
+from covey.cli.places import Place, require_place, species_named
 from covey.cli.tasks import Force
 from covey_core.errors import BadRequest
 
@@ -20,6 +20,7 @@ Field = Annotated[
     list[str] | None,
     typer.Option(help="A new column, as NAME:TYPE:DESCRIPTION. Types: text, number, integer, bool, date, a|b|c."),
 ]
+Xmp = Annotated[bool, typer.Option("--xmp", help="Write the species into the XMP sidecars of a folder's photos.")]
 Out = Annotated[
     Path | None, typer.Option("-o", "--output", help="A .jsonl, .csv, .tsv or .xlsx file; else standard output.")
 ]
@@ -65,6 +66,10 @@ def start(
     specialist_column: Annotated[str | None, typer.Option(help="The specialists' column, beside --column.")] = None,
     row_context: Annotated[str | None, typer.Option("--context", help="For every row, as a JSON object.")] = None,
     place: Place = None,
+    species: Annotated[
+        str | None, typer.Option(help="The birds that photos may show: a file of names, a saved place, or a,b,c.")
+    ] = None,
+    xmp: Xmp = False,
 ) -> None:
     from covey.batching import sending, watching
     from covey.batching.sources import open_source
@@ -78,6 +83,10 @@ def start(
         raise BadRequest("-o is for `covey batch run` and `results`.")
     if out and out.exists() and file.exists() and out.samefile(file):
         raise BadRequest("-o would overwrite the input.")
+    if xmp and not (waits and file.is_dir()):
+        raise BadRequest("--xmp is for `covey batch run FOLDER`.")
+    if place and species:
+        raise BadRequest("Give --place or --species, not both.")
     if sample and dry_run:
         raise BadRequest("Give --sample, which runs a few rows, or --dry-run, which runs none.")
     columns = {"column": column, "photo_column": photo_column, "specialist_column": specialist_column}
@@ -97,6 +106,8 @@ def start(
             output.tell(f"Note: {note}")
         if place:
             require_place(client, place)
+        if species:
+            options["context"] = {**(options["context"] or {}), "species": species_named(client, species)}
         if dry_run:
             found = sending.preview(client, source, options)
             if as_json:
@@ -106,7 +117,8 @@ def start(
             return
         batch = sending.submit(client, source, options)
         if waits:
-            _finish(client, watching.watch(client, batch, out), out, form, as_json, is_sample=bool(sample))
+            batch = watching.watch(client, batch, out)
+            _finish(client, batch, out, form, as_json, is_sample=bool(sample), sidecars=file if xmp else None)
             return
     if as_json:
         output.print_json(batch)
@@ -139,6 +151,9 @@ def results(
     wait: Annotated[bool, typer.Option("--wait", help="Wait until it has ended.")] = False,
     form: Annotated[str | None, typer.Option("--format", help="jsonl, csv, tsv or xlsx.")] = None,
     as_json: output.Json = False,
+    xmp: Annotated[
+        Path | None, typer.Option(exists=True, file_okay=False, help="Write sidecars into the folder that it ran on.")
+    ] = None,
 ) -> None:
     """Write a batch's results, in the order of its rows. It need not have ended."""
     from covey.batching import watching
@@ -147,7 +162,8 @@ def results(
     chosen = watching.format_of(out, form)
     with connect(workers=wait) as client:
         batch = client.batches.get(batch_id)
-        _finish(client, watching.watch(client, batch, out) if wait else batch, out, chosen, as_json, strict=wait)
+        batch = watching.watch(client, batch, out) if wait else batch
+        _finish(client, batch, out, chosen, as_json, strict=wait, sidecars=xmp)
 
 
 def cancel(batch_id: BatchId, as_json: output.Json = False) -> None:
@@ -183,6 +199,7 @@ def _finish(
     as_json: bool,
     strict: bool = True,
     is_sample: bool = False,
+    sidecars: Path | None = None,
 ) -> None:
     """Write the results and a summary. Exits with 1 if the batch failed or, when `strict`, any row did."""
     from covey.batching import reporting, watching
@@ -198,5 +215,11 @@ def _finish(
     elif is_sample:
         reporting.show_rows(client.batches.results(batch.id))
     reporting.report(client, batch, summary)
+    if sidecars and batch.status != "failed":
+        from covey.batching.folders import read_folder
+        from covey.batching.sidecars import write_sidecars
+
+        if not write_sidecars(read_folder(sidecars), client.batches.results(batch.id)):
+            raise typer.Exit(1)
     if batch.status == "failed" or (strict and batch.request_counts.completed < batch.request_counts.total):
         raise typer.Exit(1)

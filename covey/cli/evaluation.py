@@ -26,6 +26,7 @@ def register(app: typer.Typer) -> None:
     evaluate.command()(agent)
     evaluate.command()(routing)
     evaluate.command()(judge)
+    evaluate.command()(photos)
     app.add_typer(evaluate, name="eval")
 
 
@@ -106,6 +107,39 @@ def routing(
     speed = f"{report.latency_ms_p50} ms a request at p50, {report.batch_per_second:,.0f} a second in batches"
     output.show(f"Trained in {report.training_seconds:.1f} s; {speed}.\n")
     output.print_records([dict(each) for each in report.confusions], ["count", "expected", "got", "example"], False)
+
+
+def photos(
+    train: Annotated[Path, typer.Option(exists=True, file_okay=False, help="A subfolder for each label.")],
+    test: Annotated[Path, typer.Option(exists=True, file_okay=False, help="The same, with other photos.")],
+    per_label: Annotated[int | None, typer.Option(min=1, help="Learn only the first photos of each label.")] = None,
+    untaught: Annotated[float, typer.Option(min=0, max=1, help="Leave this share of the labels unlearned.")] = 0,
+    as_json: output.Json = False,
+) -> None:
+    """Learn one folder of photos and score another. Labels are taken as they are, and nothing is stored."""
+    from covey.evaluation.photos import embed_folder, score, taught
+    from covey_agents.specialists.birds.image.network import get_photo_encoder
+    from covey_agents.specialists.birds.image.reading import WORKING_SIDE
+    from covey_agents.specialists.birds.image.settings import ImageSettings
+    from covey_toolkit.photos import open_photo
+
+    encoder = get_photo_encoder(ImageSettings.load().encoder)
+    learned, tested = (
+        embed_folder(folder, lambda data: encoder.embed(open_photo(data, WORKING_SIDE))) for folder in (train, test)
+    )
+    report = score(taught(learned, per_label, untaught), tested, encoder.name)
+    if as_json:
+        output.print_json(report)
+        return
+    output.show(f"Learned {report.labels:,} labels from {report.train_photos:,} photos, with {report.encoder}.")
+    if report.top1 is not None:
+        right = "" if report.precision is None else f", and {report.precision:.1%} of those rightly"
+        output.show(f"Of {report.test_photos:,} photos, the best label is right for {report.top1:.1%}.")
+        output.show(f"It names {report.named:.1%}{right}.")
+    if report.strangers:
+        output.show(
+            f"Of {report.strangers:,} photos whose label it has not learned, it names {report.strangers_named:.1%}."
+        )
 
 
 def judge(

@@ -1,5 +1,6 @@
 """`covey places`: species lists, saved under the names of their places."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 from urllib.parse import quote
@@ -77,6 +78,26 @@ def read_species_list(client: "Client", file: Path, options: "ReadOptions") -> t
     if not species:
         raise BadRequest(f"{file} names no species of the checklist.")
     return list(species), list(left_out)
+
+
+def species_named(client: "Client", given: str) -> list[str]:
+    """The scientific names of a file of species, of a saved place, or of names with commas between them."""
+    from covey_agents.specialists.birds.places import local_species
+    from covey_toolkit.tabular import ReadOptions
+
+    if os.path.isfile(given):
+        return read_species_list(client, Path(given), ReadOptions())[0]
+    saved = client.request("GET", "/v1/lists").json()["data"]
+    is_place = any(each["name"].casefold() == given.casefold() for each in saved)
+    try:
+        species, warnings = local_species(client.request("GET", _path(given)).json()["items"] if is_place else given)
+    except BadRequest:
+        species, warnings = frozenset(), []
+    if not species:
+        raise BadRequest(f"{given} is no file, no saved place, and no list of birds' names.")
+    for warning in warnings:
+        output.tell(warning)
+    return [each.scientific_name for each in sorted(species, key=lambda each: each.sequence)]
 
 
 def list_places(as_json: output.Json = False) -> None:

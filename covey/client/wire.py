@@ -105,10 +105,16 @@ def _reference(image: Image) -> str:
     if isinstance(image, str) and image.startswith("att_") and not os.path.exists(image):
         return image
     try:
-        data = image if isinstance(image, bytes) else Path(image).expanduser().read_bytes()
+        data = image if isinstance(image, bytes) else _read_photo(Path(image).expanduser())
     except OSError as error:
         raise BadRequest(f"Cannot read {image!s}: {error.strerror}.", code="invalid_image") from None
     return f"data:application/octet-stream;base64,{base64.b64encode(data).decode()}"
+
+
+def _read_photo(path: Path) -> bytes:
+    from covey_toolkit.photo_files import is_raw, small_copy
+
+    return small_copy(path) if is_raw(path) else path.read_bytes()
 
 
 def encoded(options: dict[str, Any]) -> dict[str, Any]:

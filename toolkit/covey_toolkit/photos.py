@@ -5,11 +5,11 @@ import zlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from datetime import datetime
 from functools import cache
 from typing import TYPE_CHECKING
 
 from covey_core.errors import BadRequest
+from covey_toolkit.photo_metadata import Metadata
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -20,7 +20,6 @@ MAX_PIXELS = 100_000_000
 # Pillow knows many more, among them EPS, which it would hand to Ghostscript.
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF")
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
-_EXIF_IFD, _DATE_TIME_ORIGINAL, _DATE_TIME_DIGITIZED, _OFFSET_TIME_ORIGINAL = 0x8769, 0x9003, 0x9004, 0x9011
 
 # A photo at the limit takes 400 MB once decoded, and a pool has a hundred threads. A semaphore would not do: the
 # allocator keeps freed memory for each thread that has ever decoded.
@@ -66,41 +65,23 @@ def _decode(data: bytes, max_side: int | None) -> "Image":
         return image.copy() if image is source else image
 
 
-def as_jpeg(data: bytes, max_side: int) -> bytes:
-    """The photo as an upright JPEG no larger than `max_side`. Of its metadata, only the time it was taken is kept."""
-    from PIL import Image
-
-    exif = Image.Exif()
-    if moment := _decoders.submit(_taken, data).result():
-        details = exif.get_ifd(_EXIF_IFD)
-        details[_DATE_TIME_ORIGINAL] = moment.strftime("%Y:%m:%d %H:%M:%S")
-        if moment.tzinfo:
-            details[_OFFSET_TIME_ORIGINAL] = moment.isoformat()[-6:]
+def as_jpeg(data: bytes, max_side: int, metadata: Metadata | None = None) -> bytes:
+    """The photo as an upright JPEG no larger than `max_side`. Unless `metadata` is given, it keeps only its time."""
+    exif = (metadata or Metadata(taken=metadata_of(data).taken)).as_exif()
     out = io.BytesIO()
     open_photo(data, max_side).save(out, "JPEG", quality=90, exif=exif)
     return out.getvalue()
 
 
-def taken_at(data: bytes) -> str | None:
-    """When the photo was taken, by the camera's clock, in ISO 8601; with an offset only if the camera noted one."""
-    moment = _decoders.submit(_taken, data).result()
-    return moment.isoformat() if moment else None
+def metadata_of(data: bytes) -> Metadata:
+    return _decoders.submit(_metadata, data).result()
 
 
-def _taken(data: bytes) -> datetime | None:
-    try:
-        with _opened(data) as image:
-            if image.format == "PNG" and b"eXIf" not in data:
-                return None  # Pillow would decode the whole picture to look.
-            details = image.getexif().get_ifd(_EXIF_IFD)
-    except BadRequest:
-        return None
-    written = str(details.get(_DATE_TIME_ORIGINAL) or details.get(_DATE_TIME_DIGITIZED)).strip("\0 ")
-    offset = str(details.get(_OFFSET_TIME_ORIGINAL, "")).strip("\0 ")
-    for text, form in ((written + offset, "%Y:%m:%d %H:%M:%S%z"), (written, "%Y:%m:%d %H:%M:%S")):
-        with suppress(ValueError):
-            return datetime.strptime(text, form)
-    return None
+def _metadata(data: bytes) -> Metadata:
+    with suppress(BadRequest), _opened(data) as image:
+        if image.format != "PNG" or b"eXIf" in data:  # Pillow would decode a whole PNG to look.
+            return Metadata.of(image.getexif())
+    return Metadata()
 
 
 @cache

@@ -46,7 +46,7 @@ EXPORTS = {
     ),
 }
 
-ROLES = ("card_maker",)
+ROLES = ("card_maker", "photo_learner")
 """The roles by which commands find a specialist, beside those that the fleet itself uses."""
 
 RELEASED_PATHS = {

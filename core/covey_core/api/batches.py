@@ -165,6 +165,8 @@ class BatchSummary(BaseModel):
     """The rows that took the answer of an earlier batch."""
     empty_cells: dict[str, int] = {}
     """For each new column, the answered rows that gave it no value."""
+    tallies: dict[str, dict[str, int]] = {}
+    """For each column that its specialist marks as a tally, the rows with each value, the commonest first."""
     projection: Projection | None = None
 
 

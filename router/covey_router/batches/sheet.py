@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from datetime import date
-from typing import Any
+from datetime import date, datetime
+from typing import Any, Self
 
 from covey_core.api.batches import BatchOptions
+from covey_core.errors import BadRequest
 from covey_core.tasks import Result
 from covey_router.batches import reading
 from covey_router.batches.results import Line, lines_of, write_each
@@ -15,12 +16,16 @@ from covey_store.admin import fleet
 from covey_store.batches import batches
 from covey_store.batches.batches import StoredBatch
 from covey_store.database import Store
+from covey_store.knowledge import attachments
+from covey_toolkit.photos import as_jpeg
 from covey_toolkit.tabular import Row, Rows
 from covey_toolkit.tabular.fields import columns_schema, is_date
 from covey_toolkit.tabular.row import Frame, Record
-from covey_toolkit.tabular.sheets import MAX_XLSX_ROWS, SeparatorHint, SheetFormat, Typed, write_sheet
+from covey_toolkit.tabular.sheets import MAX_XLSX_ROWS, Picture, SeparatorHint, SheetFormat, Typed, write_sheet
 from covey_toolkit.tabular.table import HEAD
 
+_KINDS = ("datetime", "tally", "thumbnail")
+_THUMBNAIL_SIDE = 120
 _UNNAMED = re.compile(r"column (\d+)")
 
 
@@ -31,6 +36,13 @@ class Column:
     path: Sequence[str]
     schema: Any = None
     """For a field of a typed answer: its JSON Schema."""
+    kind: str | None = None
+
+    @classmethod
+    def declared(cls, written: str) -> Self:
+        """From an agent file's `named.label`, which may end in a colon and a kind."""
+        path, _, kind = written.rpartition(":")
+        return cls(path.split("."), kind=kind) if path and kind in _KINDS else cls(written.split("."))
 
     def value_in(self, result: Result) -> Any:
         own = None if self.schema is not None else _at(result.data, self.path)
@@ -38,6 +50,9 @@ class Column:
 
     def cell_in(self, result: Result) -> object:
         value = self.value_in(result)
+        if isinstance(value, str) and self.kind == "datetime":
+            with suppress(ValueError):  # A workbook has no offsets, so it gets the time on the clock.
+                return Typed(datetime.fromisoformat(value).replace(tzinfo=None), text=value)
         if isinstance(value, str) and is_date(self.schema):
             with suppress(ValueError):
                 value = date.fromisoformat(value)
@@ -50,7 +65,7 @@ def columns_by_specialist(store: Store, batch: StoredBatch) -> dict[str, dict[st
     found = {}
     for specialist, roster in store.read(batches.specialists, batch.id):
         agent = store.read(fleet.get_roster, roster)["agents"][specialist]
-        declared = {heading: Column(path.split(".")) for heading, path in agent["columns"].items()}
+        declared = {heading: Column.declared(path) for heading, path in agent["columns"].items()}
         found[specialist] = asked or declared or _fields_of(agent.get("output_schema"))
     return found
 
@@ -58,10 +73,15 @@ def columns_by_specialist(store: Store, batch: StoredBatch) -> dict[str, dict[st
 def as_sheet(store: Store, batch: StoredBatch, form: SheetFormat) -> Iterator[bytes]:
     """The sheet's bytes. The store and the file's head are read before this returns, so their errors are raised."""
     columns = columns_by_specialist(store, batch)
+    if form != "xlsx":
+        columns = {
+            specialist: {name: column for name, column in own.items() if column.kind != "thumbnail"}
+            for specialist, own in columns.items()
+        }
     with ExitStack() as stack:
         is_checked = batch.total is not None
         rows = stack.enter_context(reading.rows_to_run(store, batch)) if is_checked else Rows("text", iter(()))
-        blocks = _Sheet(batch, rows.frame, columns).write(form, lines_of(store, batch, rows))
+        blocks = _Sheet(store, batch, rows.frame, columns).write(form, lines_of(store, batch, rows))
         return _closing(stack.pop_all(), blocks)
 
 
@@ -71,8 +91,11 @@ def _closing(stack: ExitStack, blocks: Iterator[bytes]) -> Iterator[bytes]:
 
 
 class _Sheet:
-    def __init__(self, batch: StoredBatch, frame: Frame | None, columns: dict[str, dict[str, Column]]) -> None:
+    def __init__(
+        self, store: Store, batch: StoredBatch, frame: Frame | None, columns: dict[str, dict[str, Column]]
+    ) -> None:
         options = BatchOptions(**batch.options)
+        self._store = store
         self._batch = batch
         self._frame = frame
         self._columns = columns
@@ -140,9 +163,19 @@ class _Sheet:
         if task and (result := task.result):
             sources = [each.url for each in result.citations]
             values |= {"answer": result.text, "sources": sources, "notes": result.warnings}
-            fields = {name: column.cell_in(result) for name, column in self._columns.get(task.specialist, {}).items()}
+            fields = {
+                name: self._cell(column, result) for name, column in self._columns.get(task.specialist, {}).items()
+            }
         added = [*map(values.get, self._before), *map(fields.get, self._fields), *map(values.get, self._after)]
         return [*self._own_cells(line.row), *added]
+
+    def _cell(self, column: Column, result: Result) -> object:
+        if column.kind != "thumbnail":
+            return column.cell_in(result)
+        photo = self._store.read(attachments.get, self._batch.owner, str(column.value_in(result)))
+        with suppress(BadRequest):
+            return Picture(as_jpeg(photo.data, _THUMBNAIL_SIDE), _THUMBNAIL_SIDE) if photo else None
+        return None
 
     def _own_cells(self, row: Row) -> list[object]:
         if row.record:

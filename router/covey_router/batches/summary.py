@@ -1,7 +1,7 @@
 """How a batch's rows have turned out, and what a sample says of the whole file."""
 
 import statistics
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -24,6 +24,7 @@ def summarise(service: Service, batch: StoredBatch) -> BatchSummary:
     summary = BatchSummary(total=batch.total or 0)
     causes: Counter[str] = Counter()
     empty: Counter[str] = Counter()
+    tallies: dict[str, Counter[str]] = defaultdict(Counter)
     seen: set[str] = set()
     sampled = []
     for task in _tasks(service.store, batch):
@@ -37,12 +38,16 @@ def summarise(service: Service, batch: StoredBatch) -> BatchSummary:
         summary.reused += task.id not in seen and task.route.method == REUSED
         summary.with_notes += bool(task.result.warnings)
         seen.add(task.id)
+        own = columns.get(task.specialist, {})
+        for name, column in own.items():
+            if column.kind == "tally" and (value := column.value_in(task.result)) is not None:
+                tallies[name][str(value)] += 1
         if adds_columns and not cause:
-            own = columns.get(task.specialist, {})
             empty.update(name for name, column in own.items() if column.value_in(task.result) is None)
     summary.answered = summary.total - causes.total()
     summary.unanswered = dict(causes.most_common())
     summary.empty_cells = dict(empty.most_common())
+    summary.tallies = {name: dict(counts.most_common()) for name, counts in tallies.items()}
     if batch.sample and any(task.result for task in sampled):
         summary.projection = _project(service, batch.sample, sampled)
     return summary

@@ -1,4 +1,4 @@
-"""The tables of what agents read: attachments, datasets, saved lists, documents and memories."""
+"""The tables of what agents read: attachments, datasets, saved lists, learned photos, documents and memories."""
 
 import sqlalchemy as sa
 from sqlalchemy import Column, ForeignKey, Table
@@ -35,6 +35,21 @@ saved_lists = Table(
     Column("name", Text, primary_key=True),
     Column("items", Json, nullable=False),
     Column("size", sa.Integer, nullable=False),
+)
+
+learned_photos = Table(
+    "learned_photos",
+    metadata,
+    Column("owner", Text, primary_key=True),
+    Column("photo", Text, primary_key=True),
+    Column("encoder", Text, primary_key=True),
+    Column("label", Text, nullable=False),
+    flag("shared"),
+    flag("is_correction"),
+    Column("credit", Json),
+    Column("embedding", sa.LargeBinary, nullable=False),
+    timestamp("updated_at"),
+    sa.Index("learned_photos_by_encoder", "encoder", "owner", "shared", "updated_at"),
 )
 
 documents = Table(

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from functools import cache, partial
 from itertools import chain
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 SheetFormat = Literal["csv", "tsv", "xlsx"]
@@ -28,6 +29,8 @@ FORMULA = re.compile(r"[\t\r]|[\s\x00-\x1f\ufeff\u200b]*[=+\-@＝＋－＠]")
 NUMBER = re.compile(r"[+-]?[$€£]?[0-9]+([.,][0-9]+)*( ?[%€])?")
 PLAIN_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,10}|-?(0|[1-9][0-9]{0,6})\.[0-9]{0,7}[1-9]")
 _SHEET_NAME = re.compile(r"(?!')[^][:*?/\\]{1,31}(?<!')")
+_PICTURE_MARGIN = 4
+_MOVES_WITH_CELLS = 1
 _FIRST_YEAR = 1900
 """A workbook has no earlier dates."""
 _DATE_FORMATS = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss", time: "hh:mm:ss", timedelta: "[h]:mm:ss"}
@@ -40,6 +43,13 @@ class Typed(NamedTuple):
     number_format: str | None = None
     text: str | None = None
     """How a text file shows it, if not as the value would be."""
+
+
+class Picture(NamedTuple):
+    """A JPEG in a workbook's cell, and the pixels of its longer side."""
+
+    data: bytes
+    side: int
 
 
 class SeparatorHint(str):
@@ -124,10 +134,22 @@ def _workbook(
                 for column, value in enumerate(row):
                     if is_header and not isinstance(value, Typed):
                         value = Typed(value)
-                    _write_cell(sheet, line, column, value, partial(style, bold=is_header))
+                    if isinstance(value, Picture):
+                        _place(sheet, line, column, value, scratch)
+                    else:
+                        _write_cell(sheet, line, column, value, partial(style, bold=is_header))
         file.seek(0)
         while block := file.read(BLOCK):
             yield block
+
+
+def _place(sheet: Any, line: int, column: int, picture: Picture, scratch: str) -> None:
+    """It waits in a file, since a workbook keeps whatever it is given until it is closed."""
+    file = Path(scratch, f"{line}-{column}.jpg")
+    file.write_bytes(picture.data)
+    sheet.set_row_pixels(line, picture.side + _PICTURE_MARGIN)
+    sheet.set_column_pixels(column, column, picture.side + _PICTURE_MARGIN)
+    sheet.insert_image(line, column, str(file), {"object_position": _MOVES_WITH_CELLS})
 
 
 def _write_cell(sheet: Any, line: int, column: int, cell: object, style: Callable[..., Any]) -> None:

@@ -5,7 +5,6 @@ import inspect
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from typing import Any, NoReturn, TypeVar
@@ -19,22 +18,33 @@ from covey_agents.tools.calls import Origin
 from covey_agents.tools.tool import Tool
 from covey_core import events
 from covey_core.checkpoints import Checkpoints
-from covey_core.context import Approved, Attachment, Fetched, Finding, Memory, Passage, Rate, RunContext, ToolOutput
+from covey_core.context import (
+    Approved,
+    Attachment,
+    Fetched,
+    Learned,
+    Memory,
+    Passage,
+    Rate,
+    RunContext,
+    ToolOutput,
+)
 from covey_core.errors import Interrupt, NotFound, TaskFailure, ToolError
 from covey_core.events import EventType
 from covey_core.http.guard import get_guard
 from covey_core.masking import masked_data
 from covey_core.messages import Message, ModelReply, ModelRequest, ToolCall
 from covey_core.storable import as_stored, to_json
-from covey_core.tasks import Citation, Engine, Request, Result, Route, Task, Wait
+from covey_core.tasks import Engine, Request, Result, Route, Task, Wait
 from covey_core.threads import TimedOut, run_detached, start_detached
-from covey_store.knowledge import attachments, lists, memories
+from covey_store.knowledge import attachments, lists
 from covey_store.tasks import effects, queries, threads
 from covey_workers.models.calls import ModelCall
 from covey_workers.runtime import children, inputs, services
 from covey_workers.runtime.checkpoints import TaskCheckpoints
 from covey_workers.runtime.hosting import TaskHost
 from covey_workers.runtime.journal import Entry
+from covey_workers.runtime.knowledge import TaskLearned, TaskMemory
 from covey_workers.runtime.lease import Abandoned, HandedOff
 from covey_workers.runtime.limits import CallLimits
 from covey_workers.runtime.run import Run
@@ -73,6 +83,10 @@ class TaskContext:
     @cached_property
     def _root(self) -> Task:
         return self._lease.read(queries.get_task, self.owner, self._run.task.root_id)
+
+    @property
+    def learned(self) -> Learned:
+        return TaskLearned(self._run)
 
     @property
     def route(self) -> Route:
@@ -367,25 +381,3 @@ class TaskContext:
         if reference.startswith(attachments.PREFIX):
             return self.attachment(reference).data
         return self.fetch(reference, max_bytes=_LARGEST_PHOTO).body
-
-
-@dataclass(frozen=True)
-class TaskMemory:
-    """Implements `Memory`: the owner's memory, read and written in steps of one run."""
-
-    run: Run
-
-    def remember(self, query: str, text: str, citations: Sequence[Citation] = ()) -> None:
-        def add_with_commit(entry: Entry) -> None:
-            row = memories.prepared(self.run.task.owner, self.run.task.id, query, text, citations)
-            entry.extra_writes.append(partial(memories.add, row=row))
-
-        self.run.journal.step(EventType.STEP, events.Step(name="remember"), [query, text], add_with_commit)
-
-    def recall(self, query: str, limit: int = 3) -> list[Finding]:
-        def search(_: Entry) -> list[Finding]:
-            recall = partial(memories.recall, self.run.worker.store, self.run.task.owner, query, limit)
-            return self.run.lease.retry_during_outage(recall)
-
-        found = self.run.journal.step(EventType.STEP, events.Step(name="recall"), [query, limit], search)
-        return [Finding.model_validate(finding) for finding in found]

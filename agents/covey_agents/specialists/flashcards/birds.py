@@ -84,7 +84,7 @@ def read_topic(ctx: RunContext, order: Order) -> Topic:
     if question.unknown and (question.subjects or _OF_BIRDS.search(order.topic)):
         question = parse_question(order.topic, places=ctx.step("places", ctx.saved_lists))
     is_follow_up = question.asks("earlier") and not question.subjects and not question.unknown
-    if is_follow_up and (earlier := find_earlier(ctx)):
+    if is_follow_up and (earlier := find_earlier(ctx, question)):
         follow(question, earlier)
         question.answer("earlier")
     question.place = question.place or order.place

@@ -6,9 +6,12 @@ from covey_agents.agent import Agent, ToolUse
 from covey_agents.specialists.birds.checklist import get_checklist
 from covey_agents.specialists.birds.image.answer import Finding, as_result, describe, describe_classifier
 from covey_agents.specialists.birds.image.classifier import get_classifier
+from covey_agents.specialists.birds.image.following import correction_in, is_for_the_checklist
 from covey_agents.specialists.birds.image.network import NEEDS_VISION, has_vision
+from covey_agents.specialists.birds.image.reading import is_link
 from covey_agents.specialists.birds.image.settings import ImageSettings
-from covey_agents.specialists.birds.image.tools import classify_from_base64, classify_from_url, is_link
+from covey_agents.specialists.birds.image.teaching import Lesson, teach
+from covey_agents.specialists.birds.image.tools import classify_from_base64, classify_from_url
 from covey_agents.specialists.birds.places import names_in
 from covey_agents.teams.handing_on import hand_on
 from covey_core.context import RunContext
@@ -27,12 +30,28 @@ class ImageAgent(Agent):
             return NEEDS_VISION
         try:
             names_in(request.context.get("species"))
+            Lesson.of(request)
         except BadRequest as error:
             return error.message
         return None
 
     def prepare(self) -> list[str]:
         return list(get_classifier(ImageSettings.load()).warnings) if has_vision() else [NEEDS_VISION]
+
+    def run(self, ctx: RunContext) -> Result:
+        """Teaching needs no language model, and no model can start it."""
+        photos = self._photos_in(ctx.request.question)
+        if lesson := Lesson.of(ctx.request):
+            photos = photos or ([] if lesson.fetch else self._earlier_photos(ctx))
+            if not photos and not lesson.fetch:
+                raise TaskFailure("There is no photo to learn. Attach one, or set context.fetch.", code="no_photo")
+            return teach(ctx, lesson, photos).model_copy(update={"engine": "direct"})
+        if not photos and (earlier := self._earlier_photos(ctx)):
+            if correction := correction_in(ctx.request.text, earlier):
+                return teach(ctx, *correction).model_copy(update={"engine": "direct"})
+            if is_for_the_checklist(ctx.request.text):
+                hand_on(ctx, self.definition, "It asks about the birds that were identified.")
+        return super().run(ctx)
 
     def direct(self, ctx: RunContext) -> Result:
         photos = self._photos_in(ctx.request.question) or self._earlier_photos(ctx)

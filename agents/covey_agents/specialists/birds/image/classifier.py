@@ -1,5 +1,6 @@
 """From a picture to bird candidates, with the models that this process loads once."""
 
+import math
 import threading
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from covey_agents.specialists.birds.checklist import Species
 from covey_agents.specialists.birds.image.imagenet import is_imagenet
 from covey_agents.specialists.birds.image.labels import Taxon, map_labels
 from covey_agents.specialists.birds.image.network import Network, has_vision
+from covey_agents.specialists.birds.image.ranking import conclude
 from covey_agents.specialists.birds.image.settings import DEFAULT_CLASSIFIER, ImageSettings
 from covey_core.errors import SetupError
 
@@ -18,8 +20,8 @@ if TYPE_CHECKING:
 # The share of the general model's belief that its birds must hold; by chance they hold 6%. It is under a half because
 # a bird on a feeder shares its photo with the feeder, and "unsure" does less harm than a wrong "no bird".
 _BIRD_SHARE = 0.25
-_CANDIDATES = 5
-_NEGLIGIBLE = 0.01
+_SURE_OF_WIDER = 0.8
+TEACH = "To teach Covey your own birds, run `covey photos learn FOLDER` or `covey photos learn --species LIST`."
 
 
 class Model:
@@ -57,6 +59,9 @@ class Classifier:
             "is_bird": True,
             "match": "unsure",
             "candidates": [],
+            "named": None,
+            "source": "classifier",
+            "is_general": self.model.is_general,
             "classifier": self.model.name,
             "bird_classes": len(self.model.taxa),
             "species_known": self.model.species_known,
@@ -66,17 +71,11 @@ class Classifier:
             return found | {"is_bird": False, "match": "no bird", "looks_like": likeliest}
         if self.screen:
             birds, _ = self.model.rank_birds(picture)
-        if local:
-            top_taxon, top_share = birds[0]
-            if local.isdisjoint(top_taxon.members):
-                found["not_local"] = top_taxon.as_candidate(top_share, local)
-            # What is left is not scaled up to 100%: that would turn a bird from elsewhere into a sure local one.
-            birds = [(taxon, share) for taxon, share in birds if not local.isdisjoint(taxon.members)]
-        shown = [(taxon, share) for taxon, share in birds[:_CANDIDATES] if share >= _NEGLIGIBLE]
-        found["candidates"] = [taxon.as_candidate(share, local) for taxon, share in shown]
-        if any(share >= self.unsure_below for _, share in shown):
-            found["match"] = "resembles" if self.model.is_general else "likely"
-        return found
+        # An ImageNet model's doubt between two birds says nothing of their family: it is most often a third.
+        found |= conclude(birds, local, self.unsure_below, math.inf if self.model.is_general else _SURE_OF_WIDER)
+        if found["named"] and self.model.is_general:
+            return found | {"match": "resembles", "named": None}
+        return found | {"match": "likely"} if found["named"] else found
 
 
 def load_classifier(settings: ImageSettings) -> Classifier:
@@ -102,9 +101,13 @@ def load_classifier(settings: ImageSettings) -> Classifier:
     if model.is_general:
         warnings.append(
             f"{model.name} knows only {len(model.taxa)} kinds of bird, and is confidently wrong about all others: take "
-            "its answers as resemblances. For identifications, set COVEY_IMAGE_CLASSIFIER to a bird-species model."
+            f"its answers as resemblances. It is asked only where nothing that you have taught is sure. {TEACH}"
         )
     else:
+        if model.name == DEFAULT_CLASSIFIER:
+            warnings.append(
+                f"{model.name} lacks many common birds, such as the Blue Jay and the European Robin. {TEACH}"
+            )
         try:
             screen = Model(settings.general_classifier)
         except SetupError as error:

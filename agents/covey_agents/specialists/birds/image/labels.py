@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from covey_agents.specialists.birds.checklist import Species, get_checklist
+from covey_agents.specialists.birds.checklist.mentions import NOTES
+from covey_agents.specialists.birds.checklist.spelling import words_of
 from covey_agents.specialists.birds.image import imagenet
+from covey_agents.specialists.birds.image.odd_labels import ODD_LABELS
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,26 @@ def map_labels(labels: Sequence[str]) -> dict[int, Taxon]:
     return taxa if 2 * len(placed) > len(labels) else placed
 
 
+def taught_taxon(name: str) -> Taxon:
+    """What a person's name for some photos means. Its label is the one under which they are stored.
+
+    That is a species' English name, a taxon's name, or else the name as it was written. A name that may mean several
+    species has them all as its members, and any other, such as a hybrid's, has none.
+    """
+    checklist = get_checklist()
+    written = " ".join(name.split())
+    plain = " ".join(re.sub(r"^\d+[\W_]+", "", written).replace("_", " ").split())
+    if taxon := checklist.members(plain):
+        return Taxon(taxon[0].common_name if len(taxon) == 1 else plain.title(), taxon)
+    match = checklist.read(plain)
+    if match is None or (match.kind == "code" and plain.isalpha() and len(plain) == 4 and not plain.isupper()):
+        return Taxon(written, ())  # "Nest" is a word, however like a banding code it looks.
+    if match.is_certain and NOTES.issuperset(words_of(" ".join(match.unread))):
+        return Taxon(match.species[0].common_name, match.species)
+    is_open = match.kind in ("ambiguous", "split", "slash", "sp") and len(match.species) > 1 and not match.unread
+    return Taxon(written, match.species if is_open else ())
+
+
 def _imagenet_birds() -> dict[int, Taxon]:
     members = get_checklist().members
     birds = {index: _taxon(name, members(name)) for index, name in imagenet.SPECIES.items()}
@@ -64,6 +87,9 @@ def _taxon_of_label(label: str) -> Taxon:
     """Read a label such as "017.Snow_Goose", "SNOW GOOSE (blue morph)" or "snow goose, Anser caerulescens"."""
     plain = re.sub(r"^\d+\W*", "", label.replace("_", " ")).replace("&", "and")
     names = [" ".join(part.split()) for part in re.split(r"[,;()]", plain) if part.strip()] or [label]
+    if taxa := ODD_LABELS.get(names[0]):
+        members = tuple(species for taxon in taxa for species in get_checklist().members(taxon))
+        return Taxon(taxa[0], members) if len(members) > len(taxa) == 1 else _taxon(names[0], members)
     for name in names:
         if members := _members(name):
             return _taxon(name, members)

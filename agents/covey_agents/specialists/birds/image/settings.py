@@ -17,5 +17,6 @@ class ImageSettings(Section):
         "microsoft/resnet-50",
         description="An ImageNet model: it says whether there is a bird, and stands in for the default classifier.",
     )
+    encoder: str = Field("facebook/dinov2-small", description="Makes the embeddings from which photos are learned.")
     unsure_below: float = Field(0.5, ge=0, le=1)
     species: CommaList = Field([], description="The local species, to which candidates are limited.")

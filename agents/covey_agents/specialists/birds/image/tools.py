@@ -1,26 +1,23 @@
 """The image specialist's tools. A photo is passed by reference, so its bytes reach no prompt and no trace."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
+from covey_agents.specialists.birds.checklist import Species
 from covey_agents.specialists.birds.image.classifier import get_classifier
+from covey_agents.specialists.birds.image.network import get_photo_encoder
+from covey_agents.specialists.birds.image.reading import read_photo
 from covey_agents.specialists.birds.image.settings import ImageSettings
 from covey_agents.specialists.birds.places import local_species, place_asked, species_at
 from covey_agents.tools.tool import tool
 from covey_core.context import RunContext
 from covey_core.errors import BadRequest, SetupError, ToolError
-from covey_toolkit.photos import MAX_BYTES, open_photo, taken_at
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-_WORKING_SIDE = 768
 # Long enough for the first photo to wait for the model's download, or the last of a full pool for its turn.
 _TIMEOUT = 600
-
-# Only these threads ever hold a whole file. Links have their own, so that a slow site holds up no upload.
-_upload_readers = ThreadPoolExecutor(3, thread_name_prefix="image-upload")
-_link_readers = ThreadPoolExecutor(8, thread_name_prefix="image-link")
+_OF_THE_LEARNED = ("candidates", "species_known", "bird_classes", "none_of_these", "not_local")
 
 
 @tool(timeout=_TIMEOUT)
@@ -35,41 +32,47 @@ def classify_from_base64(ctx: RunContext, attachment: str) -> Any:
     return _classify(ctx, attachment.strip())
 
 
-def is_link(reference: str) -> bool:
-    return reference.lower().startswith(("http://", "https://"))
-
-
 def _classify(ctx: RunContext, reference: str) -> dict[str, Any]:
     """Either tool takes either kind of reference: small models mix them up."""
     settings = ImageSettings.load()
     try:
-        local, list_warnings = local_species(ctx.request.context.get("species", settings.species))
+        local, warnings = local_species(ctx.request.context.get("species", settings.species))
         if place := place_asked(ctx):
             local = species_at(ctx, place)
-        readers = _link_readers if is_link(reference) else _upload_readers
-        picture, taken = readers.submit(_read, ctx, reference).result()
-        classifier = get_classifier(settings)
+        picture, metadata = read_photo(ctx, reference)
+        found = _identify(ctx, settings, picture, local)
     except (BadRequest, SetupError) as error:
         raise ToolError(error.message, code=error.code) from None
+    return {"photo": reference, **found, **metadata.as_data(), "warnings": found["warnings"] + warnings}
+
+
+def _identify(ctx: RunContext, settings: ImageSettings, picture: "Image", local: frozenset[Species]) -> dict[str, Any]:
+    """What was learned answers where it is sure, and the configured classifier otherwise."""
+    from covey_agents.specialists.birds.image.learned import get_learned
+
+    learned, warnings = get_learned(ctx, settings.encoder)
+    own = learned.identify(get_photo_encoder(settings.encoder).embed(picture), local) if learned else None
+    if own and own["named"] and own["named"]["rank"] in ("species", None):
+        return own | {"warnings": []}
+    try:
+        classifier = get_classifier(settings)
+    except SetupError as error:
+        if own is None:
+            raise
+        return own | {"warnings": [error.message]}
+    if own and own["named"] and classifier.model.is_general:
+        return own | {"warnings": []}
     found = classifier.identify(picture, local)
-    return {"photo": reference, **found, "taken_at": taken, "warnings": classifier.warnings + list_warnings}
+    if own and own["named"] and not _narrows(found["named"], own["named"]):
+        return own | {"warnings": []}
+    if own:
+        found["learned"] = {key: own[key] for key in _OF_THE_LEARNED if key in own}
+    return found | {"warnings": warnings + classifier.warnings}
 
 
-def _read(ctx: RunContext, reference: str) -> tuple["Image", str | None]:
-    data = _download(ctx, reference) if is_link(reference) else _upload(ctx, reference)
-    return open_photo(data, _WORKING_SIDE), taken_at(data)
-
-
-def _upload(ctx: RunContext, reference: str) -> bytes:
-    if not reference.startswith("att_"):
-        raise ToolError("Give the photo's reference (att_...) or its http(s) address.", code="bad_arguments")
-    return ctx.attachment(reference).data
-
-
-def _download(ctx: RunContext, url: str) -> bytes:
-    response = ctx.fetch(url, headers={"Accept": "image/*"}, timeout=30, max_bytes=MAX_BYTES)
-    if response.status != 200:
-        raise ToolError(f"The photo's link answered HTTP {response.status}. Check it, or upload the file.")
-    if response.headers.get("content-type", "").startswith("text/html"):
-        raise ToolError("The link is a web page, not a photo. Give the image's own address.", code="invalid_image")
-    return response.body
+def _narrows(named: dict[str, Any] | None, wider: dict[str, Any]) -> bool:
+    """Whether a classifier names a species within the genus or family of which the learned photos are sure."""
+    if named is None or named["rank"] != "species":
+        return False
+    genus = named["scientific_name"].split()[0]
+    return bool(named["family"] == wider["family"] and wider["scientific_name"] in (None, genus))

@@ -36,12 +36,14 @@ def reply_to(ctx: RunContext) -> Reply:
     question = _as_one_name(names[0]) if names else _read(ctx)
     question.place = question.place or place_asked(ctx)
     reply = Reply(ctx, question)
+    caveats: list[str] = []
     try:
         if names:
             plans.about_birds(reply, names[1:])
             return reply
-        if following.is_follow_up(question) and (earlier := following.find_earlier(ctx)):
+        if following.is_follow_up(question) and (earlier := following.find_earlier(ctx, question)):
             following.follow(question, earlier)
+            caveats = earlier.caveats(question)
         if not question.subjects and question.asks(*MEDIA_TOOLS) and question.answer("any"):
             _choose_species(ctx, question)
         if len(question.subjects) == 1 and question.asks("most threatened", "share"):
@@ -54,6 +56,8 @@ def reply_to(ctx: RunContext) -> Reply:
             raise
         question.drop(question.subjects)
         return Reply(ctx, question, paragraphs=[error.message])
+    if caveats:
+        reply.paragraphs[:0], reply.verdict = caveats, None
     _find_media(reply)
     return reply
 

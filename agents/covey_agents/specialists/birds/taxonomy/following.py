@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Any
 
 from covey_agents.specialists.birds.checklist import get_checklist
@@ -18,6 +19,8 @@ from covey_core.tasks import Result
 
 _TURNS_READ = 6
 _OF_ALL_BIRDS = re.compile(r"\b(?:birds?|species|families|genera|orders|world)\b", re.IGNORECASE)
+_PLURAL = re.compile(r"\b(?:they|them|their|these|those|both)\b", re.IGNORECASE)
+_OF_A_PHOTO = re.compile(r"\bphoto\b", re.IGNORECASE)
 _INSTEAD = re.compile(r"\W*(?:and|(?:and )?(?:what|how) about)\b", re.IGNORECASE)
 _BEFORE_AN_OBJECT = re.compile(r"\b(?:than|to|as|with)\s+$", re.IGNORECASE)
 
@@ -30,6 +33,19 @@ class Earlier:
     """The scientific names of its species or taxa, in its order. None stands for a photo that was not named."""
     selection: Selection | None = None
     page: int = 1
+    photos: tuple[str, ...] = ()
+    """If it was about photos, each one's kind of match."""
+
+    def caveats(self, question: Question) -> list[str]:
+        """What an answer about its photos must own up to."""
+        if "resembles" in self.photos:
+            return ["The photo was not identified: this is of a bird that it only resembles."]
+        unnamed = [str(number) for number, name in enumerate(self.shown, 1) if name is None]
+        return (
+            [f"Photo {', '.join(unnamed)} was not identified, and is left out."]
+            if unnamed and not question.asks("pick")
+            else []
+        )
 
 
 def is_follow_up(question: Question) -> bool:
@@ -40,11 +56,24 @@ def is_follow_up(question: Question) -> bool:
     return any(start < first or _BEFORE_AN_OBJECT.search(question.text, 0, start) for start, _ in pronouns)
 
 
-def find_earlier(ctx: RunContext) -> Earlier | None:
-    """The latest answer of the thread that was about birds, or else what the caller's own history asked."""
+def find_earlier(ctx: RunContext, question: Question) -> Earlier | None:
+    """The latest answer of the thread that was about birds, or else what the caller's own history asked.
+
+    "They" and "the second one" need several: the latest photos that came one a message, or else the latest list.
+    """
     if any(message.role == "assistant" for message in ctx.request.messages):
         return _from_history(ctx)
-    return next(filter(None, (_from_result(result) for _, result in ctx.answers())), None)
+    answers = list(filter(None, (_from_result(result) for _, result in ctx.answers())))
+    if not answers or not (question.asks("pick") or _PLURAL.search(question.text)):
+        return next(iter(answers), None)
+    for at, earlier in enumerate(answers):
+        singles = list(takewhile(lambda each: len(each.photos) == 1, answers[at:]))[::-1]
+        if len(singles) > 1:
+            return Earlier([each.shown[0] for each in singles], photos=tuple(each.photos[0] for each in singles))
+        is_wanted = earlier.photos or not _OF_A_PHOTO.search(question.text)
+        if (is_wanted and (len(earlier.shown) > 1 or earlier.selection)) or not question.asks("pick"):
+            return earlier
+    return answers[0]
 
 
 def follow(question: Question, earlier: Earlier) -> None:
@@ -78,13 +107,19 @@ def _narrow(question: Question, earlier: Earlier, selection: Selection, *, is_in
         question.page = earlier.page + 1
 
 
+def place_picked(question: Question, count: int) -> int:
+    """The 2 of "the second one". "The last one" is `count`."""
+    said = question.said("pick")
+    if number := re.search(r"\d+", said):
+        return int(number[0])
+    return next((at for at, word in enumerate(ORDINALS, 1) if word in said), count)
+
+
 def _picked(question: Question, earlier: Earlier) -> list[str] | None:
     """What "the second one" or "the American one" picks. None if the question picks nothing."""
     if question.asks("pick"):
         said = question.said("pick")
-        number = re.search(r"\d+", said)
-        ordinal = next((at for at, word in enumerate(ORDINALS, 1) if word in said), len(earlier.shown))
-        place = int(number[0]) if number else ordinal
+        place = place_picked(question, len(earlier.shown))
         name = earlier.shown[place - 1] if 0 < place <= len(earlier.shown) else None
         if name is None:
             raise ToolError(f"The last answer names no bird as {said}.", code="nothing_to_pick")
@@ -109,7 +144,8 @@ def _from_result(result: Result) -> Earlier | None:
         is_list = data["match"] in OPEN_KINDS or data["match"] == "list"
         return Earlier(shown, _among(shown, data) if is_list else None) if shown else None
     if isinstance(data.get("photos"), list) and "match" in data:
-        return Earlier([_bird_of_photo(photo) for photo in data["photos"]])
+        matches = tuple(photo.get("match", "") for photo in data["photos"])
+        return Earlier([_bird_of_photo(photo) for photo in data["photos"]], photos=matches)
     return _from_subject(result.subject)
 
 

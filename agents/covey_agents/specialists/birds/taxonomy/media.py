@@ -2,10 +2,12 @@
 
 import json
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from itertools import islice
 from typing import Any, TypedDict, TypeVar
+from urllib.parse import urlsplit
 
 from pydantic import HttpUrl
 
@@ -19,7 +21,10 @@ from covey_core.errors import TaskFailure, ToolError
 T = TypeVar("T")
 
 _RATES = {"inaturalist": 60, "gbif": 300, "xeno_canto": 60}
+_DOWNLOADS_A_MINUTE = 240
 _TIMEOUT = 6
+_OPEN_LICENCE = re.compile(r"creativecommons\.org/|^(?:cc[-_ ]?(?:by|0)|pd$|public domain)", re.IGNORECASE)
+_INATURALIST_ORIGINAL = re.compile(r"^(https://inaturalist[\w.-]+/photos/\d+/)original\.")
 
 
 class Medium(TypedDict):
@@ -43,6 +48,36 @@ def find_recordings(ctx: RunContext, species: Species, limit: int) -> tuple[list
     sources: dict[str, Source] = {"xeno-canto": _xeno_canto} if TaxonomySettings.load().xeno_canto_key else {}
     sources["GBIF"] = partial(_gbif, "Sound")
     return _first_found(ctx, species, limit, sources)
+
+
+def reference_photos(ctx: RunContext, species: Species, limit: int, problems: list[str]) -> Iterator[Medium]:
+    """Up to `limit` openly licensed photos from each service, asked as they are needed. It adds to `problems`."""
+    of_living_birds = partial(_gbif, "StillImage", basisOfRecord="HUMAN_OBSERVATION", limit=limit)
+    seen = set()
+    sources: dict[str, Source] = {"iNaturalist": _inaturalist, "GBIF": of_living_birds}
+    for name, source in sources.items():
+        try:
+            found = list(islice(source(ctx, species), limit))
+        except (ToolError, TaskFailure) as error:
+            problems.append(f"{name} could not be asked: {error.message}")
+            continue
+        for medium in found:
+            # GBIF lists iNaturalist's photos too, at their full size.
+            url = _INATURALIST_ORIGINAL.sub(r"\1medium.", medium["url"])
+            if url not in seen and url.startswith(("http://", "https://")) and _OPEN_LICENCE.search(medium["licence"]):
+                seen.add(url)
+                yield medium | {"url": url}
+
+
+def is_configured_host(url: str) -> bool:
+    """Whether the address is on a host that the operator has named as one of the services."""
+    settings = TaxonomySettings.load()
+    sites = (str(getattr(settings, key)) for key in settings.model_fields_set if key.endswith("_url"))
+    return urlsplit(url)[:2] in {urlsplit(site)[:2] for site in sites}
+
+
+def download_rate(url: str) -> Rate:
+    return Rate(f"photos of {urlsplit(url).hostname}", _DOWNLOADS_A_MINUTE)
 
 
 def _first_found(
@@ -133,7 +168,7 @@ def _inaturalist(ctx: RunContext, species: Species) -> list[Medium]:
     return []
 
 
-def _gbif(kind: str, ctx: RunContext, species: Species) -> list[Medium]:
+def _gbif(kind: str, ctx: RunContext, species: Species, **narrowing: str | int) -> list[Medium]:
     def taxon_key(match: Any) -> int | None:
         # No match is HTTP 200 with a confidence of 100, and HIGHERRANK would give the whole genus.
         return match["usageKey"] if match["matchType"] == "EXACT" else None
@@ -153,7 +188,8 @@ def _gbif(kind: str, ctx: RunContext, species: Species) -> list[Medium]:
     for name in _names(species):
         taxon = _ask(ctx, "gbif", "/v1/species/match", taxon_key, name=name, kingdom="Animalia", strict="true")
         if taxon is not None:
-            return _ask(ctx, "gbif", "/v1/occurrence/search", files, taxonKey=taxon, mediaType=kind, limit=20)
+            asked: dict[str, str | int] = {"taxonKey": taxon, "mediaType": kind, "limit": 20, **narrowing}
+            return _ask(ctx, "gbif", "/v1/occurrence/search", files, **asked)
     return []
 
 

@@ -71,7 +71,7 @@ _ASKS: dict[Ask, str] = {
     "next": r"(?:the )?next(?: page| ones)?$|^(?:show (?:me )?)?more$|the rest$",
     "any": rf"(?:any|random|some|for)\s+(?:\d{{1,2}}\s+|(?:{'|'.join(NUMBERS)})\s+)?(?:random\s+)?(?:species|birds?)",
     "pick": rf"the (?:{'|'.join(ORDINALS)}|last|\d{{1,2}}(?:st|nd|rd|th))(?: one| bird| species| photo)?"
-    r"|number \d{1,2}|#\d{1,2}",
+    r"|(?:number|photo) \d{1,2}|#\d{1,2}",
     "most threatened": rf"most (?:highly )?{_AT_RISK}(?! (?:species|birds|members))",
     "more threatened": rf"(?:in )?(?:more|greater|higher) (?:{_AT_RISK}|danger|(?:extinction )?risk(?: of extinction)?)"
     r"|worse(?: off)?|closer to extinction|higher(?= (?:threat|red list|iucn|on the red))",
