@@ -10,7 +10,7 @@ SIDE = 400
 
 
 def drawn(pattern, seed):
-    """A JPEG of `stripes`, `dots`, `checks` or `rings`. The seed varies it as one photo of a bird differs from the next."""
+    """A JPEG of `stripes`, `dots`, `checks` or `rings`. The seed varies its colours, size and angle."""
     chance = random.Random(f"{pattern} {seed}")
     step = chance.randint(36, 60)
     picture = Image.new("RGB", (2 * SIDE, 2 * SIDE), tuple(chance.randint(170, 255) for _ in range(3)))

@@ -6,11 +6,15 @@ import pytest
 from PIL import Image, ImageOps
 
 from covey_core.errors import BadRequest
-from covey_toolkit.photos import MAX_BYTES, as_jpeg, check_photo, open_photo, taken_at
+from covey_toolkit.photos import MAX_BYTES, as_jpeg, check_photo, metadata_of, open_photo
 
 pillow_heif.register_heif_opener()
 
 FORMATS = ["JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF"]
+
+
+def taken_at(data):
+    return metadata_of(data).as_data()["taken_at"]
 
 
 def saved(image, format="PNG", **options):

@@ -26,6 +26,9 @@ _USUAL_WEIGHTS = np.array([10.0, 9.0, -2.6])
 """Of the regression's score, the cosine to the label's nearest example, and a constant."""
 _LEEWAY = np.array([1.0, 1.5, 0.3])
 """How far the examples are expected to move each. Few or unlike labels say little about strangers."""
+_CLAIMED = 0.6
+_TRUST = 3
+"""A label that claims another's examples shares its probability with it. It starts with this many right claims."""
 _MOST_HELD_OUT = 1500
 _NEWTON_STEPS = 12
 
@@ -42,19 +45,20 @@ class FewShot:
         kernel[np.diag_indices_from(kernel)] += _RIDGE
         inverse = np.linalg.inv(kernel)
         self._coefficients = np.add.reduceat(inverse, self._starts, axis=1)
-        self._weights = self._calibrate(inverse, columns)
+        self._weights, self._confusions = self._calibrate(inverse, columns)
 
     def probabilities(self, vectors: Array) -> Array:
         """For each vector, one for each of `self.labels`. What is left of 1 is that it has none of them."""
         cosines = vectors @ self._vectors.T
         features = self._features(_kernel(cosines) @ self._coefficients, cosines)
-        return _softmax(features @ self._weights).astype(np.float32)
+        return np.asarray(_softmax(features @ self._weights) @ self._confusions)
 
     def _features(self, scores: Array, cosines: Array) -> Array:
         nearest = np.maximum.reduceat(cosines, self._starts, axis=1)
         return np.stack([scores, nearest - _TYPICAL_COSINE, np.ones_like(scores)], axis=-1)
 
-    def _calibrate(self, inverse: Array, columns: NDArray[np.intp]) -> Array:
+    def _calibrate(self, inverse: Array, columns: NDArray[np.intp]) -> tuple[Array, Array]:
+        """The softmax's weights, and how each label's probability is shared with those that it is confused with."""
         targets = np.eye(len(self.labels), dtype=np.float32)[columns]
         without_itself = targets - self._coefficients / np.diag(inverse)[:, None]
         without_label = np.empty_like(targets)
@@ -70,7 +74,11 @@ class FewShot:
         cosines[columns[rows, None] == columns] = -1
         strange = self._features(without_label[rows], cosines)[has_another]
         truths = np.concatenate([targets[rows][has_another], np.zeros(strange.shape[:2])])
-        return _fit(np.concatenate([known, strange]), truths, np.repeat([1 - _STRANGERS, _STRANGERS], len(known)))
+        weights = _fit(np.concatenate([known, strange]), truths, np.repeat([1 - _STRANGERS, _STRANGERS], len(known)))
+        claims = _softmax(known @ weights) >= _CLAIMED
+        counts = claims.T @ truths[: len(known)]
+        confusions = (counts + counts.T) / 2 + _TRUST * np.eye(len(self.labels))
+        return weights, confusions / confusions.sum(axis=1, keepdims=True)
 
 
 def _kernel(cosines: Array) -> Array:
