@@ -1,6 +1,7 @@
 """Loading and running models of the `transformers` package, which comes with the `vision` extra."""
 
 import logging
+import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +13,9 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-# torch keeps a team of threads and scratch memory for each thread that calls it, so only this one does.
+_MOST_CORES = 8
+
+# torch keeps a team of threads and scratch memory for each thread that calls it, so only these do.
 _inference = ThreadPoolExecutor(1, thread_name_prefix="inference")
 _loading = threading.Lock()
 _loaded: dict[tuple[object, str], object] = {}
@@ -49,8 +52,21 @@ def optional_model(load: Callable[[str], T], name: str) -> T | None:
         return cast(T | None, _loaded[load, name])
 
 
-def run_model(model: Any, inputs: Any) -> Any:
-    """The model's output for a tokenizer's or a processor's tensors."""
+def run_model(model: Any, inputs: Any, *, on_one_core: bool = False) -> Any:
+    """The model's output for a tokenizer's or a processor's tensors.
+
+    `on_one_core` is for work that comes in bulk: several such calls run side by side, which beats sharing out each one.
+    """
     import torch
 
-    return _inference.submit(torch.inference_mode()(model), **inputs).result()
+    threads = _single_cores if on_one_core else _inference
+    return threads.submit(torch.inference_mode()(model), **inputs).result()
+
+
+def _keep_to_one_core() -> None:
+    import torch
+
+    torch.set_num_threads(1)
+
+
+_single_cores = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_CORES), "inference-core", _keep_to_one_core)

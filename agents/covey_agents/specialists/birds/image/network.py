@@ -40,7 +40,7 @@ class Network:
 
     def probabilities(self, picture: "Image") -> list[float]:
         """One for each of `labels`."""
-        logits = run_model(self._model, _pixels(self._processor, picture)).logits
+        logits = run_model(self._model, _pixels(self._processor, picture), on_one_core=True).logits
         return list(logits[0].softmax(-1).tolist())
 
 
@@ -55,12 +55,13 @@ class PhotoEncoder:
             self._processor: Any = load_pretrained(AutoImageProcessor, name)
             model, report = load_pretrained(AutoModel, name, output_loading_info=True, dtype="float32")
         self._model = getattr(model, "vision_model", model)
+        _remember_positions(getattr(self._model, "embeddings", None))
         # A pooler that the weights lack is random, and another in each process.
         self._has_pooler = not any("pooler" in key for key in report["missing_keys"])
 
     def embed(self, picture: "Image") -> "Array":
         """Of unit length."""
-        output = run_model(self._model, _pixels(self._processor, picture))
+        output = run_model(self._model, _pixels(self._processor, picture), on_one_core=True)
         pooled = getattr(output, "pooler_output", None) if self._has_pooler else None
         vector = (output.last_hidden_state[:, 0] if pooled is None else pooled).flatten()
         embedding: Array = (vector / vector.norm().clamp(min=1e-9)).numpy()
@@ -88,6 +89,20 @@ def _loading_of(name: str) -> Iterator[None]:
     except Exception as error:  # The hub, the file system and each architecture have errors of their own.
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise SetupError(f"The image model {name} cannot be loaded: {cause}.") from error
+
+
+def _remember_positions(embeddings: Any) -> None:
+    """DINOv2 scales its position table to the picture's size on every call, which is a fifth of its work."""
+    if (interpolate := getattr(embeddings, "interpolate_pos_encoding", None)) is None:
+        return
+    tables: dict[tuple[int, int], Any] = {}
+
+    def remembered(patches: Any, height: int, width: int) -> Any:
+        if (height, width) not in tables:
+            tables[height, width] = interpolate(patches, height, width)
+        return tables[height, width]
+
+    embeddings.interpolate_pos_encoding = remembered
 
 
 def _pixels(processor: Any, picture: "Image") -> Any:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 # Long enough for the first photo to wait for the model's download, or the last of a full pool for its turn.
 _TIMEOUT = 600
+_PROBABLY_A_STRANGER = 0.5
 _OF_THE_LEARNED = ("candidates", "species_known", "bird_classes", "none_of_these", "not_local")
 
 
@@ -60,7 +61,8 @@ def _identify(ctx: RunContext, settings: ImageSettings, picture: "Image", local:
         if own is None:
             raise
         return own | {"warnings": [error.message]}
-    if own and own["named"] and classifier.model.is_general:
+    # An ImageNet model could add only a resemblance to a photo that is probably of some taught bird.
+    if own and classifier.model.is_general and (own["named"] or own["none_of_these"] < _PROBABLY_A_STRANGER):
         return own | {"warnings": []}
     found = classifier.identify(picture, local)
     if own and own["named"] and not _narrows(found["named"], own["named"]):
