@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,10 +24,12 @@ class Folder:
     """The RAW file of each photo that has one beside it."""
     notes: list[str]
 
-    def labelled(self) -> dict[str, str]:
-        """For each photo in a subfolder, the name of that. Folders within it make no difference."""
-        parts = {name: path.relative_to(self.path).parts for name, path in self.photos.items()}
-        return {name: printable(each[0]) for name, each in parts.items() if len(each) > 1}
+    def labelled(self, is_label: Callable[[str], bool] = bool) -> dict[str, str]:
+        """For each photo in a subfolder, the outermost of its folders' names that `is_label`, or else the outermost."""
+        folders = {
+            name: list(map(printable, path.relative_to(self.path).parent.parts)) for name, path in self.photos.items()
+        }
+        return {name: next(filter(is_label, each), each[0]) for name, each in folders.items() if each}
 
 
 def read_folder(folder: Path) -> Folder:

@@ -1,18 +1,21 @@
 """The rows of a batch that teaches the image specialist, and what came of them."""
 
+import hashlib
 import json
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from covey import output
-from covey.batching.folders import read_folder
+from covey.batching.folders import Folder, printable, read_folder
 from covey.batching.sources import Source
 from covey.client.batches import BatchRow
+from covey_agents.specialists.birds.image.labels import taught_taxon
 from covey_core.errors import BadRequest
 from covey_toolkit.tabular import BatchLimits
 
@@ -50,19 +53,44 @@ class Outcome:
 def of_folder(path: Path) -> Lessons:
     """A row for each photo in a subfolder. It tells of the files that it passes over."""
     folder = read_folder(path)
-    names = folder.labelled()
+    taxon_of = cache(taught_taxon)
+    names = folder.labelled(lambda name: taxon_of(name).rank == "species")
     if not names:
         raise BadRequest(f"{path} has no subfolders with photos. Put each species' photos in a folder of its name.")
     notes = list(folder.notes)
     if loose := len(folder.photos) - len(names):
         notes.append(f"Passed over the photos that are in no subfolder: {loose:,}.")
+    if empty := _without_photos(folder):
+        notes.append(f"These folders have no photos: {_listed(empty)}.")
+    for copies in _copies({photo: folder.photos[photo] for photo in names}):
+        if len({taxon_of(names[photo]).label for photo in copies}) > 1:
+            notes.append(f"Passed over one photo that is filed under different names: {_listed(copies)}.")
+            for photo in copies:
+                del names[photo]
     for note in notes:
         output.tell(f"Note: {note}")
+    if not names:
+        raise BadRequest(f"{path} has no photo with one name.")
     rows = [
         {"id": photo.removeprefix("./"), "input": f"Learn {name}", "image": photo, "context": {"learn": name}}
         for photo, name in names.items()
     ]
     return Lessons(rows, {photo: folder.photos[photo] for photo in names}, list(dict.fromkeys(names.values())))
+
+
+def _without_photos(folder: Folder) -> list[str]:
+    used = {path.relative_to(folder.path).parts[0] for path in folder.photos.values()}
+    subfolders = [each.name for each in folder.path.iterdir() if each.is_dir() and not each.name.startswith(".")]
+    return sorted(printable(name) for name in subfolders if name not in used)
+
+
+def _copies(photos: dict[str, Path]) -> list[list[str]]:
+    """The groups of files with one size and first megabyte. An unreadable file is reported by its upload."""
+    by_digest = defaultdict(list)
+    for name, path in photos.items():
+        with suppress(OSError), path.open("rb") as file:
+            by_digest[path.stat().st_size, hashlib.sha256(file.read(2**20)).digest()].append(name)
+    return [names for names in by_digest.values() if len(names) > 1]
 
 
 def of_species(species: list[str], count: int) -> Lessons:
@@ -92,7 +120,7 @@ def report(outcome: Outcome) -> None:
     output.tell(f"Learned {len(outcome.labels):,} kinds of bird from {sum(outcome.labels.values()):,} photos.")
     said = {
         "known": "Photos that were known already",
-        "relabelled": "Photos that had another name before, or are in two folders",
+        "relabelled": "Photos that had another name before",
         "overruled": "Photos that keep the name of your correction",
     }
     for key, words in said.items():

@@ -13,26 +13,30 @@ from covey_toolkit.xmp import write_keywords
 
 
 def write_sidecars(folder: Folder, rows: Iterable[BatchRow]) -> bool:
-    """Give each photo that was named its keywords. Returns whether all could be written."""
+    """Give each photo the keywords of its name, or none if it has none. Returns whether all could be written."""
     stems = Counter((path.parent, path.stem.casefold()) for path in folder.photos.values())
-    written, is_whole = 0, True
+    written, cleared, is_whole = 0, 0, True
     for row in rows:
         data = row.task.result.data if row.task and row.task.result else None
-        named = data.get("named") if isinstance(data, dict) else None
         photo = folder.photos.get(f"./{row.custom_id}")
-        if not named or photo is None:
+        if not isinstance(data, dict) or "named" not in data or photo is None:
             continue
+        named = data["named"]
+        keywords = list(filter(None, [named["label"], named["scientific_name"]])) if named else []
         shares_its_stem = stems[photo.parent, photo.stem.casefold()] > 1
         try:
-            for sidecar in _sidecars(photo, folder.raws.get(photo, photo), shares_its_stem=shares_its_stem):
-                write_keywords(sidecar, list(filter(None, [named["label"], named["scientific_name"]])))
-            written += 1
+            sidecars = _sidecars(photo, folder.raws.get(photo, photo), shares_its_stem=shares_its_stem)
+            changed = [write_keywords(sidecar, keywords) for sidecar in sidecars]
+            written += bool(named)
+            cleared += not named and any(changed)
         except (BadRequest, OSError) as error:
             is_whole = False
             output.tell(
                 error.message if isinstance(error, BadRequest) else f"No sidecar for {photo}: {error.strerror}."
             )
     output.tell(f"Wrote keywords for {written:,} photos. One that was not named gets none.")
+    if cleared:
+        output.tell(f"Removed Covey's earlier keywords from {cleared:,} photos that are no longer named.")
     return is_whole
 
 

@@ -48,7 +48,7 @@ def learn(
         options: Any = {"specialist": remote.with_role(client, "photo_learner").name, "engine": "direct"}
         if shared:  # Refused now, and not after an hour's learning.
             client.request("PUT", "/v1/photos/sharing", json={"labels": []})
-        taught = taught or lessons.of_species(species_named(client, species or ""), per_species)
+        taught = taught or lessons.of_species(species_named(client, species or "", exact=True), per_species)
         with taught.as_source() as source:
             batch = watching.watch(client, sending.submit(client, source, options, is_identifying=False))
         outcome = lessons.outcome_of(client.batches.results(batch.id))
@@ -95,7 +95,9 @@ def correct(
             found = result.data.get("photos", []) if result and isinstance(result.data, dict) else []
             photos = [each["photo"] for each in found if "photo" in each]
             if not photos or ((number or len(photos) > 1) and not 0 < (number or 0) <= len(photos)):
-                raise BadRequest(f"{photo} identified {len(photos)} photos.{' Give --number.' if photos else ''}")
+                raise BadRequest(
+                    f"Give --number, from 1 to {len(photos)}." if photos else f"{photo} identified no photo."
+                )
             photo = photos[(number or 1) - 1]
         learner = remote.with_role(client, "photo_learner").name
         context = {"learn": name, "correction": True}

@@ -80,9 +80,13 @@ def read_species_list(client: "Client", file: Path, options: "ReadOptions") -> t
     return list(species), list(left_out)
 
 
-def species_named(client: "Client", given: str) -> list[str]:
-    """The scientific names of a file of species, of a saved place, or of names with commas between them."""
-    from covey_agents.specialists.birds.places import local_species
+def species_named(client: "Client", given: str, *, exact: bool = False) -> list[str]:
+    """The scientific names of a file of species, of a saved place, or of names with commas between them.
+
+    With `exact`, a name such as "robin", which may mean any of several, is refused.
+    """
+    from covey_agents.specialists.birds.checklist import get_checklist
+    from covey_agents.specialists.birds.places import local_species, names_in
     from covey_toolkit.tabular import ReadOptions
 
     if os.path.isfile(given):
@@ -95,6 +99,14 @@ def species_named(client: "Client", given: str) -> list[str]:
         species, warnings = frozenset(), []
     if not species:
         raise BadRequest(f"{given} is no file, no saved place, and no list of birds' names.")
+    for name in () if is_place else names_in(given):
+        match = get_checklist().read(name)
+        if match and len(match.species) > 1:
+            some = ", ".join(each.common_name for each in match.species[:3])
+            meaning = f"“{name}” stands for {len(match.species):,} species, such as {some}."
+            if exact and not get_checklist().members(name):
+                raise BadRequest(f"{meaning} Name those that you mean, or their genus or family.")
+            warnings.append(meaning)
     for warning in warnings:
         output.tell(warning)
     return [each.scientific_name for each in sorted(species, key=lambda each: each.sequence)]

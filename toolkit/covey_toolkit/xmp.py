@@ -18,10 +18,10 @@ _RDF = "{%s}" % _NAMESPACES["rdf"]  # noqa: UP031
 _EMPTY = f'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="{_NAMESPACES["rdf"]}"/></x:xmpmeta>'.encode()
 
 
-def write_keywords(sidecar: Path, keywords: Sequence[str]) -> None:
-    """Add the keywords in place of those that an earlier call added. Raises `BadRequest` or `OSError`.
+def write_keywords(sidecar: Path, keywords: Sequence[str]) -> bool:
+    """Add the keywords in place of those that an earlier call added, and return whether that changed anything.
 
-    Those are listed again under `covey:added`, which tells them from a person's.
+    They are listed again under `covey:added`, which tells them from a person's. Raises `BadRequest` or `OSError`.
     """
     from lxml import etree
 
@@ -35,13 +35,14 @@ def write_keywords(sidecar: Path, keywords: Sequence[str]) -> None:
     stale = {item.text for item in added}.difference(keywords)
     new = [each for each in dict.fromkeys(keywords) if each not in {item.text for item in subject}]
     if not stale and not new:
-        return
+        return False
     for bag in (subject, added):
         for item in [item for item in bag if item.text in stale]:
             bag.remove(item)
         for keyword in new:
             etree.SubElement(bag, f"{_RDF}li").text = keyword
     _replace(sidecar, etree.tostring(root.getroottree(), encoding="utf-8"))
+    return True
 
 
 def _bag(rdf: Any, prefix: str, name: str) -> Any:

@@ -6,7 +6,12 @@ from covey_agents.agent import Agent, ToolUse
 from covey_agents.specialists.birds.checklist import get_checklist
 from covey_agents.specialists.birds.image.answer import Finding, as_result, describe, describe_classifier
 from covey_agents.specialists.birds.image.classifier import get_classifier
-from covey_agents.specialists.birds.image.following import correction_in, is_for_the_checklist
+from covey_agents.specialists.birds.image.following import (
+    NOT_LEARNED,
+    correction_in,
+    is_for_the_checklist,
+    seems_to_correct,
+)
 from covey_agents.specialists.birds.image.network import NEEDS_VISION, has_vision
 from covey_agents.specialists.birds.image.reading import is_link
 from covey_agents.specialists.birds.image.settings import ImageSettings
@@ -51,6 +56,11 @@ class ImageAgent(Agent):
                 return teach(ctx, *correction).model_copy(update={"engine": "direct"})
             if is_for_the_checklist(ctx.request.text):
                 hand_on(ctx, self.definition, "It asks about the birds that were identified.")
+            if seems_to_correct(ctx.request.text):
+                again = super().run(ctx)
+                return again.model_copy(
+                    update={"text": f"{NOT_LEARNED}\n\n{again.text}", "warnings": [NOT_LEARNED, *again.warnings]}
+                )
         return super().run(ctx)
 
     def direct(self, ctx: RunContext) -> Result:
@@ -105,7 +115,8 @@ class ImageAgent(Agent):
         """Follow the model's text with the classifier's own answer, if it skipped a photo or left a bird unnamed."""
         tools = (classify_from_url.name, classify_from_base64.name)
         known = {use.result["photo"]: use.result for use in uses if use.name in tools}
-        photos = list(dict.fromkeys([*self._photos_in(ctx.request.question, any_link=not known), *known]))
+        photos = self._photos_in(ctx.request.question, any_link=not known)
+        photos += [photo for photo in known if photo not in photos]
         if not photos:
             return Result(text=text)
         findings = _classify_all(ctx, photos, known)
@@ -119,10 +130,10 @@ class ImageAgent(Agent):
         links = [link.rstrip(".,;:!?'’*`") for link in _URL.findall(message.content)]
         patterns = self.definition.rules.patterns
         images = [link for link in links if any(re.search(pattern, link, re.IGNORECASE) for pattern in patterns)]
-        photos = [*message.images, *images]
-        if not photos and any_link:
-            photos = links
-        return list(dict.fromkeys(photos))
+        if not message.images and not images and any_link:
+            images = links
+        # A file that is attached twice keeps both places, so that "the third one" is the user's third.
+        return [*message.images, *(link for link in dict.fromkeys(images) if link not in message.images)]
 
     def _earlier_photos(self, ctx: RunContext) -> list[str]:
         """The photos of the user's latest earlier turn that had any."""

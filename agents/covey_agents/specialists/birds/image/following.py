@@ -2,29 +2,38 @@
 
 import re
 
+from covey_agents.specialists.birds.checklist.mentions import NOTES
+from covey_agents.specialists.birds.checklist.spelling import words_of
 from covey_agents.specialists.birds.image.teaching import Lesson
 from covey_agents.specialists.birds.taxonomy.following import place_picked
-from covey_agents.specialists.birds.taxonomy.question import parse_question
+from covey_agents.specialists.birds.taxonomy.question import Question, parse_question
 from covey_core.errors import TaskFailure
+
+NOT_LEARNED = (
+    'Nothing was learned. To correct a photo, name one species and nothing else, as in "No, that is a Marsh Tit", '
+    "or use `covey photos correct PHOTO NAME`."
+)
 
 _CORRECTS = re.compile(
     r"^\W*(?:no|nope|wrong|incorrect|correction)\b|\bactually\b|\b(?:is|was|s) wrong\b", re.IGNORECASE
 )
 _UNSURE = re.compile(r"\?|\b(?:maybe|perhaps|might|could|think|guess|or|like|if|whether)\b|^\W*(?:\w+\W+)?is\b", re.I)
 _OF_THE_PHOTO = {"earlier", "photos", "all", "some", "past", "same species", "valid", "beyond", "denials"}
+_OF_A_CORRECTION = NOTES | frozenset(
+    words_of("no nope wrong incorrect correction not that's it's definitely clearly certainly fact picture image")
+)
+_POSSESSIVE = re.compile(r"['’]s\b")
+
+
+def seems_to_correct(text: str) -> bool:
+    return bool(_CORRECTS.search(text)) or any(each.is_denied for each in parse_question(text).subjects)
 
 
 def correction_in(text: str, photos: list[str]) -> tuple[Lesson, list[str]] | None:
     """The lesson of "No, that is a Marsh Tit", and the photo that it is about."""
     question = parse_question(text)
     stated = [each for each in question.subjects if not each.is_denied]
-    is_correction = _CORRECTS.search(text) or len(stated) < len(question.subjects)
-    if (
-        not is_correction
-        or _UNSURE.search(text)
-        or len(stated) != 1
-        or question.phrases.keys() - {*_OF_THE_PHOTO, "pick"}
-    ):
+    if not seems_to_correct(text) or len(stated) != 1 or _says_more(question):
         return None
     if stated[0].match is None or not stated[0].match.is_certain:
         raise TaskFailure(f"“{stated[0].text}” is not one species. Give its whole name.", code="ambiguous")
@@ -34,6 +43,20 @@ def correction_in(text: str, photos: list[str]) -> tuple[Lesson, list[str]] | No
     return Lesson(learn=stated[0].text, correction=True), [photos[place - 1]]
 
 
+def _says_more(question: Question) -> bool:
+    """Whether any word may change what the name says of the photo, as in "a Rook's nest" or "just kidding"."""
+    text = question.text
+    unknown = [word for start, end in question.unknown for word in words_of(text[start:end])]
+    unread = [word for match in question.names for word in words_of(" ".join(match.unread))]
+    return bool(
+        _UNSURE.search(text)
+        or question.phrases.keys() - {*_OF_THE_PHOTO, "pick"}
+        or not _OF_A_CORRECTION.issuperset(unknown + unread)
+        or any(_POSSESSIVE.match(text, each.end) for each in question.subjects)
+    )
+
+
 def is_for_the_checklist(text: str) -> bool:
     """Whether it asks about the birds that were named, as "are they endangered?" does, and not for another look."""
-    return bool(parse_question(text).phrases.keys() - _OF_THE_PHOTO)
+    asked = parse_question(text).phrases.keys() - _OF_THE_PHOTO
+    return bool(asked - {"pick"} if seems_to_correct(text) else asked)

@@ -32,11 +32,13 @@ class LearnedClassifier:
     def identify(self, embedding: Array, local: frozenset[Species]) -> dict[str, Any]:
         chances = self.few_shot.probabilities(embedding[None])[0]
         is_same = self.corrected @ embedding >= _SAME_PHOTO
-        if is_same.any():  # A person has said what this very photo shows.
-            chances, local = np.zeros_like(chances), frozenset()
+        if is_same.any():  # A person has said what this very photo shows, so no list of local species overrules it.
+            chances = np.zeros_like(chances)
             chances[self.few_shot.labels.index(self.corrections[int(is_same.argmax())])] = 1
         birds = sorted(zip(self.taxa, chances.tolist(), strict=True), key=lambda bird: -bird[1])
         found = conclude(birds, local, SURE, SURE)
+        if is_same.any():
+            found |= conclude(birds, frozenset(), SURE, SURE)
         return found | {
             "is_bird": True,
             "match": "likely" if found["named"] else "unsure",
@@ -63,6 +65,13 @@ def fit(encoder: str, photos: list[LearnedPhoto]) -> LearnedClassifier:
     standing = np.flatnonzero(is_kept[: len(corrected)])
     taxa = list(map(taught_taxon, few_shot.labels))
     return LearnedClassifier(encoder, few_shot, taxa, corrected[standing], labels[standing].tolist())
+
+
+def own_copies(ctx: RunContext, encoder: str, embedding: bytes) -> list[LearnedPhoto]:
+    """The owner's learned photos that are this one, at whatever size. Call it inside a step or a tool."""
+    vector = np.frombuffer(embedding, "<f4")
+    alike = [each for each in ctx.learned.load(encoder) if np.frombuffer(each.embedding, "<f4") @ vector >= _SAME_PHOTO]
+    return [each for each in alike if ctx.learned.find(encoder, each.photo)]
 
 
 def _shared_out(places: list[int], labels: list[str]) -> list[int]:

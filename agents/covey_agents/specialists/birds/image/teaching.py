@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from covey_agents.specialists.birds.checklist import Species
+from covey_agents.specialists.birds.checklist import Species, get_checklist
 from covey_agents.specialists.birds.image.labels import Taxon, taught_taxon
 from covey_agents.specialists.birds.image.network import get_photo_encoder
 from covey_agents.specialists.birds.image.reading import is_link, read_photo
@@ -43,10 +43,12 @@ class Lesson(BaseModel):
 
 def teach(ctx: RunContext, lesson: Lesson, photos: list[str]) -> Result:
     taxon = taught_taxon(lesson.learn)
+    if lesson.correction and (match := get_checklist().read(lesson.learn)) and match.kind == "denied":
+        raise TaskFailure("Nothing was learned. Say what the photo shows, not what it does not.", code="unknown_name")
     encoder = ctx.step("encoder", lambda: ImageSettings.load().encoder)
     outcomes: Counter[str] = Counter()
     problems: list[str] = []
-    for photo in photos:
+    for photo in dict.fromkeys(photos):
         try:
             outcomes[_learn(ctx, encoder, LearnedPhoto(photo, taxon.label, b"", lesson.correction))] += 1
         except ToolError as error:
@@ -81,7 +83,8 @@ def _learn(ctx: RunContext, encoder: str, photo: LearnedPhoto) -> str:
     found = ctx.step("embed", partial(_embed, ctx, encoder, photo), input=photo.photo)
     if "embedding" in found:
         embedding = base64.b64decode(found["embedding"])
-        ctx.learned.add(encoder, LearnedPhoto(photo.photo, photo.label, embedding, photo.is_correction, photo.credit))
+        for copy in found["copies"] or [photo.photo]:
+            ctx.learned.add(encoder, LearnedPhoto(copy, photo.label, embedding, photo.is_correction, photo.credit))
     return str(found["outcome"])
 
 
@@ -100,8 +103,16 @@ def _embed(ctx: RunContext, encoder: str, photo: LearnedPhoto) -> dict[str, Any]
             embedding = get_photo_encoder(encoder).embed(picture).astype("<f4").tobytes()
         except SetupError as error:
             raise TaskFailure(f"{error.message} Check COVEY_IMAGE_ENCODER.", code=error.code) from None
-    is_relabelled = known is not None and known.label != photo.label
-    return {"outcome": "relabelled" if is_relabelled else "new", "embedding": base64.b64encode(embedding).decode()}
+    copies = [known] if known else []
+    if photo.is_correction:
+        from covey_agents.specialists.birds.image.learned import own_copies
+
+        copies = own_copies(ctx, encoder, embedding)
+    return {
+        "outcome": "relabelled" if any(each.label != photo.label for each in copies) else "new",
+        "embedding": base64.b64encode(embedding).decode(),
+        "copies": [each.photo for each in copies],
+    }
 
 
 def _result(taxon: Taxon, encoder: str, outcomes: Counter[str], problems: list[str]) -> Result:

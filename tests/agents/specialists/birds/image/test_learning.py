@@ -9,7 +9,9 @@ from datetime import datetime
 import openpyxl
 import pytest
 
+from covey.batching import lessons
 from covey_store.knowledge import learned
+from covey_toolkit.photos import as_jpeg
 from tests.drawing import drawn, raw_file
 from tests.fleets import Fleet
 
@@ -76,6 +78,55 @@ def test_a_correction_counts_at_once_and_outlasts_later_learning(teach, see, run
     assert see("stripes", seed=0).data["named"]["label"] == "Rook"
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "No, that is a Rook. Don't learn this",
+        "No, that is a Merlin's lunch",
+        "No, that's a Rook. Just kidding",
+        "No, it is a Rook lookalike",
+        "No, that is a Rook nest",
+        "No, that is a squirrel",
+        "No, I think it is a Rook",
+        "That is not a Blue Jay",
+    ],
+)
+def test_a_correction_with_any_other_words_teaches_nothing_and_says_so(see, run_task, bench, text):
+    see("dots", thread_id="t")
+    assert run_task("image", text, thread_id="t")[0].result.text.startswith("Nothing was learned.")
+    assert bench.store.read(learned.labels, "local") == []
+
+
+@pytest.mark.parametrize(
+    "text", ["Wrong. Rook.", "No, that's a juvenile Rook, thanks", "that's not a Blue Jay, it's a Rook"]
+)
+def test_a_plain_correction_teaches(see, run_task, text):
+    see("dots", thread_id="t")
+    assert run_task("image", text, thread_id="t")[0].result.text == "Learned 1 photo as Rook."
+
+
+def test_correcting_a_copy_of_another_size_relabels_the_photo_that_was_learned(teach, see, run_task, bench):
+    teach("stripes", "Blue Jay")
+    copy = as_jpeg(drawn("stripes", 0), 380)
+    denied, _ = run_task("image", images=[copy], context={"learn": "not a Blue Jay", "correction": True})
+    assert denied.error.code == "unknown_name"
+    run_task("image", images=[copy], context={"learn": "Rook", "correction": True})
+    assert {each.label: each.photos for each in bench.store.read(learned.labels, "local")} == {"Blue Jay": 2, "Rook": 1}
+    elsewhere = see("stripes", seed=0, context={"species": ["Mallard"]})
+    assert (elsewhere.data["named"]["label"], "not on your list" in elsewhere.text) == ("Rook", True)
+
+
+def test_a_folder_is_learned_by_the_species_in_its_path_and_a_photo_with_two_names_is_not(tmp_path, capsys):
+    files = {"Ducks/Mallard/2024/a.jpg": "a", "Ducks/Gadwall/b.jpg": "b", "cat/old/c.jpg": "c"}
+    for name, content in (files | {"Rook/d.jpg": "d", "Corvus corax/e.jpg": "d", "Kea/notes.txt": ""}).items():
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text(content)
+    assert [row["context"]["learn"] for row in lessons.of_folder(tmp_path).rows] == ["cat", "Gadwall", "Mallard"]
+    told = " ".join(capsys.readouterr().err.split())
+    assert "no photos: Kea." in told
+    assert "different names: ./Corvus corax/e.jpg, ./Rook/d.jpg." in told
+
+
 def test_photos_that_another_encoder_learned_are_not_used(teach, see, configure, bird_model):
     teach("stripes", "Blue Jay")
     configure(COVEY_IMAGE_ENCODER=bird_model)
@@ -103,6 +154,11 @@ def test_follow_ups_take_several_photos_in_their_order_and_own_up_to_one_unnamed
     answer = ask("are they endangered?")
     assert [each["common_name"] for each in answer.data["species"]] == ["Kakapo", "Mallard"]
     assert "Photo 2 was not identified" in answer.text
+    see("stripes", "stripes", "dots", thread_id="t")
+    assert ask("the third one").data["matched"]["common_name"] == "Mallard"
+    teach("checks", "garden visitor")
+    see("dots", "checks", thread_id="t")
+    assert "answer" not in ask("are they endangered?").data
 
 
 @pytest.fixture
@@ -171,6 +227,8 @@ def test_a_photographers_folder_from_learning_to_sheet_and_sidecars(tmp_path, se
         assert "“garden visitor” is no species" in fleet.run("photos", "learn", tmp_path / "learn").stderr
         again = json.loads(fleet.run("photos", "learn", tmp_path / "learn", "--json").stdout)
         assert (again["photos"], again["not_species"]) == ({"known": 6}, ["garden visitor"])
+        vague = fleet.run("photos", "learn", "--species", "Blue Jay,robin", check=False)
+        assert (vague.returncode > 0, "“robin” stands for" in vague.stderr) == (True, True)
         fleet.run("photos", "learn", "--species", "Blue Jay", "--per-species", 3, "--shared")
         listed = json.loads(fleet.run("photos", "list", "--json").stdout)
         assert {each["label"]: each["shared"] for each in listed} == {
@@ -210,6 +268,7 @@ def test_a_photographers_folder_from_learning_to_sheet_and_sidecars(tmp_path, se
         rows = csv.DictReader(io.StringIO((tmp_path / "day.csv").read_text("utf-8-sig")))
         assert [row["matched name"] for row in rows] == ["", "Gadwall", "Rook"]
         assert json.loads(exiftool("-json", day / "b.xmp"))[0]["Subject"] == ["holiday", "Gadwall", "Mareca strepera"]
+        assert "Blue Jay" not in exiftool(day / "a.xmp")
 
         scores = fleet.run("eval", "photos", "--train", tmp_path / "learn", "--test", tmp_path / "learn", "--json")
         assert [json.loads(scores.stdout)[key] for key in ("top1", "named", "precision")] == [1, 1, 1]
