@@ -4,10 +4,9 @@ import hashlib
 import json
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,6 @@ from covey import output
 from covey.batching.folders import Folder, printable, read_folder
 from covey.batching.sources import Source
 from covey.client.batches import BatchRow
-from covey_agents.specialists.birds.image.labels import taught_taxon
 from covey_core.errors import BadRequest
 from covey_toolkit.tabular import BatchLimits
 
@@ -50,11 +48,10 @@ class Outcome:
     problems: list[str]
 
 
-def of_folder(path: Path) -> Lessons:
-    """A row for each photo in a subfolder. It tells of the files that it passes over."""
+def of_folder(path: Path, species_of: Callable[[str], str | None]) -> Lessons:
+    """A row for each photo in a subfolder, whose name `species_of` reads. It tells of the files that it passes over."""
     folder = read_folder(path)
-    taxon_of = cache(taught_taxon)
-    names = folder.labelled(lambda name: taxon_of(name).rank == "species")
+    names = folder.labelled(lambda name: species_of(name) is not None)
     if not names:
         raise BadRequest(f"{path} has no subfolders with photos. Put each species' photos in a folder of its name.")
     notes = list(folder.notes)
@@ -63,7 +60,7 @@ def of_folder(path: Path) -> Lessons:
     if empty := _without_photos(folder):
         notes.append(f"These folders have no photos: {_listed(empty)}.")
     for copies in _copies({photo: folder.photos[photo] for photo in names}):
-        if len({taxon_of(names[photo]).label for photo in copies}) > 1:
+        if len({species_of(names[photo]) or names[photo] for photo in copies}) > 1:
             notes.append(f"Passed over one photo that is filed under different names: {_listed(copies)}.")
             for photo in copies:
                 del names[photo]

@@ -1,5 +1,6 @@
 """`covey photos`: teaching the image specialist, and looking after what it has learned."""
 
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote
@@ -42,7 +43,7 @@ def learn(
 
     if (folder is None) == (species is None):
         raise BadRequest("Give a FOLDER, or --species LIST.")
-    taught = lessons.of_folder(folder) if folder else None
+    taught = lessons.of_folder(folder, species_of) if folder else None
     not_species = _tell_how_read(taught.subfolders) if taught else []
     with connect() as client:
         options: Any = {"specialist": remote.with_role(client, "photo_learner").name, "engine": "direct"}
@@ -60,6 +61,14 @@ def learn(
     lessons.report(outcome)
     if batch.request_counts.completed < batch.request_counts.total or not outcome.labels:
         raise typer.Exit(1)
+
+
+@cache
+def species_of(folder_name: str) -> str | None:
+    from covey_agents.specialists.birds.image.labels import taught_taxon
+
+    taxon = taught_taxon(folder_name)
+    return taxon.label if taxon.rank == "species" else None
 
 
 def _tell_how_read(subfolders: list[str]) -> list[str]:

@@ -42,6 +42,9 @@ examples:
   - "wrong, this one is actually a Dunlin"
   - "No, the second one is a Herring Gull"
   - "that's not a Rook, it's a Carrion Crow"
+  - "Wrong. Common Tern."
+  - "Nope, Song Thrush"
+  - "Incorrect: Wood Duck"
   - What bird is this?
   - Identify the bird in this photo
   - Can you tell me which species is in my picture?

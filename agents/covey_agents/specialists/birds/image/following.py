@@ -58,5 +58,8 @@ def _says_more(question: Question) -> bool:
 
 def is_for_the_checklist(text: str) -> bool:
     """Whether it asks about the birds that were named, as "are they endangered?" does, and not for another look."""
-    asked = parse_question(text).phrases.keys() - _OF_THE_PHOTO
-    return bool(asked - {"pick"} if seems_to_correct(text) else asked)
+    question = parse_question(text)
+    asked = question.phrases.keys() - _OF_THE_PHOTO
+    if seems_to_correct(text):
+        return bool(asked - {"pick"})
+    return bool(asked or (question.is_yes_or_no and question.taxa and not question.asks("photos")))

@@ -55,6 +55,8 @@ def reply_to(ctx: RunContext) -> Reply:
         if error.code not in ("unknown_taxon", "nothing_to_pick"):
             raise
         question.drop(question.subjects)
+        if error.code == "nothing_to_pick":  # That is the whole answer, and no other specialist has a better one.
+            question.answer(*question.phrases)
         return Reply(ctx, question, paragraphs=[error.message])
     if caveats:
         reply.paragraphs[:0], reply.verdict = caveats, None

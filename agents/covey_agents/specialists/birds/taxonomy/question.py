@@ -93,8 +93,9 @@ class Question:
         return self.text[start:end].lower()
 
     def are_listed(self, first: Subject, second: Subject) -> bool:
-        """Whether only a comma, an "and" or an "or" stands between two subjects."""
-        return _ANOTHER.fullmatch(self.text[first.end : second.start].lower()) is not None
+        """Whether only a comma, an "and" or an "or" stands between two subjects, or one "they" stands for both."""
+        between = self.text[first.end : second.start].lower()
+        return first.start == second.end or _ANOTHER.fullmatch(between) is not None
 
     def left_out(self) -> list[str]:
         """The runs of words that the answer has not taken into account, as they were written."""

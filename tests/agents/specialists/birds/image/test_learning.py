@@ -10,6 +10,7 @@ import openpyxl
 import pytest
 
 from covey.batching import lessons
+from covey.cli.photos import species_of
 from covey_store.knowledge import learned
 from covey_toolkit.photos import as_jpeg
 from tests.drawing import drawn, raw_file
@@ -121,7 +122,11 @@ def test_a_folder_is_learned_by_the_species_in_its_path_and_a_photo_with_two_nam
     for name, content in (files | {"Rook/d.jpg": "d", "Corvus corax/e.jpg": "d", "Kea/notes.txt": ""}).items():
         (tmp_path / name).parent.mkdir(parents=True)
         (tmp_path / name).write_text(content)
-    assert [row["context"]["learn"] for row in lessons.of_folder(tmp_path).rows] == ["cat", "Gadwall", "Mallard"]
+    assert [row["context"]["learn"] for row in lessons.of_folder(tmp_path, species_of).rows] == [
+        "cat",
+        "Gadwall",
+        "Mallard",
+    ]
     told = " ".join(capsys.readouterr().err.split())
     assert "no photos: Kea." in told
     assert "different names: ./Corvus corax/e.jpg, ./Rook/d.jpg." in told
@@ -156,6 +161,9 @@ def test_follow_ups_take_several_photos_in_their_order_and_own_up_to_one_unnamed
     assert "Photo 2 was not identified" in answer.text
     see("stripes", "stripes", "dots", thread_id="t")
     assert ask("the third one").data["matched"]["common_name"] == "Mallard"
+    assert ask("what family is the fourth one in?").text == "The last answer names no bird as the fourth one."
+    see("dots", "dots", thread_id="t")
+    assert ask("are they endangered?").text.startswith("No. Mallard")
     teach("checks", "garden visitor")
     see("dots", "checks", thread_id="t")
     assert "answer" not in ask("are they endangered?").data
