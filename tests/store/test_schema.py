@@ -77,6 +77,7 @@ def test_earlier_corrections_of_follow_ups_are_marked_as_such(store, database_ur
         store.write(lifecycle.submit, [task])
         store.write(corrections.record, task.id, method, "a", "b", "local")
     for undoing in (
+        "DROP TABLE learned_photos",
         "DROP TABLE saved_lists",
         "ALTER TABLE passages DROP COLUMN page",
         "ALTER TABLE corrections DROP COLUMN is_follow_up",

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import httpx
@@ -11,6 +12,9 @@ import pytest
 
 from covey import Client, CoveyError
 from covey.testing import ScriptedModel, call, hang
+from covey_core.context import LearnedPhoto
+from covey_store.database import Store
+from covey_store.knowledge import learned
 from tests.conftest import ROSTER
 from tests.fleets import WEBHOOK_SECRET, Fleet
 from tests.paths import ROOT
@@ -45,7 +49,10 @@ def test_no_route_gives_anything_without_a_key_or_to_another_owner(locked):
     task = owner.ask("When does the hush valve open?", specialist="research", engine="direct", thread_id="hush")
     batch = owner.batches.wait(owner.batches.submit(["hush"], name="hush.jsonl", specialist="echo").id, 60)
     waiting = owner.submit("hush", specialist="launcher")
+    with closing(Store(f"sqlite:///{locked.home}/covey.db")) as store:
+        store.write(learned.add, "one", "an encoder", LearnedPhoto("att_1", "hush", b"1234"))
     values = {
+        "label": "hush",
         "task_id": task.id,
         "batch_id": batch.id,
         "file_id": batch.output_file_id,
@@ -83,6 +90,7 @@ def test_no_route_gives_anything_without_a_key_or_to_another_owner(locked):
             assert not re.search(r"(task|batch|file|doc)_[0-9a-f]{8}", answer.text), url
         assert answer.status_code < 500, url
     assert owner.get(waiting.id).state == "waiting"
+    assert len(owner.request("GET", "/v1/photos/learned/hush").json()["data"]) == 1
 
     asking = owner.wait(owner.submit("Quiz.", specialist="quizzer", thread_id="quiz").id, 30, until_asked=True)
     for stranger in (other, locked.client):
