@@ -34,11 +34,11 @@ columns:
   card back: cards.0.back
   verdict: cards.0.verdict
   feedback: cards.0.feedback
-examples:
+examples:  # The console suggests the first.
+  - 5 cards on the Paridae
   - "Quiz me on waders"
   - "test me on the finches"
   - "quiz me about French verbs"
-  - 5 cards on the Paridae
   - Make 10 flashcards on photosynthesis
   - Create an Anki deck about the French Revolution
   - I need study cards for my organic chemistry exam

@@ -37,7 +37,8 @@ columns:
   third candidate: candidates.2.label
   nearest learned: learned.candidates.0.label
   thumbnail: photo:thumbnail
-examples:
+examples:  # The console suggests the first.
+  - What bird is this?
   - "No, that is a Marsh Tit"
   - "wrong, this one is actually a Dunlin"
   - "No, the second one is a Herring Gull"
@@ -45,7 +46,6 @@ examples:
   - "Wrong. Common Tern."
   - "Nope, Song Thrush"
   - "Incorrect: Wood Duck"
-  - What bird is this?
   - Identify the bird in this photo
   - Can you tell me which species is in my picture?
   - I snapped this at the feeder this morning, any idea what it is?

@@ -22,7 +22,8 @@ columns:
   taxon: taxon.name
   candidates: candidates
   ignored: ignored
-examples:
+examples:  # The console suggests the first.
+  - Tell me about the Eurasian Wren
   - "How many waders at Mill Pond?"
   - "Which gulls at the reservoir are threatened?"
   - "Which finches at Home Farm?"
@@ -33,7 +34,6 @@ examples:
   - "nocturnal birds"
   - "No cards this time, just list the rheas"
   - "Don't make a deck, only tell me which storks there are"
-  - Tell me about the Eurasian Wren
   - What is the scientific name of the Common Loon?
   - Which family does the Hoopoe belong to?
   - What order are flamingos in?
