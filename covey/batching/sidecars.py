@@ -27,8 +27,10 @@ def write_sidecars(folder: Folder, rows: Iterable[BatchRow]) -> bool:
         try:
             sidecars = _sidecars(photo, folder.raws.get(photo, photo), shares_its_stem=shares_its_stem)
             changed = [write_keywords(sidecar, keywords) for sidecar in sidecars]
-            written += bool(named)
-            cleared += not named and any(changed)
+            if named:
+                written += 1
+            elif any(changed):
+                cleared += 1
         except (BadRequest, OSError) as error:
             is_whole = False
             output.tell(

@@ -18,6 +18,7 @@ from covey_agents.specialists.birds.image.settings import ImageSettings
 from covey_agents.specialists.birds.image.teaching import Lesson, teach
 from covey_agents.specialists.birds.image.tools import classify_from_base64, classify_from_url
 from covey_agents.specialists.birds.places import names_in
+from covey_agents.specialists.birds.taxonomy.question import parse_question
 from covey_agents.teams.handing_on import hand_on
 from covey_core.context import RunContext
 from covey_core.errors import BadRequest, TaskFailure, ToolError, UnsupportedAnswer
@@ -52,11 +53,12 @@ class ImageAgent(Agent):
                 raise TaskFailure("There is no photo to learn. Attach one, or set context.fetch.", code="no_photo")
             return teach(ctx, lesson, photos).model_copy(update={"engine": "direct"})
         if not photos and (earlier := self._earlier_photos(ctx)):
-            if correction := correction_in(ctx.request.text, earlier):
+            question = parse_question(ctx.request.text)
+            if correction := correction_in(question, earlier):
                 return teach(ctx, *correction).model_copy(update={"engine": "direct"})
-            if is_for_the_checklist(ctx.request.text):
+            if is_for_the_checklist(question):
                 hand_on(ctx, self.definition, "It asks about the birds that were identified.")
-            if seems_to_correct(ctx.request.text):
+            if seems_to_correct(question):
                 again = super().run(ctx)
                 return again.model_copy(
                     update={"text": f"{NOT_LEARNED}\n\n{again.text}", "warnings": [NOT_LEARNED, *again.warnings]}
@@ -148,7 +150,8 @@ class ImageAgent(Agent):
 
 def _classify_all(ctx: RunContext, photos: list[str], known: dict[str, Finding]) -> list[Finding]:
     """Classify the photos that are not `known` yet. The task fails only if none of them can be read."""
-    findings = [known.get(photo) or _classify(ctx, photo) for photo in photos]
+    by_photo = {photo: known.get(photo) or _classify(ctx, photo) for photo in dict.fromkeys(photos)}
+    findings = [by_photo[photo] for photo in photos]
     if all("error" in finding for finding in findings):
         messages = dict.fromkeys(finding["error"]["message"] for finding in findings)
         raise TaskFailure(" ".join(messages), code=findings[0]["error"]["code"])

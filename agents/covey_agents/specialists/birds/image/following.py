@@ -6,7 +6,7 @@ from covey_agents.specialists.birds.checklist.mentions import NOTES
 from covey_agents.specialists.birds.checklist.spelling import words_of
 from covey_agents.specialists.birds.image.teaching import Lesson
 from covey_agents.specialists.birds.taxonomy.following import place_picked
-from covey_agents.specialists.birds.taxonomy.question import Question, parse_question
+from covey_agents.specialists.birds.taxonomy.question import Question
 from covey_core.errors import TaskFailure
 
 NOT_LEARNED = (
@@ -25,15 +25,14 @@ _OF_A_CORRECTION = NOTES | frozenset(
 _POSSESSIVE = re.compile(r"['’]s\b")
 
 
-def seems_to_correct(text: str) -> bool:
-    return bool(_CORRECTS.search(text)) or any(each.is_denied for each in parse_question(text).subjects)
+def seems_to_correct(question: Question) -> bool:
+    return bool(_CORRECTS.search(question.text)) or any(each.is_denied for each in question.subjects)
 
 
-def correction_in(text: str, photos: list[str]) -> tuple[Lesson, list[str]] | None:
+def correction_in(question: Question, photos: list[str]) -> tuple[Lesson, list[str]] | None:
     """The lesson of "No, that is a Marsh Tit", and the photo that it is about."""
-    question = parse_question(text)
     stated = [each for each in question.subjects if not each.is_denied]
-    if not seems_to_correct(text) or len(stated) != 1 or _says_more(question):
+    if not seems_to_correct(question) or len(stated) != 1 or _says_more(question):
         return None
     if stated[0].match is None or not stated[0].match.is_certain:
         raise TaskFailure(f"“{stated[0].text}” is not one species. Give its whole name.", code="ambiguous")
@@ -56,10 +55,9 @@ def _says_more(question: Question) -> bool:
     )
 
 
-def is_for_the_checklist(text: str) -> bool:
+def is_for_the_checklist(question: Question) -> bool:
     """Whether it asks about the birds that were named, as "are they endangered?" does, and not for another look."""
-    question = parse_question(text)
     asked = question.phrases.keys() - _OF_THE_PHOTO
-    if seems_to_correct(text):
+    if seems_to_correct(question):
         return bool(asked - {"pick"})
     return bool(asked or (question.is_yes_or_no and question.taxa and not question.asks("photos")))
