@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from covey_agents.structured import structured
     from covey_agents.tools.tool import tool
     from covey_core.api.batches import Batch
+    from covey_core.blocks import Audio, Chart, Figure, Figures, Images, Medium, Series, Table
     from covey_core.context import RunContext
     from covey_core.errors import CoveyError, TaskFailure, ToolError
     from covey_core.messages import Message, ModelRequest
@@ -22,17 +23,25 @@ __all__ = [
     "Agent",
     "AsyncClient",
     "AsyncContext",
+    "Audio",
     "Batch",
+    "Chart",
     "Citation",
     "Client",
     "CoveyError",
     "Event",
+    "Figure",
+    "Figures",
+    "Images",
+    "Medium",
     "Message",
     "ModelRequest",
     "Request",
     "Result",
     "Route",
     "RunContext",
+    "Series",
+    "Table",
     "Task",
     "TaskFailure",
     "ToolError",
@@ -48,6 +57,7 @@ _HOMES = {
     "covey_agents.structured": ("structured",),
     "covey_agents.tools.tool": ("tool",),
     "covey_core.api.batches": ("Batch",),
+    "covey_core.blocks": ("Audio", "Chart", "Figure", "Figures", "Images", "Medium", "Series", "Table"),
     "covey_core.context": ("RunContext",),
     "covey_core.errors": ("CoveyError", "TaskFailure", "ToolError"),
     "covey_core.messages": ("Message", "ModelRequest"),

@@ -19,6 +19,7 @@ from covey_agents.output.schemas import checked
 from covey_agents.specialists import registry
 from covey_agents.structured import Schema
 from covey_agents.tools.tool import ToolUse as ToolUse
+from covey_core.blocks import AnyBlock
 from covey_core.context import RunContext
 from covey_core.errors import SetupError, TaskFailure, UnsupportedAnswer
 from covey_core.messages import Message
@@ -55,11 +56,14 @@ class Agent:
             raise TaskFailure(f"{type(self).__name__}.respond returned nothing.", code="empty_answer")
         if isinstance(answer, str):
             return Result(text=answer)
+        blocks = answer if isinstance(answer, list) else [answer]
+        if blocks and all(isinstance(block, AnyBlock) for block in blocks):
+            return Result(text="", blocks=blocks)
         return Result(text=to_json(answer), data=answer)
 
     @awaitable
     def respond(self, ctx: RunContext) -> Any:
-        """Override this, sync or async, to return text, JSON data or a `Result`."""
+        """Override this, sync or async, to return text, JSON data, blocks or a `Result`."""
         if ctx.engine != "model":
             return call_with_context(self.direct, ctx)
         if self.definition.evidence_first:
@@ -177,6 +181,19 @@ class Agent:
         if unknown := _figures(text) - _figures(known):
             raise UnsupportedAnswer(f"It gave the number {min(unknown)}, which no tool gave.")
         return direct.model_copy(update={"text": text})
+
+    def blocks_for(self, ctx: RunContext, result: Result) -> list[AnyBlock]:
+        """Further blocks that show a result, made from its data, whichever engine gave it."""
+        return []
+
+    def suggested_request(self, *, has_model: bool) -> str | None:
+        """An example that can be answered as it stands in this installation, for the console to suggest."""
+        definition, kind = self.definition, type(self)
+        answers_in_code = any(getattr(kind, name) is not getattr(Agent, name) for name in ("run", "respond", "direct"))
+        needs_model = not answers_in_code or kind.prompt != Agent.prompt
+        if not definition.examples or definition.rules.attachments or (needs_model and not has_model):
+            return None
+        return definition.examples[0]
 
     def refusal(self, request: Request) -> str | None:
         """Why this installation cannot take the request, with the fix. Asked before anything is queued."""

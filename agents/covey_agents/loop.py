@@ -12,6 +12,7 @@ from covey_agents.output.form import CutShort, Form
 from covey_agents.prompt import Prompt, question_of, shortened, warn_of_unfilled_system_prompt
 from covey_agents.structured import REPAIRS, mismatch, repair_turns
 from covey_agents.tools.images import images_in
+from covey_agents.tools.presenting import ui_present
 from covey_agents.tools.tool import ToolUse
 from covey_core.context import RunContext
 from covey_core.errors import TaskFailure, ToolError
@@ -61,6 +62,8 @@ def run_loop(
             raise CutShort(reply.text, uses)
         _check_whole(reply, definition)
         if not calls:
+            if not (reply.text.strip() or form.schema) and any(use.name == ui_present.name for use in uses):
+                return "", uses  # What it presented is the whole answer.
             fault = form.schema.fault_of(reply.text) if form.schema else None
             if not (form.schema and fault):
                 return _answer(reply, has_tools=bool(tools)), uses

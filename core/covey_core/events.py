@@ -16,6 +16,7 @@ from covey_core.tasks import Candidate, Error, Example
 
 _LONGEST_ARGUMENTS = 100
 _SHOWN_IN_TRACE = 600
+_NEVER_RAN = ("approval_refused", "approval_expired", "already_run", "bad_arguments", "bad_private", "command_blocked")
 
 
 class EventType(StrEnum):
@@ -102,6 +103,8 @@ class ModelCall(StepFields, total=False):
     call: str
     """Identifies the call's live text."""
     cached: bool
+    stopped: bool
+    """Its task was cancelled, or ran out of time, before the reply was stored. Its tokens may be an estimate."""
     input_tokens: int
     output_tokens: int
     cost: float | None
@@ -239,7 +242,11 @@ def describe(type: str, fields: Mapping[str, Any]) -> str:
 
 def abridged(value: Any, as_json: str) -> Any:
     """A value for the trace: itself, or the start of its JSON."""
-    return value if len(as_json) <= _SHOWN_IN_TRACE else as_json[:_SHOWN_IN_TRACE] + "…"
+    return as_json[:_SHOWN_IN_TRACE] + "…" if is_abridged(as_json) else value
+
+
+def is_abridged(as_json: str) -> bool:
+    return len(as_json) > _SHOWN_IN_TRACE
 
 
 def money(dollars: float | None) -> str:
@@ -259,12 +266,15 @@ def _what_happened(type: str, fields: Mapping[str, Any]) -> str:
             return f"Step: {name}"
         case EventType.STARTED, {"tool": name} | {"name": name}:
             return f"Started {name}, which is not safe to repeat"
+        case EventType.MODEL_CALL, {"stopped": True, "model": model, "input_tokens": read, "output_tokens": written}:
+            cost = money(fields.get("cost"))
+            return f"Asked {model}, and stopped it: about {read:,} tokens in, {written:,} out, {cost}"
         case EventType.MODEL_CALL, {"model": model, "input_tokens": read, "output_tokens": written}:
             cost = "from the cache" if fields.get("cached") else money(fields.get("cost"))
             return f"Asked {model}: {read:,} tokens in, {written:,} out, {cost}"
         case EventType.MODEL_CALL | EventType.MODEL_ERROR, _:
             return f"{fields.get('model', 'The model')} failed"
-        case EventType.TOOL_CALL, {"tool": tool, "error": {"code": "approval_refused" | "approval_expired"}}:
+        case EventType.TOOL_CALL, {"tool": tool, "error": {"code": code}} if code in _NEVER_RAN:
             return f"Did not call {tool}({_arguments(fields)})"
         case EventType.TOOL_CALL, {"tool": tool, "proposed_arguments": _, "decided_by": approver}:
             return f"Called {tool}({_arguments(fields)}), as edited by {approver}"

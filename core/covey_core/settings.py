@@ -183,6 +183,7 @@ class Settings(Section):
     slots: int = Field(100, gt=0)
     keep_to_one_core: bool = True
     max_queued: int = Field(10_000, gt=0)
+    store_prompts: bool = True
     retention_days: float | None = Field(None, gt=0)
     webhook_secret: SecretStr | None = None
     flower_url: str | None = None

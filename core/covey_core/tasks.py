@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from covey_core.blocks import Block
 from covey_core.messages import Message
 
 Engine = Literal["model", "direct"]
@@ -130,6 +131,8 @@ class Result(BaseModel):
     """Whether the text was cut off at the request's `max_tokens`."""
     unanswered: str | None = None
     """Why the text only says that there is no answer, in a few words, such as "no match"."""
+    blocks: list[Block] = []
+    """Tables, figures, charts and media for the console to draw. `text` has the text form of each."""
 
 
 class Error(BaseModel):
@@ -221,6 +224,16 @@ class Event(BaseModel):
     at: datetime
 
 
+class StepDetail(BaseModel):
+    """What a step was given and what it gave: for a model call, `{messages, tools}` and the reply."""
+
+    input: Any = None
+    output: Any = None
+    error: Error | None = None
+    note: str | None = None
+    """Why a part is missing."""
+
+
 class Part(BaseModel):
     """One of the things that a request asks for, and who is to answer it."""
 
@@ -254,6 +267,8 @@ class Request(BaseModel):
     stop: list[str] | None = None
     warnings: list[str] = []
     """What the way in could not honour. The result has them too."""
+    thread_as_of: float | None = Field(default=None, exclude_if=lambda time: time is None)
+    """For a rerun: the Unix time as of which it reads its thread."""
 
     def for_helper(self, **changes: Any) -> Self:
         """A copy for a child that does part of the work. What is asked of the final answer does not bind it."""

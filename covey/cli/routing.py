@@ -64,8 +64,7 @@ def correct(
         reply = client.request(
             "POST", f"/v1/tasks/{task_id}/correction", json={"specialist": specialist, "rerun": rerun}
         ).json()
-        scope = " for its thread alone, since it is a follow-up" if reply["correction"].get("is_follow_up") else ""
-        output.tell(f"Learned{scope}. To undo it: covey corrections undo {reply['correction']['id']}")
+        output.tell(f"{reply['message']} To undo it: covey corrections undo {reply['correction']['id']}")
         task = watch(client, client.get(reply["task"]["id"])) if reply["task"] else None
     if as_json:
         output.print_json({**reply, "task": task})

@@ -29,7 +29,7 @@ def stats(
         (
             name,
             f"{each['count']:,}",
-            _percent(each["success_rate"]),
+            *(f"{each[state]:,}" for state in ("succeeded", "failed", "cancelled")),
             each["p50_seconds"],
             each["p95_seconds"],
             f"{each['input_tokens'] + each['output_tokens']:,}",
@@ -38,7 +38,8 @@ def stats(
         )
         for name, each in found["agents"].items()
     ]
-    output.print_table(["Agent", "Tasks", "Succeeded", "p50 s", "p95 s", "Tokens", "Cost", "Cache hits"], agents)
+    counts = ["Tasks", "Succeeded", "Failed", "Cancelled"]
+    output.print_table(["Agent", *counts, "p50 s", "p95 s", "Tokens", "Cost", "Cache hits"], agents)
     if found["judges"]:
         print()
         judges = found["judges"].items()

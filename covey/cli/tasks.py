@@ -39,7 +39,7 @@ def trace(task_id: TaskId, as_json: output.Json = False) -> None:
 def tasks(
     state: Annotated[str | None, typer.Option(help="Only those in this state.")] = None,
     specialist: Annotated[str | None, typer.Option(help="Only this specialist's.")] = None,
-    search: Annotated[str | None, typer.Option(help="Only those whose request starts with text holding this.")] = None,
+    search: Annotated[str | None, typer.Option(help="Only those whose request has all of these words.")] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="By default 20, or all for an export.")] = None,
     as_json: output.Json = False,
     export: Annotated[Path | None, typer.Option(help="Write them to this file, for `covey eval agent`.")] = None,

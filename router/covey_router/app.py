@@ -39,6 +39,7 @@ from covey_router.http.rest import (
     results,
     specialists,
     tasks,
+    threads,
     webhooks,
 )
 from covey_router.service import Service
@@ -59,6 +60,7 @@ ROUTES = (
     results.router,
     specialists.router,
     tasks.router,
+    threads.router,
     webhooks.router,
     openai_routes.router,
     console_routes.router,
@@ -114,7 +116,9 @@ def create_app(service: Service) -> FastAPI:
             yield
 
     failures: dict[int | str, dict[str, Any]] = {"4XX": {"model": Failure}, "5XX": {"model": Failure}}
-    app = FastAPI(title="Covey", version=version("covey"), lifespan=lifespan, responses=failures, redoc_url=None)
+    app = FastAPI(
+        title="Covey", version=version("covey"), lifespan=lifespan, responses=failures, docs_url=None, redoc_url=None
+    )
     app.state.service = service
     for routes in ROUTES:
         app.include_router(routes)
@@ -134,6 +138,7 @@ def _declare_key(app: FastAPI) -> None:
     def with_key() -> dict[str, Any]:
         document = describe()
         document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        document["servers"] = [{"url": "./"}]  # Wherever the document is, so also under a proxy's prefix.
         document["security"] = [{"key": []}, {}]
         return document
 

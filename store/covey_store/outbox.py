@@ -12,7 +12,7 @@ from covey_store.metrics import Counters
 from covey_store.tables.admin import tallies
 from covey_store.tables.tasks import events
 
-_INSERT_EVENTS = inserting(events, ["task_id", "seq", "type", "data", "step", "input_hash", "outcome"])
+_INSERT_EVENTS = inserting(events, ["task_id", "seq", "type", "data", "step", "input_hash", "outcome", "input"])
 _INSERT_COUNTERS = tallies.insert().inline()
 
 
@@ -20,9 +20,11 @@ _INSERT_COUNTERS = tallies.insert().inline()
 class Step:
     """The part of an event that makes it a journal entry."""
 
-    key: str
+    key: str | None
+    """None for a call that was stopped, which a replay makes anew."""
     input_hash: str | None = None
     outcome: Any = None
+    input: dict[str, Any] | None = None
 
 
 @dataclass
@@ -46,7 +48,7 @@ class Outbox:
     def add_event(self, task_id: str, seq: int, type: str, data: Mapping[str, Any], step: Step | None = None) -> None:
         event: dict[str, Any] = {"task_id": task_id, "seq": seq, "type": type, "data": data}
         if step:
-            event |= {"step": step.key, "input_hash": step.input_hash, "outcome": step.outcome}
+            event |= {"step": step.key, "input_hash": step.input_hash, "outcome": step.outcome, "input": step.input}
         self.events.append(event)
         self.notifications.changed.append(task_id)
 

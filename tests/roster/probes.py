@@ -47,6 +47,26 @@ class Launcher(covey.Agent):
         return ctx.tool("launch", target=ctx.request.text)
 
 
+class Reporter(covey.Agent):
+    purpose = "Reports in blocks."
+
+    def respond(self, ctx):
+        visits = covey.Series(name="Visits", values=[3, None, -2, 8])
+        blocks = [
+            covey.Table(
+                title=ctx.request.text, columns=["Site", "Nests"], rows=[[ctx.request.text, 12], ["Fen", None]]
+            ),
+            covey.Figures(items=[covey.Figure(label="Pairs", value=14, note="up two")]),
+            covey.Chart(title="Trend", kind="line", labels=["May", "June", "July", "August"], series=[visits]),
+            covey.Chart(
+                labels=["a", "b"], series=[{"name": "Old", "values": [1, 2]}, {"name": "New", "values": [2, 5]}]
+            ),
+        ]
+        if ctx.request.images:
+            blocks.append(covey.Images(items=[covey.Medium(url=ctx.request.images[0], caption="The site")]))
+        return covey.Result(text="To do:\n\n- count again\n- mend the hide", blocks=blocks)
+
+
 class Quizzer(covey.Agent):
     purpose = "Quizzes."
 

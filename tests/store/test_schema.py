@@ -77,6 +77,8 @@ def test_earlier_corrections_of_follow_ups_are_marked_as_such(store, database_ur
         store.write(lifecycle.submit, [task])
         store.write(corrections.record, task.id, method, "a", "b", "local")
     for undoing in (
+        "DROP INDEX tasks_in_threads",
+        "ALTER TABLE events DROP COLUMN input",
         "DROP TABLE learned_photos",
         "DROP TABLE saved_lists",
         "ALTER TABLE passages DROP COLUMN page",

@@ -1,13 +1,15 @@
 """The Celery pool: threads that take task ids from the broker and run them."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from celery import Celery, bootsteps, signals
+from celery.exceptions import Ignore
 
 from covey_core.broker.queues import TASK_NAME, broker_url, celery_app
 from covey_core.errors import Unavailable
-from covey_store.tasks import lifecycle
+from covey_store.tasks import lifecycle, queries
 from covey_workers.presence import Presence
 from covey_workers.runtime.runner import TaskFailed, run_task
 from covey_workers.worker import Worker
@@ -76,9 +78,24 @@ class Pool:
         for queue in current - wanted:
             consumer.cancel_task_queue(queue)
 
+    def _tell_flower(self, message_id: str, task_id: str, outcome: str) -> None:
+        """Report a message whose task has neither succeeded nor failed: as REVOKED, REJECTED or RETRY, and why."""
+        with suppress(Unavailable):
+            if outcome in ("interrupted", "skipped") and self._worker.store.read(queries.is_cancelled, task_id):
+                outcome = "cancelled"
+        events = self._celery.consumer.event_dispatcher
+        if events is None:  # It is reconnecting.
+            return
+        kind = {"cancelled": "task-revoked", "skipped": "task-rejected"}.get(outcome, "task-retried")
+        events.send(kind, uuid=message_id, result=outcome, exception=outcome, traceback="")
+
     def _build_celery_worker(self) -> Any:
         def run(message: Any, task_id: str) -> str:
-            return self.handle(task_id, message.request.delivery_info["routing_key"])
+            outcome = self.handle(task_id, message.request.delivery_info["routing_key"])
+            if outcome == "succeeded":
+                return outcome
+            self._tell_flower(message.request.id, task_id, outcome)
+            raise Ignore  # Celery would report a success.
 
         queues = list(self._presence.queues)
         app = celery_app(broker_url(self._worker.settings), queues)

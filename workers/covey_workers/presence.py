@@ -96,7 +96,7 @@ class Presence:
             if model := definition.model or self._worker.settings.model:
                 warm(model)
         except Exception as error:
-            return [f"It could not be loaded: {error}"]
+            return [f"{fleet.NOT_LOADED}: {error}"]
         return warnings
 
     def _update_coverage(self) -> None:

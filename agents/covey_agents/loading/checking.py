@@ -138,8 +138,6 @@ class Checker:
                 kept.append(name)
                 if self.settings.workspace is None:
                     self.warn(agent.source, f"{at}tools", f"{name} is off until COVEY_WORKSPACE names a folder.")
-            elif name in dialects.FOREIGN_TOOLS:
-                self.warn(agent.source, f"{at}tools", f"Covey has no {name}, so it is left out. MCP can add one.")
             else:
                 known = [*self.tools, *WORKSPACE_TOOLS]
                 fix = suggestion(name, known) or f" The tools are: {', '.join(sorted(known))}."

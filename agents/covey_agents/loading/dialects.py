@@ -21,7 +21,6 @@ FOREIGN_KEYS = {
     *("retry_attempts", "enable_tracing", "top_p", "frequency_penalty", "presence_penalty", "metadata"),
     *("response_format", "handoffs"),
 }
-FOREIGN_TOOLS = {"ui_registry_list", "ui_registry_get", "ui_present"}
 FOREIGN_PROVIDERS = {"codex", "copilot", "xai", "openrouter", "lmstudio", "google"}
 
 

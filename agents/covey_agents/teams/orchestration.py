@@ -1,6 +1,7 @@
 """Runs an agent on a task, with the parts, providers, review and form of answer that the task calls for."""
 
 from covey_agents.agent import Agent
+from covey_agents.output.blocks import run_with_blocks
 from covey_agents.output.shaping import may_stream, shaped
 from covey_agents.roster import ARBITER, Roster
 from covey_agents.teams.parts import answer_parts
@@ -28,4 +29,4 @@ def _answer(ctx: RunContext, agent: Agent, roster: Roster) -> Result:
     review = ctx.request.review or definition.review
     if review and definition.role != "reviewer":
         return reviewed(ctx, agent, review)
-    return agent.run(ctx)
+    return run_with_blocks(ctx, agent)

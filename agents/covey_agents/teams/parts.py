@@ -48,6 +48,7 @@ def _merge(children: list[Task]) -> Result:
         data={**first_data, "parts": parts},
         citations=citations,
         warnings=warnings,
+        blocks=[block for result in results for block in result.blocks],
         subject=next((result.subject for result in results if result.subject), None),
     )
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from covey_agents.agent import Agent
+from covey_agents.output.blocks import run_with_blocks
 from covey_agents.teams.delegation import why_unanswered
 from covey_core.context import RunContext
 from covey_core.errors import TaskFailure, ToolError
@@ -21,7 +22,7 @@ def reviewed(ctx: RunContext, agent: Agent, review: Review) -> Result:
     effects_before = ctx.effects()
     for number in range(1, review.rounds + 1):
         try:
-            draft = agent.run(ctx.asked(request))
+            draft = run_with_blocks(ctx.asked(request), agent)
         except TaskFailure as failure:
             if not judged or len(ctx.effects()) > len(effects_before):
                 raise

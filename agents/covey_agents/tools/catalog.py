@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from covey_agents.specialists import registry
+from covey_agents.tools.presenting import ui_present, ui_registry_get, ui_registry_list
 from covey_agents.tools.tool import Tool, tool
 from covey_core.context import RunContext
 
@@ -32,7 +33,7 @@ def ask_user(
 
 @cache
 def builtin_tools() -> dict[str, Tool]:
-    found = {think.name: think, ask_user.name: ask_user}
+    found = {each.name: each for each in (think, ask_user, ui_present, ui_registry_get, ui_registry_list)}
     for name in registry.TOOL_MODULES:
         module = importlib.import_module(name)
         found |= {each.name: each for each in vars(module).values() if isinstance(each, Tool)}

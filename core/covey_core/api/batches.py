@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from covey_core.api.submissions import Body, Private
-from covey_core.tasks import AskedEngine, Budget, Engine, Error, Route
+from covey_core.tasks import AskedEngine, Budget, Engine, Error, Route, State
 
 ENDPOINT = "/v1/chat/completions"
 """The only endpoint that a batch serves."""
@@ -77,6 +77,21 @@ class File(BaseModel):
     filename: str
     purpose: str
     status: Literal["processed"] = "processed"
+
+
+class FileColumn(BaseModel):
+    heading: str
+    value: str
+    """What names it as a batch's `column`."""
+
+
+class FileOutline(BaseModel):
+    """What a file offers to choose from."""
+
+    sheets: list[str] = []
+    encoding: str | None = None
+    """Of a text file."""
+    columns: list[FileColumn] = []
 
 
 class RequestCounts(BaseModel):
@@ -168,6 +183,44 @@ class BatchSummary(BaseModel):
     tallies: dict[str, dict[str, int]] = {}
     """For each column that its specialist marks as a tally, the rows with each value, the commonest first."""
     projection: Projection | None = None
+
+
+class BatchWait(BaseModel):
+    """One cause that holds up a batch, as in a task's `waiting_for`, and how many tasks it holds up."""
+
+    reason: str
+    message: str
+    tasks: int
+
+
+class RowPhoto(BaseModel):
+    id: str
+    """An attachment's id, or an address."""
+    label: str | None
+    """None if its specialist is not sure."""
+    corrected_to: str | None = None
+
+
+class BatchRow(BaseModel):
+    """One row, with the start of its request and of its answer."""
+
+    line: int
+    custom_id: str
+    input: str
+    task_id: str | None = None
+    state: State | None = None
+    error: Error | None = None
+    answer: str | None = None
+    unanswered: str | None = None
+    warnings: list[str] = []
+    fields: dict[str, Any] = {}
+    """The values of its typed columns."""
+    photo: RowPhoto | None = None
+
+
+class BatchRows(BaseModel):
+    rows: list[BatchRow]
+    next_after: int | None = None
 
 
 class PreviewRow(BaseModel):

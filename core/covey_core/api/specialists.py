@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from covey_core.tasks import Engine
+from covey_core.tasks import LOCAL_OWNER, Engine
 
 
 class Specialist(BaseModel):
@@ -22,6 +22,8 @@ class Specialist(BaseModel):
     """What its workers said when they loaded it."""
     provides: list[str] = []
     """The keys of a context that it can fill, such as `documents`."""
+    suggestion: str | None = None
+    """An example that it can answer as the fleet is now."""
 
 
 class Specialists(BaseModel):
@@ -30,6 +32,7 @@ class Specialists(BaseModel):
     models: list[str] = []
     """What a request may choose from."""
     role: str = "operator"
+    owner: str = LOCAL_OWNER
     """The caller's own."""
 
 

@@ -47,6 +47,10 @@ class ReviewStats(BaseModel):
 class Moment(BaseModel):
     at: datetime
     tasks: int
+    """All that ended then: the sum of the next three."""
+    succeeded: int
+    failed: int
+    cancelled: int
     p50_seconds: float | None
     p95_seconds: float | None
     cost: float

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, TypeVar
 
 from covey_core.errors import Unavailable
@@ -72,10 +73,10 @@ def _lines(store: Store, batch: StoredBatch) -> Iterator[Line]:
             yield from lines_of(store, batch, rows)
 
 
-def lines_of(store: Store, batch: StoredBatch, rows: Rows) -> Iterator[Line]:
+def lines_of(store: Store, batch: StoredBatch, rows: Rows, skipped: int = 0) -> Iterator[Line]:
     tasks: dict[int, Task | Error] = {}
-    for at, row in enumerate(rows):
-        if at % PAGE == 0:
+    for at, row in enumerate(islice(rows, skipped, None), skipped):
+        if (at - skipped) % PAGE == 0:
             tasks = tasks_after(store, batch.id, at, PAGE)
         found, custom_id = tasks.get(at + 1), reading.custom_id(row, at + 1)
         yield Line(custom_id, row, None, found) if isinstance(found, Error) else Line(custom_id, row, found)

@@ -19,6 +19,8 @@ def read_stats(connection: Connection, since: float, until: float) -> Stats:
     rollup = metrics.between(connection, since, until)
     step = MINUTE if until - since <= 3 * HOUR else HOUR
     series = metrics.series(connection, step, max(since, until - _MOST_MOMENTS * step), until)
+    for start in {min(series), max(series)} if series else ():  # The period may hold only a part of these.
+        series[start] = metrics.between(connection, max(start, since), min(start + step - 1, until))
     panel, review = _summed([rollup.get("panel", {})]), _summed([rollup.get("review", {})])
     return Stats(
         since=datetime.fromtimestamp(since, UTC),
@@ -69,9 +71,11 @@ def _judge(amounts: Amounts) -> JudgeStats:
 
 def _moment(start: int, rollup: Rollup) -> Moment:
     agents, panel = _summed(of_kind(rollup, "agent").values()), _summed([rollup.get("panel", {})])
+    ended = {state: int(agents[state]) for state in ("succeeded", "failed", "cancelled")}
     return Moment(
         at=datetime.fromtimestamp(start, UTC),
-        tasks=int(agents["succeeded"] + agents["failed"]),
+        tasks=sum(ended.values()),
+        **ended,
         p50_seconds=_percentile(agents, 0.5),
         p95_seconds=_percentile(agents, 0.95),
         cost=agents["cost"],

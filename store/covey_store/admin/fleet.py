@@ -11,6 +11,8 @@ from covey_store.tables.columns import now, upsert
 from covey_store.tables.fleet import leases, rosters, workers
 from covey_store.tables.tasks import tasks
 
+NOT_LOADED = "It could not be loaded"
+"""Starts a worker's warning about such an agent."""
 _FORGET_WORKERS_AFTER = 3600
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import secrets
 from collections.abc import Sequence
 from datetime import datetime
@@ -20,6 +21,9 @@ from covey_toolkit.text.passages import split_passages
 
 # One document is written in one transaction, which holds up the process's other writes.
 MAX_PASSAGES = 10_000
+PASSAGES_A_PAGE = 30
+_LEAST_SHARED = 0.8
+"""The share of a quote's words that a passage must have, since a quote from a table is reworded."""
 
 
 class Document(BaseModel):
@@ -37,6 +41,19 @@ class Saved(Document):
     change: Literal["added", "updated", "unchanged"]
     notes: list[str] = []
     """What of the file could not be read."""
+
+
+class StoredPassage(BaseModel):
+    position: int
+    page: int | None
+    text: str
+
+
+class Excerpt(BaseModel):
+    document: Document
+    passages: list[StoredPassage]
+    quoted: int | None = None
+    """The position of the passage that holds the quote, if one does."""
 
 
 def visible_to(owner: str) -> sa.ColumnElement[bool]:
@@ -90,6 +107,34 @@ def save_document(
 def list_documents(connection: sa.Connection, owner: str) -> list[Document]:
     """The owner's own documents and the shared ones, by name."""
     return sorted((Document(**row) for row in _describe(connection, visible_to(owner))), key=lambda each: each.name)
+
+
+def excerpt(connection: sa.Connection, owner: str, id: str, start: int | None, quote: str) -> Excerpt:
+    """A page of passages: from `start`, or else the page that holds the quote."""
+    found = _describe(connection, sa.and_(documents.c.id == id, visible_to(owner)))
+    if not found:
+        raise NotFound(f"You have no document {id[:80]}.")
+    p = passages.c
+    query = sa.select(p.position, p.page, p.text).where(p.document_id == id).order_by(p.position)
+    quoted = _find_quote(quote, {row.position: row.text for row in connection.execute(query)}) if quote else None
+    if start is None:
+        start = (quoted or 0) // PASSAGES_A_PAGE * PASSAGES_A_PAGE
+    rows = connection.execute(query.where(p.position >= start).limit(PASSAGES_A_PAGE)).mappings()
+    return Excerpt(document=Document(**found[0]), passages=[StoredPassage(**row) for row in rows], quoted=quoted)
+
+
+def _find_quote(quote: str, texts: dict[int, str]) -> int | None:
+    """The first passage with the quote's words in their order, or else the one that has most of them."""
+    wanted = re.findall(r"\w+", quote.casefold())
+    words = {position: re.findall(r"\w+", text.casefold()) for position, text in texts.items()}
+    if not wanted:
+        return None
+    for position, own in words.items():
+        if " ".join(wanted) in " ".join(own):
+            return position
+    shared = {position: len(set(wanted).intersection(own)) for position, own in words.items()}
+    best = max(shared, key=lambda position: shared[position])
+    return best if shared[best] >= _LEAST_SHARED * len(set(wanted)) else None
 
 
 def remove_document(connection: sa.Connection, owner: str, id: str) -> None:

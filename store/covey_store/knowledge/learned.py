@@ -50,6 +50,12 @@ def find(connection: Connection, owner: str, encoder: str, photo: str) -> Learne
     return found[0] if found else None
 
 
+def corrected_labels(connection: Connection, owner: str, photos: Collection[str]) -> dict[str, str]:
+    """The label of each of these photos that the owner has corrected."""
+    query = sa.select(p.photo, p.label).where(p.owner == owner, p.is_correction, p.photo.in_(photos))
+    return dict(connection.execute(query.order_by(p.updated_at)).all())
+
+
 def load(connection: Connection, owner: str, encoder: str) -> list[LearnedPhoto]:
     """The owner's photos and then the shared ones, the newest first. The owner's label for a photo prevails."""
     own = _read(connection, p.owner == owner, p.encoder == encoder)

@@ -10,6 +10,7 @@ _UNANSWERED = sa.text("result IS NULL")
 # A query uses a partial index only if it repeats the index's condition, with no parameters.
 QUEUED_OUTSIDE_BATCHES = sa.text("state || '' = 'queued' AND batch_id IS NULL AND ancestor_batch_id IS NULL")
 """With `|| ''`, no planner is tempted to find one owner's tasks by walking all the queued ones in `tasks_by_state`."""
+IN_A_THREAD = sa.text("thread_id IS NOT NULL")
 UNENDED_IN_THREADS = sa.text("thread_id IS NOT NULL AND finished_at IS NULL")
 THROTTLED = {
     dialect: sa.text(f"priority = 'batch' AND {reason} IN ('budget', 'cool_down', 'rate_limit', 'retry')")
@@ -103,6 +104,7 @@ tasks = Table(
         sqlite_where=UNENDED_IN_THREADS,
         postgresql_where=UNENDED_IN_THREADS,
     ),
+    sa.Index("tasks_in_threads", "owner", "id", "thread_id", sqlite_where=IN_A_THREAD, postgresql_where=IN_A_THREAD),
     partial_index("tasks_by_batch_line", "batch_id", "line", unique=True),
     partial_index("tasks_by_batch_state", "batch_id", "state", "queue", "published_at", "line"),
     partial_index("tasks_by_ancestor_batch", "ancestor_batch_id", "state", "queue", "published_at", "id"),
@@ -142,6 +144,7 @@ events = Table(
     Column("step", Text),
     Column("input_hash", Text),
     Column("outcome", Json),
+    Column("input", Json),  # For people to read, as `covey_store.tasks.steps` gives it.
     sa.UniqueConstraint("task_id", "step"),
 )
 

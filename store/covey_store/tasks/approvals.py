@@ -3,11 +3,12 @@
 from datetime import datetime
 from typing import Any, Literal
 
+import sqlalchemy as sa
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
 from covey_core.errors import NotFound
-from covey_store.tables.tasks import approvals
+from covey_store.tables.tasks import approvals, task_inputs
 from covey_store.tasks import inputs
 from covey_store.tasks.inputs import IS_OPEN, IS_QUESTION, InputRequest
 from covey_store.tasks.lifecycle import Fence
@@ -16,6 +17,8 @@ from covey_store.tasks.lifecycle import Fence
 class Approval(BaseModel):
     id: str
     task_id: str
+    root_id: str = Field(description="The task that was submitted: this one, or its first ancestor.")
+    request: str = Field("", description="The start of what that task was asked.")
     owner: str
     specialist: str
     tool: str
@@ -44,7 +47,7 @@ def ask(
 
 
 def pending(connection: Connection) -> list[Approval]:
-    return [_as_approval(request) for request in inputs.find(connection, ~IS_QUESTION, IS_OPEN)]
+    return [_as_approval(connection, request) for request in inputs.find(connection, ~IS_QUESTION, IS_OPEN)]
 
 
 def get(connection: Connection, id: str) -> InputRequest:
@@ -64,9 +67,10 @@ def decide(
     request = get(connection, id)
     answer = None if arguments is None or arguments == request.arguments else {"value": arguments}
     state = "approved" if approved else "refused"
-    return _as_approval(inputs.settle(connection, request, state, by, note=note, answer=answer))
+    return _as_approval(connection, inputs.settle(connection, request, state, by, note=note, answer=answer))
 
 
-def _as_approval(request: InputRequest) -> Approval:
+def _as_approval(connection: Connection, request: InputRequest) -> Approval:
+    summary = connection.scalar(sa.select(task_inputs.c.summary).where(task_inputs.c.task_id == request.root_id))
     shared = {name: getattr(request, name) for name in Approval.model_fields if hasattr(request, name)}
-    return Approval(**shared, arguments_schema=request.schema, edited_arguments=request.value)
+    return Approval(**shared, request=summary or "", arguments_schema=request.schema, edited_arguments=request.value)

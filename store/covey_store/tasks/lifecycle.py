@@ -538,6 +538,27 @@ def _make_room_for(connection: Connection, recordings: Sequence[Recording]) -> d
     return {(task_id, attempt): seq - additions[task_id, attempt]["events"] for task_id, attempt, seq in rows}
 
 
+def record_stopped(connection: Connection, recording: Recording) -> None:
+    """`record`, for a call that was cut off. If a cancellation did that, the event goes in before `finished`."""
+    [is_written] = record(connection, [recording])
+    fence, type, data, step, usage = recording
+    if is_written or usage is None:
+        return
+    cancelled = tasks.update().where(t.id == fence.task_id, t.attempt == fence.attempt, t.state == "cancelled")
+    last = connection.scalar(cancelled.where(~_RETRY_PENDING).values(_NEXT_EVENT).returning(t.seq))
+    if last is None:
+        return
+    outbox = Outbox.of(connection)
+    outbox.flush_events(connection)
+    finished = sa.and_(events.c.task_id == fence.task_id, events.c.seq == last - 1)
+    connection.execute(events.update().where(finished).values(seq=last))
+    outbox.add_event(fence.task_id, last - 1, type, data, step)
+    outbox.counters.add_event(fence.specialist, type, data, usage)
+    amounts: dict[str, float] = {}
+    add_usage(amounts, usage)
+    _ADD_USAGE(connection, [{"task_id": task_id, **amounts} for task_id in (*fence.ancestors, fence.task_id)])
+
+
 def add_event(connection: Connection, task_id: str, type: EventType, data: Mapping[str, Any]) -> None:
     """Write an event of an unfinished task from outside its own run."""
     seq = connection.scalar(tasks.update().where(t.id == task_id, _UNENDED).values(_NEXT_EVENT).returning(t.seq))

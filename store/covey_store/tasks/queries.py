@@ -14,9 +14,9 @@ from covey_core.tasks import Event, Priority, Request, State, Task, TaskPage, Us
 from covey_store.bulk import SetStatement
 from covey_store.tables.columns import now
 from covey_store.tables.tasks import events, task_inputs, tasks
+from covey_store.tasks import search
 from covey_store.tasks.lifecycle import IS_SUSPECT, OUTSIDE_BATCHES, Fence, fence_is_current
 
-SEARCHED_A_PAGE = 50_000
 EVENTS_A_PAGE = 50
 CHARACTERS_A_PAGE = 2**18
 
@@ -61,10 +61,7 @@ def list_tasks(
     text: str | None = None,
     **equal: Any,
 ) -> TaskPage:
-    """The owner's tasks, newest first, whose columns have the values in `equal` and whose summary holds `text`.
-
-    No index helps with `text`, so one page looks through `SEARCHED_A_PAGE` tasks, and its cursor leads on from there.
-    """
+    """The owner's tasks, newest first, whose columns have the values in `equal` and that `text` finds."""
     which = [t.owner == owner, *(t[name] == value for name, value in equal.items() if value is not None)]
     if before:
         which.append(t.id < before)
@@ -72,14 +69,9 @@ def list_tasks(
         which.append(t.result.is_(None))  # Lets the query use the index `tasks_unanswered`.
     last_searched = None
     if text:
-        newest_first = sa.select(t.id).where(*which).order_by(t.id.desc())
-        last_searched = connection.scalar(newest_first.offset(SEARCHED_A_PAGE).limit(1))
-        which.append(task_inputs.c.summary.icontains(text, autoescape=True))
-        # The bounds are repeated on `task_inputs`, so that neither side of the join is read whole.
-        if last_searched:
-            which += [t.id >= last_searched, task_inputs.c.task_id >= last_searched]
-        if before:
-            which.append(task_inputs.c.task_id < before)
+        ids, last_searched = search.find(connection, text, which, limit + 1)
+        which = [t.id.in_(ids)]
+
     query = TASKS.where(*which).order_by(t.id.desc()).limit(limit + 1)
     found = [task_from(row) for row in connection.execute(query).mappings()]
     next_cursor = found[limit - 1].id if len(found) > limit else last_searched
@@ -195,12 +187,13 @@ class StoredStep:
     type: str
     input_hash: str | None
     outcome: Any
+    has_input: bool
 
 
 def get_steps(connection: Connection, task_id: str) -> list[StoredStep]:
     """The task's journal, in the order in which it was written."""
     e = events.c
-    query = sa.select(e.step, e.seq, e.type, e.input_hash, e.outcome)
+    query = sa.select(e.step, e.seq, e.type, e.input_hash, e.outcome, e.input.is_not(None))
     query = query.where(e.task_id == task_id, e.step.is_not(None)).order_by(e.seq)
     return [StoredStep(*row) for row in connection.execute(query)]
 
@@ -232,6 +225,10 @@ def still_held(connection: Connection, fences: Collection[Fence]) -> set[tuple[s
     """The task id and attempt of each of these fences that is still current."""
     rows = _CURRENT_FENCES(connection, [{"task_id": fence.task_id, "attempt": fence.attempt} for fence in fences])
     return {(task_id, attempt) for task_id, attempt in rows}
+
+
+def is_cancelled(connection: Connection, task_id: str) -> bool:
+    return connection.scalar(sa.select(t.state).where(t.id == task_id)) == "cancelled"
 
 
 def is_queued_suspect(connection: Connection, task_id: str) -> bool:

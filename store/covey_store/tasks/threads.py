@@ -1,14 +1,16 @@
 """Conversations: the tasks of one owner that share a `thread_id`."""
 
+from datetime import datetime
 from typing import TypeVarTuple
 
 import sqlalchemy as sa
+from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from covey_core.messages import Message
 from covey_core.tasks import Request, Result
 from covey_store.tables.admin import corrections
-from covey_store.tables.tasks import task_inputs, tasks
+from covey_store.tables.tasks import IN_A_THREAD, task_inputs, tasks
 from covey_store.tasks import checkpoints, lifecycle
 from covey_store.tasks.thread_order import Thread
 
@@ -18,6 +20,30 @@ t = tasks.c
 
 MAX_TURNS = 50
 _NEWEST_FIRST = (t.created_at.desc(), t.id.desc())
+
+
+class ThreadSummary(BaseModel):
+    id: str
+    title: str
+    """The start of its first request."""
+    last_task_id: str
+    state: str
+    """That of its last task."""
+    updated_at: datetime
+
+
+def page(connection: Connection, owner: str, limit: int, before: str | None) -> list[ThreadSummary]:
+    """The owner's threads whose last task is older than `before`, the latest first."""
+    other = tasks.alias("other").c
+    same_thread = sa.and_(other.thread_id == t.thread_id, other.owner == t.owner)
+    first = sa.select(sa.func.min(other.id)).where(same_thread).correlate(tasks).scalar_subquery()
+    title = sa.select(task_inputs.c.summary).where(task_inputs.c.task_id == first).scalar_subquery()
+    query = sa.select(t.thread_id, title, t.id, t.state, t.created_at)
+    query = query.where(t.owner == owner, IN_A_THREAD, ~sa.exists().where(same_thread, other.id > t.id))
+    if before:
+        query = query.where(t.id < before)
+    rows = connection.execute(query.order_by(t.id.desc()).limit(limit))
+    return [ThreadSummary(**dict(zip(ThreadSummary.model_fields, row, strict=True))) for row in rows]
 
 
 def history(connection: Connection, owner: str, thread_id: str, as_of: float) -> list[Message]:

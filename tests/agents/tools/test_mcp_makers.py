@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import subprocess
-import tempfile
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -16,6 +15,7 @@ import pytest
 from covey.fleet.ports import is_listening
 from covey.testing import call
 from covey_store.tasks import approvals
+from tests.npm import installed
 from tests.servers import free_port, wait_until
 
 pytestmark = pytest.mark.full
@@ -36,17 +36,7 @@ Server.prototype.listen = function (port, ...rest) { return listen.call(this, Nu
 @pytest.fixture(scope="module")
 def programs():
     """The folder of the servers' programs, in the user's cache."""
-    assert shutil.which("npm"), "the tests marked `full` need Node.js 20 or newer, with npm"
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "covey-ci"
-    folder = cache / "-".join(["mcp", *PACKAGES.values()])
-    if not folder.exists():
-        cache.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache) as staging:
-            pinned = [f"{name}@{version}" for name, version in PACKAGES.items()]
-            options = ["--prefix", f"{staging}/new", "--ignore-scripts", "--no-package-lock", "--no-audit", "--no-fund"]
-            subprocess.run(["npm", "install", *options, *pinned], check=True, timeout=300)
-            Path(staging, "new").rename(folder)
-    return folder / "node_modules/.bin"
+    return installed("mcp", PACKAGES) / ".bin"
 
 
 @pytest.fixture

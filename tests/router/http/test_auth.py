@@ -68,6 +68,8 @@ def test_no_route_gives_anything_without_a_key_or_to_another_owner(locked):
         "verdict": "approve",
         "kind": "photos",
         "index": 0,
+        "block": 0,
+        "seq": 3,
     }
     body = {"input_file_id": batch.input_file_id}
     paths = httpx.get(f"{locked.url}/openapi.json").json()["paths"]

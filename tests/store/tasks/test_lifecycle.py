@@ -9,7 +9,7 @@ from covey_core.tasks import Error, Result, Route, Usage
 from covey_store.database import Store
 from covey_store.outbox import Step
 from covey_store.tables.tasks import tasks
-from covey_store.tasks import lifecycle, queries
+from covey_store.tasks import lifecycle, queries, search
 from covey_store.tasks.lifecycle import Fence, Recording
 from tests.store.tasks.moves import WAIT, claim, event_types, expire, finish, look, new_task, spawn, submit, trace
 
@@ -177,7 +177,7 @@ def test_a_task_that_was_bad_from_the_start_cannot_be_retried(store):
 
 
 def test_a_search_goes_on_from_where_its_page_stopped_looking(store, monkeypatch):
-    monkeypatch.setattr(queries, "SEARCHED_A_PAGE", 2)
+    monkeypatch.setattr(search, "SEARCHED_A_PAGE", 2)
     ids = [submit(store, text=text) for text in ("100% kea", "1000 kea", "tui", "tui", "tui", "100% kaka")]
     first = store.read(queries.list_tasks, "local", limit=9, text="100%")
     assert [task.id for task in first.tasks] == [ids[5]]

@@ -25,6 +25,8 @@ class BadFile(BadRequest):
     """The file as a whole cannot be read, or can be read in more than one way."""
 
     code = "invalid_file"
+    frame: "Frame | None" = None
+    """The table's headings, if it was read that far."""
 
     def __init__(self, message: str, *, code: str | None = None, line: int | None = None) -> None:
         super().__init__(message, code=code)

@@ -122,7 +122,9 @@ def read_table(records: Iterator[Record], options: ReaderOptions) -> Rows:
     try:
         layout = Layout.of(list(frame.headings.values()), options)
     except BadFile as error:
-        raise _with_advice(error, head, frame, options) from None
+        advised = _with_advice(error, head, frame, options)
+        advised.frame = frame
+        raise advised from None
     # Exports that were joined end to end repeat their header.
     below = head[len(frame.titles) + 1 :] if header else head
     body = (record for record in chain(below, records) if not header or record.cells != header.cells)

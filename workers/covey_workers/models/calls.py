@@ -20,6 +20,7 @@ from covey_core.settings import ModelProfile
 from covey_core.tasks import Error, Usage, Wait
 from covey_store.tasks import budgets, reply_cache
 from covey_workers.models.limiter import MustWait
+from covey_workers.models.open_calls import OpenCall
 from covey_workers.runtime.journal import Entry
 from covey_workers.runtime.lease import HandedBack
 from covey_workers.runtime.observers import ModelCallActivity, observe_model_call
@@ -58,6 +59,8 @@ class _LimitedCall(ABC):
 
     def _from_a_model(self, entry: Entry, fallbacks: Sequence[str]) -> ModelReply:
         """Try the model and then its fallbacks, round after round, until one answers or none can."""
+        if entry.input is not None and self.request.tools:
+            entry.input["tools"] = [each.get("function", each).get("name") for each in self.request.tools]
         models = list(dict.fromkeys([self.request.model or "", *fallbacks]))
         while len(self._ruled_out) < len(models):
             waits: dict[str, MustWait] = {}
@@ -92,8 +95,9 @@ class _LimitedCall(ABC):
             run.lease.confirm()
             capped = self._reserve(request, call_id, expected_tokens) if budget_ids else request
             try:
-                reply, entry.usage = self._send(model, capped, call_id)
+                reply, entry.usage = self._send(model, capped, call_id, entry)
             except CoveyError as error:
+                run.open_calls.pop(entry.key, None)
                 if isinstance(error, ModelError) and error.code == "rate_limited":
                     # Before the turn is given up, so that nobody takes it unwarned.
                     limiter.cool_down(model, error.retry_after or _backoff(self._failures(entry, model, "paused")))
@@ -122,9 +126,10 @@ class _LimitedCall(ABC):
         cap = reasoning_cap(model, request.reasoning_effort)
         return request.model_copy(update={"max_output_tokens": cap}) if cap else request
 
-    def _send(self, model: str, request: ModelRequest, call_id: str) -> tuple[ModelReply, Usage]:
+    def _send(self, model: str, request: ModelRequest, call_id: str, entry: Entry) -> tuple[ModelReply, Usage]:
+        call = self.run.open_calls[entry.key] = OpenCall(entry, request)
         with observe_model_call(self.run.worker.observers, ModelCallActivity(model)) as activity:
-            reply = self._exchange(model, request, self._listener(call_id))
+            reply = call.reply = self._exchange(model, request, self._listener(call_id, call))
             usage = Usage(
                 model_calls=1, input_tokens=reply.input_tokens, output_tokens=reply.output_tokens, cost=reply.cost
             )
@@ -196,7 +201,7 @@ class _LimitedCall(ABC):
         until = datetime.now(UTC) + timedelta(seconds=wait.seconds)
         journal.wait(Wait(reason=wait.reason, message=message, until=until), wait.seconds)
 
-    def _listener(self, call_id: str) -> Callable[[str], None] | None:
+    def _listener(self, call_id: str, call: OpenCall) -> Callable[[str], None] | None:
         """What publishes the pieces of a streamed reply as live text."""
         if not self.streamed:
             return None
@@ -206,6 +211,7 @@ class _LimitedCall(ABC):
             nonlocal offset
             self.run.lease.check()
             self.run.worker.notify(Notifications(text=[(self.run.task.id, call_id, offset, piece)]))
+            call.pieces.append(piece)
             offset += len(piece)
 
         return on_text

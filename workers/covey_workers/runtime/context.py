@@ -266,15 +266,19 @@ class TaskContext:
         given = [message for message in self.request.messages if message is not question]
         if task.thread_id is None or any(message.role != "system" for message in given):
             return given  # A caller that sends the conversation itself would otherwise have it twice.
-        read = partial(self._lease.read, threads.history, task.owner, task.thread_id, task.started_at)
+        read = partial(self._lease.read, threads.history, task.owner, task.thread_id, self._thread_as_of)
         return given + [Message.model_validate(message) for message in self.step("history", read)]
 
     def answers(self) -> list[tuple[str, Result]]:
         task = self._run.task
         if not task.thread_id:
             return []
-        read = partial(self._lease.read, threads.answers, task.owner, task.thread_id, task.started_at)
+        read = partial(self._lease.read, threads.answers, task.owner, task.thread_id, self._thread_as_of)
         return [(name, Result.model_validate(result)) for name, result in self.step("answers", read)]
+
+    @property
+    def _thread_as_of(self) -> float:
+        return self._run.request.thread_as_of or self._run.task.started_at
 
     def attachment(self, id: str) -> Attachment:
         kind, _, name = id.partition(":")

@@ -1,15 +1,18 @@
 """How a run ends: what its failure, its unsafe steps and its mode make of the ending, and the write that stores it."""
 
+from contextlib import suppress
+
 from sqlalchemy import Connection
 
 from covey_agents.engines import no_model_advice
 from covey_agents.teams.review import case_of
-from covey_core.errors import CoveyError, Interrupt, ToolError
+from covey_core.errors import CoveyError, Interrupt, ToolError, Unavailable
 from covey_core.masking import masked
 from covey_core.messages import Message
 from covey_core.tasks import SCORING_ARM, Error, Request, Result, Route
+from covey_store.outbox import Outbox
 from covey_store.tasks import effects, inputs, lifecycle, queries
-from covey_store.tasks.lifecycle import Ending, Fence, NewTask
+from covey_store.tasks.lifecycle import Ending, Fence, NewTask, Recording
 from covey_workers.runtime.journal import describe_exception
 from covey_workers.runtime.lease import Failed, HandedBack, HandedOff, Parked
 from covey_workers.runtime.run import Run
@@ -82,6 +85,20 @@ def _fall_back(run: Run, failure: Failed) -> Failed | HandedOff:
         return HandedOff(run.handoff_route(fallback, reason, "fallback"))
     except ToolError:
         return failure
+
+
+def record_stopped_calls(run: Run) -> None:
+    """Add to the trace and the usage each model call that the end of this run has cut off."""
+    for key, call in run.open_calls.copy().items():
+        if not run.journal.has_finished(key):
+            with suppress(Unavailable):
+                run.worker.store.write(_record_unless_finished, key, call.as_stopped(run.lease.fence))
+
+
+def _record_unless_finished(connection: Connection, key: str, recording: Recording) -> None:
+    Outbox.of(connection).flush_events(connection)  # Its own thread may have stored it in this very commit.
+    if not queries.has_step(connection, recording.fence.task_id, key):
+        lifecycle.record_stopped(connection, recording)
 
 
 def record(run: Run, ending: Result | Interrupt) -> str:

@@ -35,6 +35,7 @@ from covey_workers.runtime.lease import Diverged, Failed, HandedBack, HandedOff,
 from covey_workers.runtime.observers import Observer, StepActivity, observe_step
 from covey_workers.runtime.replay import Recorded, Replay
 from covey_workers.runtime.scopes import Scope, current_scope, is_inside
+from covey_workers.runtime.step_inputs import StepInputs
 
 _POLL_SECONDS = 0.1
 _SECONDS_TO_RETURN = 0.5
@@ -58,6 +59,7 @@ class Entry:
     """Further writes for the step's commit, made even if the lease is lost."""
     approved: Approved | None = None
     """The edit or the reason that its approver gave. It is stored with the outcome."""
+    input: dict[str, Any] | None = None
 
     @property
     def name(self) -> str:
@@ -77,11 +79,13 @@ class Journal:
         observers: Sequence[Observer],
         code_was_edited: Callable[[], bool],
         private: Mapping[str, Any],
+        inputs: StepInputs,
     ) -> None:
         self.private = private
         """The task's private values, which are masked in every error that is stored."""
         self.root = Scope(str(task.leg))
         self._lease = lease
+        self._inputs = inputs
         self._observers = observers
         self._code_was_edited = code_was_edited
         self._retried_at_seq = task.retried_at_seq
@@ -92,7 +96,7 @@ class Journal:
         rows = lease.read(queries.get_steps, task.id) if task.attempt > 1 else ()
         for row in rows:
             if is_inside(row.step, self.root.path):
-                self._recorded[row.step] = Recorded(row.seq, row.type, row.input_hash, row.outcome)
+                self._recorded[row.step] = Recorded(row.seq, row.type, row.input_hash, row.outcome, row.has_input)
             elif row.step.endswith(STARTED):
                 self.effects_of_earlier_legs.add(row.input_hash)
         children = lease.read(effects.children, task.id) if task.has_children else ()
@@ -144,9 +148,12 @@ class Journal:
         entry = Entry(scope.next_key(), type.value, dict(data))
         recorded = self._recorded.get(entry.key)
         if recorded is None:
+            entry.input = self._inputs.to_store(type, input)
             recorded = self._run_step(scope, entry, digests.of_step(type, input), action, safe, before_start)
         else:
             self._check_is_same_step(recorded, entry, input, same_as_unversioned)
+        if type is EventType.MODEL_CALL and recorded.has_input and recorded.digest:
+            self._inputs.note_stored(recorded.digest, input)
         self.replay.pass_by(entry.key)
         scope.fresh = recorded.seq > self._retried_at_seq
         outcome = recorded.outcome or {}
@@ -344,7 +351,8 @@ class Journal:
     def _commit(self, entry: Entry, digest: str | None, outcome: dict[str, Any] | None) -> Recorded:
         """Store an entry with its event. If the lease turns out to be lost, this stops the run."""
         lease = self._lease
-        recording = Recording(lease.fence, entry.type, entry.data, Step(entry.key, digest, outcome), entry.usage)
+        step = Step(entry.key, digest, outcome, entry.input)
+        recording = Recording(lease.fence, entry.type, entry.data, step, entry.usage)
 
         def write_once(connection: Connection) -> bool:
             """Safe to send again after a commit whose reply was lost."""
@@ -361,7 +369,7 @@ class Journal:
         else:
             held = lease.write_batched(lifecycle.record, recording, write_once)
         lease.fenced(held)
-        recorded = Recorded(math.inf, entry.type, digest, outcome)
+        recorded = Recorded(math.inf, entry.type, digest, outcome, entry.input is not None)
         self._recorded[entry.key] = recorded
         return recorded
 

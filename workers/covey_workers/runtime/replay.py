@@ -32,6 +32,7 @@ class Recorded:
     digest: str | None
     outcome: dict[str, Any] | None
     """Holds a `value`, an `error` or a `handoff`."""
+    has_input: bool = False
 
     @property
     def may_have_acted(self) -> bool:

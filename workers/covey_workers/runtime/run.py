@@ -10,6 +10,7 @@ from covey_agents.roster import Roster
 from covey_core.errors import ToolError
 from covey_core.tasks import Request, Route
 from covey_store.tasks.lifecycle import ClaimedTask
+from covey_workers.models.open_calls import OpenCall
 from covey_workers.runtime.journal import Journal
 from covey_workers.runtime.lease import Lease
 from covey_workers.runtime.resources import RunResources
@@ -34,6 +35,8 @@ class Run:
     """To be added to the result."""
     checkpointed: set[str] = field(default_factory=set)
     """The namespaces in which this run has saved a checkpoint."""
+    open_calls: dict[str, OpenCall] = field(default_factory=dict)
+    """The model calls that have been sent, by their step's key."""
 
     @cached_property
     def resources(self) -> RunResources:

@@ -6,6 +6,7 @@ from functools import partial
 
 from covey_agents import user_code
 from covey_agents.adapters.langgraph.agent import GraphAgent
+from covey_agents.roster import Roster
 from covey_agents.teams.orchestration import orchestrate
 from covey_core import logs
 from covey_core.errors import CoveyError, Interrupt, TaskFailure, Unavailable
@@ -19,6 +20,7 @@ from covey_workers.runtime.journal import Journal
 from covey_workers.runtime.lease import Diverged, Failed, Parked
 from covey_workers.runtime.observers import RunActivity, observe_run
 from covey_workers.runtime.run import Run
+from covey_workers.runtime.step_inputs import StepInputs
 from covey_workers.worker import Worker
 
 _SUSPECT_WAIT_SECONDS = 2.0
@@ -49,6 +51,7 @@ def _attempt(worker: Worker, task: ClaimedTask) -> RunActivity:
     with observe_run(worker.observers, activity), _open_run(worker, task) as run:
         resources = run.resources  # Made here, before the agent's thread can ask for it.
         ending = _supervise_agent(run, activity)
+        endings.record_stopped_calls(run)
         resources.close(is_parked=isinstance(ending, Parked))
         ending = endings.apply_effects_and_fallback(run, ending)
         activity.ending = endings.record(run, ending)
@@ -97,11 +100,15 @@ def _open_run(worker: Worker, task: ClaimedTask) -> Iterator[Run]:
     with worker.leases.keeping(fence, definition.limits.timeout, task.running_seconds) as lease:
         # If they have been erased, the family has ended since the claim.
         values = lease.fenced(lease.read(private.of_task, task.root_id)) if task.has_private else {}
-        journal = Journal(
-            lease, task, worker.observers, lambda: user_code.any_edited(roster.code_of(task.specialist)), values
-        )
+        inputs = StepInputs(values, is_on=worker.settings.store_prompts)
+        was_edited = partial(_code_was_edited, roster, task.specialist)
+        journal = Journal(lease, task, worker.observers, was_edited, values, inputs)
         request = Request.model_validate(task.request, extra="ignore")
         yield Run(worker, task, request, roster, definition, lease, journal, partial(run_task, worker))
+
+
+def _code_was_edited(roster: Roster, specialist: str) -> bool:
+    return user_code.any_edited(roster.code_of(specialist))
 
 
 def _supervise_agent(run: Run, activity: RunActivity) -> Result | Interrupt:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from covey_agents.agent import Agent
+from covey_agents.specialists import registry
 from covey_agents.specialists.flashcards.birds import Topic, cards_on, parts_of, read_topic, strangers, uncovered
 from covey_agents.specialists.flashcards.cards import Card
 from covey_agents.specialists.flashcards.order import Order, asks_for_review
@@ -13,6 +14,7 @@ from covey_agents.specialists.flashcards.writing import Writer
 from covey_agents.specialists.judge.checks.cards import are_alike
 from covey_agents.teams.handing_on import hand_on
 from covey_agents.teams.review import judge
+from covey_core import blocks
 from covey_core.context import RunContext
 from covey_core.errors import BadRequest, TaskFailure
 from covey_core.tasks import Request, Result
@@ -59,7 +61,7 @@ class FlashcardAgent(Agent):
             warnings.append("Pedagogy, structuring and extras need a language model, and were left out.")
         if not order.cards and len(cards) < order.count:
             warnings.append(f"Only {len(cards)} of the {order.count} cards could be made.")
-        result = _result(order, cards, sorted(set(warnings)))
+        result = _result(ctx.task_id, order, cards, sorted(set(warnings)))
         return result if writer else result.model_copy(update={"engine": "direct"})
 
 
@@ -145,7 +147,7 @@ def _or_unchanged(stage: Callable[[], T], unchanged: T, warnings: list[str]) -> 
         return unchanged
 
 
-def _result(order: Order, cards: list[Card], warnings: list[str]) -> Result:
+def _result(task_id: str, order: Order, cards: list[Card], warnings: list[str]) -> Result:
     """New cards that were rejected are set aside. Cards that the user sent all come back, in their order."""
     rejected = [] if order.cards else [card for card in cards if card.verdict == "rejected"]
     kept = [card for card in cards if card not in rejected]
@@ -159,4 +161,21 @@ def _result(order: Order, cards: list[Card], warnings: list[str]) -> Result:
         heading += f" The panel: {counts}."
     lines = [f"{number}. **{card.front}** {card.back}" for number, card in enumerate(kept, 1)]
     text = "\n".join([heading, "", *lines])
-    return Result(text=text, data={"topic": order.topic, "cards": kept, "rejected": rejected}, warnings=warnings)
+    data = {"topic": order.topic, "cards": kept, "rejected": rejected}
+    return Result(text=text, data=data, warnings=warnings, blocks=_blocks(task_id, kept, "\n".join(lines)))
+
+
+def _blocks(task_id: str, cards: list[Card], text: str) -> list[blocks.AnyBlock]:
+    """The cards, which stand for `text`, and their deck in each format."""
+    if not 0 < len(cards) <= blocks.MAX_ROWS:
+        return []
+    shown = []
+    for card in cards:
+        verdict = [f"The panel: {card.verdict}."] if card.verdict else []
+        notes = [*card.prerequisites, *card.learning_outcomes, *card.examples, *verdict]
+        shown.append(blocks.Card(front=card.front, back=card.back, notes=notes))
+    files = [
+        blocks.Download(name=f"cards.{each}", path=f"/v1/tasks/{task_id}/deck?format={each}")
+        for each in registry.EXPORTS["deck"].formats
+    ]
+    return [blocks.Cards(items=shown, text=text), blocks.Downloads(items=files, text="")]

@@ -5,6 +5,7 @@ from typing import Any
 
 from covey_agents.specialists.judge.case import Case
 from covey_agents.specialists.judge.consensus import Decision, Votes
+from covey_core.blocks import Cell, Table
 from covey_core.tasks import Result
 
 
@@ -22,6 +23,7 @@ def result_of(case: Case, votes: Votes, decision: Decision) -> Result:
         data["winner"] = {"approved": 1, "rejected": 2}.get(decision.verdict)
         headline = f"Answer {data['winner']} is better" if data["winner"] else headline
     lines = []
+    rows: list[list[Cell]] = []
     for name, each in sorted(opinions, key=lambda pair: ("reject", "approve", "abstain").index(pair[1].vote)):
         if case.answers:
             vote = ""
@@ -30,12 +32,15 @@ def result_of(case: Case, votes: Votes, decision: Decision) -> Result:
         else:
             vote = f" ({each.vote}, {each.score:.2f})"
         lines.append(f"- {name}{vote}: {each.feedback}")
+        rows.append([name, each.vote, None if each.score is None else round(each.score, 2), each.feedback])
+    scorecard = Table(columns=["Judge", "Vote", "Score", "Feedback"], rows=rows, text="\n".join(lines))
     warnings = [f"The {name} judge abstained. {each.feedback}" for name, each in opinions if each.failed]
     warnings += [f"{name}: {each.set_aside}" for name, each in opinions if each.set_aside]
     return Result(
         text="\n".join([f"{headline}. {decision.reason}", "", *lines]),
         engine=votes.engine,
         data=data,
+        blocks=[] if case.answers else [scorecard],
         warnings=warnings,
         unanswered="undecided" if data["verdict"] == "undecided" else None,
     )

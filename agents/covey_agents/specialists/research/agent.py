@@ -42,6 +42,11 @@ class ResearchAgent(Agent):
             notes.append("Wikipedia allows 10 searches a minute. Set COVEY_CONTACT to your email address for 200.")
         return notes
 
+    def suggested_request(self, *, has_model: bool) -> str | None:
+        """Its examples are for the web, and nothing says what the caller's documents can answer."""
+        can_search = not get_settings().offline and services_in_use(ResearchSettings.load())
+        return super().suggested_request(has_model=has_model) if can_search else None
+
     def run(self, ctx: RunContext) -> Result:
         if (topic := recalled_topic(ctx.request.text)) is not None:
             return _recall(ctx, topic)

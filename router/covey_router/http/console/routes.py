@@ -1,10 +1,16 @@
-"""The console's files. They hold no data, so they need no key; the page asks for one when the API does."""
+"""The console's files, and its Markdown parser. Every address in them is relative, so they work under any prefix.
 
+The files hold no data, so they need no key; the page asks for one when the API does.
+"""
+
+import asyncio
 from pathlib import Path
 
 from fastapi import APIRouter
-from fastapi.responses import FileResponse
+from fastapi.openapi.docs import get_swagger_ui_html
+from fastapi.responses import FileResponse, HTMLResponse, JSONResponse
 
+from covey_core.api.submissions import Body
 from covey_core.errors import NotFound
 
 router = APIRouter(include_in_schema=False)
@@ -26,6 +32,22 @@ _HEADERS = {
 @router.get("/")
 async def page() -> FileResponse:
     return await asset("index.html")
+
+
+@router.get("/docs")
+async def reference() -> HTMLResponse:
+    return get_swagger_ui_html(openapi_url="openapi.json", title="Covey")
+
+
+class Markdown(Body):
+    text: str
+
+
+@router.post("/console/markdown")
+async def parse_markdown(given: Markdown) -> JSONResponse:
+    from covey_router.http.console.markdown import parse  # Only a router whose console is used needs the parser.
+
+    return JSONResponse(await asyncio.to_thread(parse, given.text))
 
 
 @router.get("/console/{name}")

@@ -8,12 +8,15 @@ from pydantic import BaseModel
 from covey_core.errors import BadRequest, NotFound
 from covey_router.http.auth import CallerDep, Operator, ServiceDep
 from covey_store.knowledge import attachments
-from covey_toolkit.photos import check_photo
+from covey_toolkit.photos import as_jpeg, check_photo
 
 router = APIRouter(prefix="/v1", tags=["attachments"])
 
 BYTES = {"requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}}
 DatasetName = Annotated[str, Path(pattern=r"^[a-z0-9_-]{1,64}$")]
+
+
+THUMBNAIL_SIDE = 480
 
 
 class Stored(BaseModel):
@@ -46,6 +49,14 @@ async def get_attachment(attachment_id: str, service: ServiceDep, caller: Caller
     if found is None:
         raise NotFound(f"There is no attachment {attachment_id}.")
     return Response(found.data, media_type=found.media_type, headers={"X-Content-Type-Options": "nosniff"})
+
+
+@router.get("/attachments/{attachment_id}/thumbnail", response_class=Response)
+async def get_thumbnail(attachment_id: str, service: ServiceDep, caller: CallerDep) -> Response:
+    """The photo as a small JPEG, which any browser can show."""
+    whole = await get_attachment(attachment_id, service, caller)
+    small = await service.upload_threads.run(as_jpeg, bytes(whole.body), THUMBNAIL_SIDE)
+    return Response(small, media_type="image/jpeg")
 
 
 @router.put("/datasets/{name}", openapi_extra=BYTES)

@@ -11,10 +11,10 @@ from sqlalchemy import Connection
 from covey_agents.engines import no_model_advice
 from covey_agents.output import schemas
 from covey_agents.roster import SINGLE
-from covey_core.api.batches import ENDPOINT, Batch, BatchSummary, NewBatch, Preview, ResultFormat
+from covey_core.api.batches import ENDPOINT, Batch, BatchRows, BatchSummary, BatchWait, NewBatch, Preview, ResultFormat
 from covey_core.errors import BadRequest, Forbidden
 from covey_core.tasks import RetryOptions
-from covey_router.batches import results
+from covey_router.batches import results, rows
 from covey_router.batches.preview import preview
 from covey_router.batches.sheet import as_sheet
 from covey_router.batches.summary import summarise
@@ -25,7 +25,7 @@ from covey_router.routing import choosing
 from covey_router.service import Service
 from covey_router.tasks import service as tasks
 from covey_router.tasks.intake import check_webhook
-from covey_store.batches import batches
+from covey_store.batches import batches, waits
 from covey_toolkit.tabular.fields import columns_schema
 from covey_toolkit.tabular.objects import is_served
 from covey_toolkit.tabular.sheets import MEDIA_TYPES
@@ -83,6 +83,27 @@ async def get_summary(batch_id: str, service: ServiceDep, caller: CallerDep) -> 
     """How many rows have an answer, and why the others have none. A sample's has what the whole file would take."""
     batch = await service.store.aread(batches.get, caller.owner, batch_id)
     return await service.export_threads.run(summarise, service, batch)
+
+
+@router.get("/batches/{batch_id}/rows")
+async def get_rows(
+    batch_id: str,
+    service: ServiceDep,
+    caller: CallerDep,
+    only: rows.Wanted = "all",
+    after: Annotated[int, Query(ge=0, le=2**30, description="`next_after` of the page before.")] = 0,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 50,
+) -> BatchRows:
+    """A page of rows in brief, each with its line in the file."""
+    batch = await service.store.aread(batches.get, caller.owner, batch_id)
+    return await service.preview_threads.run(rows.page, service.store, batch, only, after, limit)
+
+
+@router.get("/batches/{batch_id}/waits")
+async def get_waits(batch_id: str, service: ServiceDep, caller: CallerDep) -> list[BatchWait]:
+    """What its unfinished rows wait for, the commonest cause first."""
+    batch = await service.store.aread(batches.get, caller.owner, batch_id)
+    return await service.store.aread(waits.of_batch, batch.id)
 
 
 @router.post("/batches/{batch_id}/cancel")

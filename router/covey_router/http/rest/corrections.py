@@ -1,5 +1,7 @@
 """Teaching the router."""
 
+import asyncio
+
 from fastapi import APIRouter
 from pydantic import BaseModel
 
@@ -12,6 +14,7 @@ from covey_router.http.auth import Operator, ServiceDep
 from covey_router.http.paging import Listing
 from covey_router.http.rest.documents import Deleted
 from covey_router.routing import choosing
+from covey_router.routing.no_route import NoRoute
 from covey_router.service import Service
 from covey_router.tasks import service as tasks
 from covey_router.tasks.intake import TaskSubmission
@@ -31,6 +34,9 @@ class Corrected(BaseModel):
     correction: Correction
     task: Task | None = None
     """The new task, if it was run again and is your own."""
+    is_learned: bool
+    """Whether the router would now send such a request to that specialist."""
+    message: str
 
 
 @router.post("/tasks/{task_id}/correction")
@@ -48,13 +54,29 @@ async def correct(task_id: str, new: NewCorrection, service: ServiceDep, caller:
         owner = Caller(owner=origin.owner, allowed=origin.allowed, budget_ids=tuple(origin.budget_ids or ()))
         metadata = task.metadata | {"corrects": task_id}
         options = TaskOptions(specialist=new.specialist, thread_id=task.thread_id, metadata=metadata)
-        unsplit = request.model_copy(update={"parts": []})
-        rerun = await tasks.submit(service, owner, TaskSubmission(unsplit, options))
+        as_of = request.thread_as_of or (task.started_at or task.created_at).timestamp()
+        as_it_was = request.model_copy(update={"parts": [], "thread_as_of": as_of})
+        rerun = await tasks.submit(service, owner, TaskSubmission(as_it_was, options))
     correction = await service.store.awrite(
         corrections.record, task_id, request.text, task.specialist, new.specialist, caller.owner, is_follow_up
     )
     await refresh_snapshot(service)
-    return Corrected(correction=correction, task=rerun if origin.owner == caller.owner else None)
+    is_learned, message = await asyncio.to_thread(_effect_of, service, correction, request)
+    own_rerun = rerun if origin.owner == caller.owner else None
+    return Corrected(correction=correction, task=own_rerun, is_learned=is_learned, message=message)
+
+
+def _effect_of(service: Service, correction: Correction, request: Request) -> tuple[bool, str]:
+    """Route the request again, and say whether the correction decides where it goes."""
+    if correction.is_follow_up:
+        return False, "The request is a follow-up, so the correction holds for its own conversation alone."
+    try:
+        route = service.snapshot.routing.route(request)
+    except NoRoute as refusal:
+        return False, f"The correction is kept, but such a request still has no route. {refusal.message}"
+    if route.specialist == correction.specialist:
+        return True, f"The router has learned it: such a request now goes to {route.specialist}."
+    return False, f"The correction is kept, but such a request still goes to {route.specialist}. {route.reason}"
 
 
 async def _is_follow_up(service: Service, owner: str, task: Task, request: Request) -> bool:

@@ -1,4 +1,4 @@
-"""What research draws on for an owner: documents, remembered findings and threads."""
+"""What research draws on for an owner: documents, and remembered findings."""
 
 import asyncio
 from typing import Annotated
@@ -7,14 +7,13 @@ from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel
 
 from covey_core.context import Finding
-from covey_core.errors import BadRequest, Forbidden, NotFound
+from covey_core.errors import BadRequest, Forbidden
 from covey_core.storable import clean_text
 from covey_router.http.auth import CallerDep, ServiceDep
 from covey_router.http.paging import Listing
 from covey_router.http.rest.attachments import BYTES
 from covey_store.knowledge import documents, memories
-from covey_store.knowledge.documents import Document, Saved
-from covey_store.tasks import threads
+from covey_store.knowledge.documents import Document, Excerpt, Saved
 
 router = APIRouter(prefix="/v1", tags=["documents and memory"])
 
@@ -59,6 +58,18 @@ async def list_documents(service: ServiceDep, caller: CallerDep) -> Listing[Docu
     return Listing.of(await service.store.aread(documents.list_documents, caller.owner))
 
 
+@router.get("/documents/{document_id}")
+async def read_document(
+    document_id: str,
+    service: ServiceDep,
+    caller: CallerDep,
+    start: Annotated[int | None, Query(ge=0, le=documents.MAX_PASSAGES, description="A passage's position.")] = None,
+    quote: Annotated[str, Query(max_length=2000, description="Start near the passage that holds this.")] = "",
+) -> Excerpt:
+    """A page of a document's text, as research reads it."""
+    return await service.store.aread(documents.excerpt, caller.owner, document_id, start, quote)
+
+
 @router.delete("/documents/{document_id}")
 async def remove_document(document_id: str, service: ServiceDep, caller: CallerDep) -> Deleted:
     await service.store.awrite(documents.remove_document, caller.owner, document_id)
@@ -81,12 +92,3 @@ async def forget_all(service: ServiceDep, caller: CallerDep) -> Deleted:
 @router.delete("/memories/{memory_id}")
 async def forget(memory_id: str, service: ServiceDep, caller: CallerDep) -> Deleted:
     return Deleted(deleted=await service.store.awrite(memories.forget, caller.owner, memory_id))
-
-
-@router.delete("/threads/{thread_id:path}")
-async def forget_thread(thread_id: str, service: ServiceDep, caller: CallerDep) -> Deleted:
-    """Its tasks stay, but later ones with this `thread_id` start with no history."""
-    count = await service.store.awrite(threads.forget, caller.owner, thread_id)
-    if not count:
-        raise NotFound(f"There is no thread {thread_id[:80]}.")
-    return Deleted(deleted=count)

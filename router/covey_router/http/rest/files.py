@@ -6,15 +6,16 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Form, Query, UploadFile
 from fastapi.responses import StreamingResponse
 
-from covey_core.api.batches import File
+from covey_core.api.batches import File, FileOutline, ReadOptions
 from covey_core.errors import BadRequest
-from covey_router.batches import results
+from covey_router.batches import reading, results
 from covey_router.http.auth import CallerDep, ServiceDep
 from covey_router.http.paging import Listing
 from covey_router.service import Service
 from covey_store.batches import batches, files
 from covey_store.batches.files import StoredFile
 from covey_store.database import Store
+from covey_toolkit.tabular.outline import outline
 
 router = APIRouter(prefix="/v1", tags=["OpenAI"])
 
@@ -55,6 +56,25 @@ async def get_file(file_id: str, service: ServiceDep, caller: CallerDep) -> File
 async def get_content(file_id: str, service: ServiceDep, caller: CallerDep) -> StreamingResponse:
     file = await service.store.aread(files.get, caller.owner, file_id)
     return StreamingResponse(_content(service.store, file), media_type="application/octet-stream")
+
+
+@router.get("/files/{file_id}/outline")
+async def get_outline(
+    file_id: str,
+    service: ServiceDep,
+    caller: CallerDep,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    header: bool | None = None,
+) -> FileOutline:
+    """The sheets, encoding and columns that a batch of this file can be given. This route is Covey's own."""
+    file = await service.store.aread(files.get, caller.owner, file_id)
+
+    def read() -> FileOutline:
+        with reading.local_copy(service.store, file.id) as path:
+            return outline(path, file.filename, ReadOptions(sheet=sheet, encoding=encoding, header=header))
+
+    return await service.preview_threads.run(read)
 
 
 @router.delete("/files/{file_id}")

@@ -6,9 +6,12 @@ from fastapi import APIRouter, Path, Response
 
 from covey_agents.extensions import ExportedFile, load_exporter, one_of
 from covey_agents.specialists import registry
+from covey_core.blocks import Audio, Images
 from covey_core.errors import CoveyError, NotFound, ToolError
 from covey_core.http.guard import get_guard
 from covey_router.http.auth import CallerDep, ServiceDep
+from covey_router.http.rest.attachments import get_thumbnail
+from covey_store.knowledge import attachments
 from covey_store.tasks import queries
 
 router = APIRouter(prefix="/v1", tags=["tasks"])
@@ -55,6 +58,30 @@ async def get_medium(
         url = str(data[kind][index]["url"])
     except (LookupError, TypeError):
         raise NotFound("This task's result has no such file.") from None
+    return await _fetched(service, url, kind)
+
+
+@router.get("/tasks/{task_id}/blocks/{block}/{index}", response_class=Response)
+async def get_block_medium(
+    task_id: str,
+    block: Annotated[int, Path(ge=0)],
+    index: Annotated[int, Path(ge=0)],
+    service: ServiceDep,
+    caller: CallerDep,
+) -> Response:
+    """An item of a block of images or audio, likewise. Both are counted from 0."""
+    task = await service.store.aread(queries.get_task, caller.owner, task_id)
+    blocks = task.result.blocks if task.result else []
+    found = blocks[block] if block < len(blocks) else None
+    if not isinstance(found, Images | Audio) or index >= len(found.items):
+        raise NotFound("This task's result has no such file.")
+    url = found.items[index].url
+    if url.startswith(attachments.PREFIX):
+        return await get_thumbnail(url, service, caller)
+    return await _fetched(service, url, "photos" if isinstance(found, Images) else "recordings")
+
+
+async def _fetched(service: ServiceDep, url: str, kind: str) -> Response:
     try:
         found = await service.download_threads.run(
             get_guard().request, "GET", url, timeout=20, max_bytes=_LARGEST_MEDIUM

@@ -4,7 +4,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 from sqlalchemy.exc import IntegrityError
 
-from covey_agents.engines import choose_engine, choose_model
+from covey_agents.engines import choose_engine, choose_model, configured_providers
 from covey_core.api.specialists import Specialist, Specialists
 from covey_core.api.submissions import Body
 from covey_core.errors import Conflict, NotFound
@@ -12,6 +12,7 @@ from covey_router.background.reloading import refresh_snapshot
 from covey_router.http.auth import CallerDep, Operator, ServiceDep
 from covey_router.service import Service
 from covey_store.admin import overlays
+from covey_store.admin.fleet import NOT_LOADED
 from covey_store.admin.overlays import Overlay
 
 router = APIRouter(prefix="/v1", tags=["fleet"])
@@ -47,9 +48,16 @@ async def list_specialists(service: ServiceDep, caller: CallerDep) -> Specialist
                 workers=[worker.name for worker in serving],
                 warnings=list(dict.fromkeys(warnings)),
             )
+            if serving and not any(warning.startswith(NOT_LOADED) for warning in warnings):
+                has_model = bool(agent.graph) or (model is not None and _is_configured(service, model))
+                specialist.suggestion = snapshot.agents[name].suggested_request(has_model=has_model)
             shown.append(specialist)
     modes = [name for name, each in snapshot.rosters.items() if each.mode.route or each.mode.fallback in each.agents]
-    return Specialists(specialists=shown, modes=modes, models=snapshot.models, role=caller.role)
+    return Specialists(specialists=shown, modes=modes, models=snapshot.models, role=caller.role, owner=caller.owner)
+
+
+def _is_configured(service: Service, model: str) -> bool:
+    return configured_providers(service.settings).get(model.partition(":")[0], True)
 
 
 @router.get("/specialists/{name}/overlay")

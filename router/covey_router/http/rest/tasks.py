@@ -5,18 +5,19 @@ from collections.abc import AsyncIterator
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Header, Query, Response
+from fastapi import APIRouter, Header, Path, Query, Response
 from pydantic import BaseModel
 from sse_starlette import EventSourceResponse
 
 from covey_core.api.inputs import Answer
 from covey_core.api.submissions import Submission
-from covey_core.tasks import Event, Priority, Request, RetryOptions, Route, State, Task, TaskPage, Wait
+from covey_core.tasks import Event, Priority, Request, RetryOptions, Route, State, StepDetail, Task, TaskPage, Wait
 from covey_router.http.auth import CallerDep, ServiceDep
 from covey_router.tasks import answers
 from covey_router.tasks import service as tasks
 from covey_router.tasks.following import Reset, Text
 from covey_router.tasks.intake import TaskSubmission
+from covey_store.tasks import steps
 
 router = APIRouter(prefix="/v1", tags=["tasks"])
 
@@ -73,7 +74,7 @@ async def list_tasks(
     thread_id: str | None = None,
     batch_id: str | None = None,
     parent_id: str | None = None,
-    q: Annotated[str | None, Query(max_length=200, description="Text in the start of the request.")] = None,
+    q: Annotated[str | None, Query(max_length=200, description="Words of the request, or a task's id.")] = None,
     cursor: Annotated[str | None, Query(description="`next_cursor` of the page before.")] = None,
     limit: Annotated[int, Query(ge=1, le=200)] = 50,
 ) -> TaskPage:
@@ -114,6 +115,14 @@ async def get_request(task_id: str, service: ServiceDep, caller: CallerDep) -> R
 @router.get("/tasks/{task_id}/trace")
 async def get_trace(task_id: str, service: ServiceDep, caller: CallerDep) -> Trace:
     return Trace(events=await tasks.get_trace(service, caller.owner, task_id))
+
+
+@router.get("/tasks/{task_id}/steps/{seq}")
+async def get_step(
+    task_id: str, seq: Annotated[int, Path(ge=1, le=_LAST_SEQ)], service: ServiceDep, caller: CallerDep
+) -> StepDetail:
+    """The input and output of the step with this event: a model call's messages and reply, in full."""
+    return await service.store.aread(steps.get, caller.owner, task_id, seq)
 
 
 @router.get("/tasks/{task_id}/events", response_class=EventSourceResponse)

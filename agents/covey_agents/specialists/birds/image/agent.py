@@ -4,7 +4,13 @@ import re
 
 from covey_agents.agent import Agent, ToolUse
 from covey_agents.specialists.birds.checklist import get_checklist
-from covey_agents.specialists.birds.image.answer import Finding, as_result, describe, describe_classifier
+from covey_agents.specialists.birds.image.answer import (
+    Finding,
+    as_result,
+    candidate_charts,
+    describe,
+    describe_classifier,
+)
 from covey_agents.specialists.birds.image.classifier import get_classifier
 from covey_agents.specialists.birds.image.following import (
     NOT_LEARNED,
@@ -20,6 +26,7 @@ from covey_agents.specialists.birds.image.tools import classify_from_base64, cla
 from covey_agents.specialists.birds.places import names_in
 from covey_agents.specialists.birds.taxonomy.question import parse_question
 from covey_agents.teams.handing_on import hand_on
+from covey_core.blocks import AnyBlock
 from covey_core.context import RunContext
 from covey_core.errors import BadRequest, TaskFailure, ToolError, UnsupportedAnswer
 from covey_core.messages import Message
@@ -69,13 +76,12 @@ class ImageAgent(Agent):
         photos = self._photos_in(ctx.request.question) or self._earlier_photos(ctx)
         if not photos:
             hand_on(ctx, self.definition, "The request has no photo.")
-            raise TaskFailure(
-                "There is no photo to identify. Attach one (`covey ask --image FILE`, or `images` in the request), "
-                "or give a link to one.",
-                code="no_photo",
-            )
+            raise TaskFailure("There is no photo to identify. Attach one, or give a link to one.", code="no_photo")
         findings = _classify_all(ctx, photos, {})
         return as_result(findings, f"{describe(findings)}\n\n{describe_classifier(findings)}")
+
+    def blocks_for(self, ctx: RunContext, result: Result) -> list[AnyBlock]:
+        return candidate_charts(result.data.get("photos", [])) if isinstance(result.data, dict) else []
 
     def brief(self, ctx: RunContext, direct: Result) -> Message:
         """Each photo's first candidate. Linked photos are attached too, so that a model that can see is shown them."""

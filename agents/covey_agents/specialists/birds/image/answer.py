@@ -5,12 +5,14 @@ from typing import Any
 
 from covey_agents.specialists.birds.checklist import get_checklist
 from covey_agents.specialists.birds.image.classifier import TEACH
+from covey_core.blocks import AnyBlock, Chart, Series
 from covey_core.tasks import Result
 
 Finding = dict[str, Any]
 """A classifying tool's result, or `{photo, error}` for a photo that could not be read."""
 
 _LOCAL_SPECIES_SHOWN = 5
+_MOST_CHARTS = 20
 
 
 def as_result(findings: list[Finding], text: str) -> Result:
@@ -28,6 +30,19 @@ def as_result(findings: list[Finding], text: str) -> Result:
         subject=subject,
         unanswered={"likely": None, "resembles": "only a resemblance"}.get(first["match"], first["match"]),
     )
+
+
+def candidate_charts(findings: list[Finding]) -> list[AnyBlock]:
+    """A bar chart of the candidates of each photo that has several."""
+    charts: list[AnyBlock] = []
+    for number, finding in enumerate(findings[:_MOST_CHARTS], 1):
+        candidates = finding.get("candidates", [])
+        if len(candidates) > 1:
+            title = "Confidence" if len(findings) == 1 else f"Confidence, photo {number}"
+            series = Series(values=[round(100 * each["confidence"]) for each in candidates])
+            labels = [each["label"] for each in candidates]
+            charts.append(Chart(title=title, labels=labels, series=[series], unit="%", text=""))
+    return charts
 
 
 def describe(findings: list[Finding]) -> str:

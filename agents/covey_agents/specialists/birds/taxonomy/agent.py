@@ -9,9 +9,11 @@ from covey_agents.specialists.birds.checklist import get_checklist
 from covey_agents.specialists.birds.checklist.mentions import NOTES
 from covey_agents.specialists.birds.checklist.spelling import WORD, fold
 from covey_agents.specialists.birds.taxonomy import answer
+from covey_agents.specialists.birds.taxonomy.blocks import blocks_of
 from covey_agents.specialists.birds.taxonomy.direct import MEDIA_TOOLS, reply_to
 from covey_agents.specialists.birds.taxonomy.phrases import FILLER
 from covey_agents.teams.handing_on import hand_on
+from covey_core.blocks import AnyBlock
 from covey_core.context import RunContext
 from covey_core.errors import UnsupportedAnswer
 from covey_core.messages import Message
@@ -59,6 +61,9 @@ class TaxonomyAgent(Agent):
         elif verdict is not None:
             result.unanswered = None
         return result
+
+    def blocks_for(self, ctx: RunContext, result: Result) -> list[AnyBlock]:
+        return blocks_of(result)
 
     def is_whole(self, direct: Result) -> bool:
         """A name that means several birds has its whole answer in their list."""

@@ -1,113 +1,213 @@
-// The Ask page: one conversation, which outlives a visit to the other pages.
+// The Ask page: the list of conversations, and one of them. The fleet keeps both, so each has an address.
+import { address, current, rewrite } from "./address.js";
+import { answer, retryButton } from "./answers.js";
+import { events, get, path, post } from "./api.js";
+import { composer } from "./composer.js";
+import { fill, h, kept, notify } from "./dom.js";
+import { Approvals, waiting } from "./inputs.js";
+import { live } from "./live.js";
+import { growingMarkdown } from "./markdown.js";
+import { thumbnail } from "./pictures.js";
+import { badge, button } from "./widgets.js";
+import { cut, when } from "./words.js";
 
-import { answer } from "./answers.js";
-import { events, get, post, upload } from "./api.js";
-import { badge, button, choice, fill, h } from "./dom.js";
-import { markdown } from "./markdown.js";
+const A_PAGE = 20;
+const MOST_SUGGESTED = 9;
+const UNSPOKEN = ["claimed", "step", "finished", "routed"];
 
-const newThread = () => `console-${crypto.getRandomValues(new Uint32Array(3)).join("")}`;
-const turns = h("div", { role: "log", "aria-label": "Conversation" });
-let thread = newThread();
-let running = null;
-let showState = () => {};
-
-export function askPage({ roster }) {
-  let photos = [];
-  const input = h("textarea", { rows: 2, "aria-label": "Request", placeholder: "Ask anything, or paste a photo" });
-  const thumbs = h("div.row", { hidden: true });
-  const picker = h("input", { type: "file", accept: "image/*,.heic", multiple: true, hidden: true, onchange: () => attach(picker.files) });
-  const specialist = choice("Specialist", roster.specialists.map((each) => each.name), "auto");
-  const mode = choice("Mode", roster.modes, "default");
-  const model = choice("Model", roster.models, "default");
-  const stop = button("Stop", () => post(`/v1/tasks/${running}/cancel`));
-  const send = h("button.primary", "Send");
-  const restart = button("New conversation", () => ((thread = newThread()), fill(turns), showState(), input.focus()), "quiet");
-
-  const example = (each) =>
-    h("button.example", { type: "button", onclick: () => ((input.value = each.examples[0]), input.focus()) }, h("small", each.name), each.examples[0]);
-  const welcome = h(
-    "div",
-    h("h1", "What would you like to know?"),
-    h("p.muted", "Each request goes to the specialist that fits it. Try one of these:"),
-    h("div.grid", roster.specialists.filter((each) => each.examples.length).slice(0, 9).map(example)),
-  );
-
-  showState = () => {
-    welcome.hidden = turns.childElementCount > 0;
-    restart.hidden = !welcome.hidden || Boolean(running);
-    stop.hidden = !running;
-    send.hidden = Boolean(running);
-  };
-
-  async function attach(files) {
-    for (const file of [...files]) {
-      photos.push({ url: URL.createObjectURL(file), id: (await upload("/v1/attachments", file)).id });
-      showPhotos();
+export async function askPage({ roster, signal, id }) {
+  let turns = id && (await conversation(id, roster, signal));
+  const list = await conversations(signal);
+  const shown = h("div");
+  const showTurns = () => fill(shown, h("h1.unseen", "Conversation"), turns);
+  const form = composer(id, roster, async (task) => {
+    if (signal.aborted) return;
+    if (turns) turns.refresh().then(turns.showLatest);
+    else {
+      rewrite("ask", task.thread_id);
+      turns = await conversation(task.thread_id, roster, signal);
+      showTurns();
     }
-    picker.value = "";
-  }
-
-  function showPhotos() {
-    const drop = (photo) => button("Remove", () => ((photos = photos.filter((each) => each !== photo)), showPhotos()), "quiet");
-    fill(thumbs, photos.map((photo) => [h("img.thumb", { src: photo.url, alt: "Attached photo" }), drop(photo)]));
-    thumbs.hidden = !photos.length;
-  }
-
-  async function submit(event) {
-    event.preventDefault();
-    if (running || !(input.value.trim() || photos.length)) return;
-    const chosen = Object.entries({ specialist, mode, model }).map(([name, each]) => [name, each.select.value || null]);
-    const body = { input: input.value, images: photos.map((each) => each.id), thread_id: thread, stream: true };
-    const task = await post("/v1/tasks", { ...body, ...Object.fromEntries(chosen) });
-    const reply = h("section.card");
-    turns.append(h("div.asked", photos.map((each) => h("img.thumb", { src: each.url, alt: "Your photo" })), input.value), reply);
-    [input.value, photos, running] = ["", [], task.id];
-    showPhotos();
-    showState();
-    try {
-      await follow(task, reply);
-    } finally {
-      running = null;
-      showState();
-    }
-  }
-
-  const form = h(
-    "form.card.composer",
-    {
-      onsubmit: submit,
-      onpaste: (event) => attach(event.clipboardData.files),
-      ondragover: (event) => event.preventDefault(),
-      ondrop: (event) => (event.preventDefault(), attach(event.dataTransfer.files)),
-    },
-    thumbs,
-    input,
-    h(
-      "div.row",
-      [button("Add photo", () => picker.click()), picker, specialist],
-      [roster.models.length > 0 && mode, roster.models.length > 1 && model],
-      [h("span.grow"), restart, stop, send],
-    ),
-  );
-  input.addEventListener("keydown", (event) => {
-    if (event.key === "Enter" && !event.shiftKey && !event.isComposing) event.preventDefault(), form.requestSubmit();
+    list.refresh();
   });
-  showState();
-  return h("div.ask", welcome, turns, form);
+  if (turns) showTurns();
+  else fill(shown, welcome(roster, form));
+  const side = h(
+    "div.side",
+    h("a.button", { href: address("ask") }, "New conversation"),
+    h("details", { open: matchMedia("(min-width: 52rem)").matches }, h("summary", "Conversations"), list),
+  );
+  return h("div.ask", side, h("div", shown, form));
 }
 
-async function follow(task, reply) {
-  const status = h("p.muted", { role: "status" }, task.waiting_for?.message ?? "Queued");
-  const draft = h("div");
-  const trace = (label) => h("a", { href: `#/tasks/${task.id}` }, h("small", label));
-  fill(reply, draft, status, trace("Follow its steps"));
-  reply.scrollIntoView({ block: "center" });
-  let text = "";
-  for await (const event of events(task.id)) {
-    if (event.type === "text" || event.type === "reset") fill(draft, markdown((text = event.type === "text" ? text + event.text : "")));
-    else if (!["claimed", "step", "finished"].includes(event.type)) fill(status, String(event.description), "…");
+function welcome(roster, form) {
+  const suggested = roster.specialists.filter((each) => each.suggestion).slice(0, MOST_SUGGESTED);
+  const example = ({ name, suggestion }) =>
+    h("button.example", { type: "button", onclick: () => form.suggest(suggestion) }, h("small", name), suggestion);
+  return [
+    h("h1", "What would you like to know?"),
+    h("p.muted", "Each request goes to the specialist that fits it.", suggested.length > 0 && " Try one of these:"),
+    h("div.grid", suggested.map(example)),
+  ];
+}
+
+/** The first `pages.count` pages of a list. `next` gives the cursor that follows a page, if more does. */
+async function pagesOf(pages, load, next) {
+  const loaded = [await load()];
+  while (loaded.length < pages.count && next(loaded.at(-1))) loaded.push(await load(next(loaded.at(-1))));
+  return { loaded, hasMore: Boolean(next(loaded.at(-1))) };
+}
+
+function more(label, pages, view) {
+  const extend = () => {
+    pages.count++;
+    return view.refresh();
+  };
+  return button(label, extend, "quiet");
+}
+
+function conversations(signal) {
+  const pages = { count: 1 };
+  const load = () =>
+    pagesOf(
+      pages,
+      (before) => get("/v1/threads", { before, limit: A_PAGE }),
+      (page) => page.has_more && page.data.at(-1).last_task_id,
+    );
+  const item = ({ id, title, state, updated_at }) =>
+    h(
+      "li",
+      { key: id },
+      h(
+        "a",
+        { href: address("ask", id), "aria-current": id === current().id && "page" },
+        cut(title, 60) || "A photo",
+        h("small", when(updated_at), state !== "succeeded" && ` · ${state}`),
+      ),
+    );
+  return live(signal, 5000, load, ({ loaded, hasMore }, view) => [
+    loaded[0].data.length ? h("ul.threads", loaded.flatMap((page) => page.data).map(item)) : h("p.muted", "None yet."),
+    hasMore && more("Older conversations", pages, view),
+  ]);
+}
+
+async function conversation(thread, roster, signal) {
+  const approvals = new Approvals(roster.role === "operator");
+  const streams = new Map();
+  const pages = { count: 1 };
+
+  async function load() {
+    const { loaded, hasMore } = await pagesOf(
+      pages,
+      (cursor) => get("/v1/tasks", { thread_id: thread, cursor, limit: A_PAGE }),
+      (page) => page.next_cursor,
+    );
+    const tasks = loaded.flatMap((page) => page.tasks).reverse();
+    if (tasks.some((task) => !task.finished_at)) await approvals.load();
+    return { tasks, hasMore };
   }
-  const ended = await get(`/v1/tasks/${task.id}`);
-  fill(reply, answer(ended), h("div.row", badge(ended.specialist), trace("How it was answered")));
-  reply.previousSibling.scrollIntoView({ block: "start" });
+  function draw({ tasks, hasMore }, view) {
+    // A browser has few connections to give, and the turns of a thread run one at a time.
+    const running = tasks.find((task) => !task.finished_at && task.waiting_for?.reason !== "thread");
+    if (running && !streams.get(running.id)?.isOpen)
+      streams.set(running.id, follow(running.id, streams.get(running.id), view, signal));
+    return [
+      hasMore && more("Earlier messages", pages, view),
+      tasks.length
+        ? tasks.map((task) => turn(task, streams.get(task.id), approvals, view))
+        : h("p.muted", "This conversation has no messages."),
+    ];
+  }
+  const view = await live(signal, 1500, load, draw);
+  view.role = "log";
+  view.ariaLabel = "Conversation";
+  view.showLatest = keepLatestInSight(view, signal);
+  return view;
+}
+
+function turn(task, stream, approvals, view) {
+  const stop = async () => {
+    await post(path`/v1/tasks/${task.id}/cancel`);
+    await view.refresh();
+  };
+  const underWay = () => [
+    stream && kept("draft", () => stream.draft),
+    task.waiting_for
+      ? waiting(task, approvals, view.refresh)
+      : h("p.muted", { role: "status" }, stream?.status ?? "Working", "…"),
+  ];
+  return h(
+    "article.turn",
+    { key: task.id },
+    h(
+      "div.asked",
+      kept("asked", () => asked(task)),
+    ),
+    h(
+      "section.card",
+      task.finished_at ? answer(task, stream?.text) : underWay(),
+      h(
+        "div.row",
+        { key: "actions" },
+        badge(task.specialist),
+        h(
+          "a",
+          { href: address("tasks", task.id) },
+          h("small", task.finished_at ? "How it was answered" : "Follow its steps"),
+        ),
+        task.finished_at ? retryButton(task, view.refresh) : [h("span.grow"), button("Stop", stop)],
+      ),
+    ),
+  );
+}
+
+async function asked(task) {
+  const { messages } = await get(path`/v1/tasks/${task.id}/request`);
+  const { content, images } = messages.findLast((message) => message.role === "user");
+  return [
+    images.length > 0 &&
+      h(
+        "div.row",
+        images.map((image, at) => thumbnail("img.thumb", image, `Your photo ${at + 1}`)),
+      ),
+    content,
+  ];
+}
+
+/** Follow a task's events and its text. The fleet sends the text from its start, so a reload loses none. */
+function follow(id, earlier, view, signal) {
+  const stream = { isOpen: true, text: "", draft: earlier?.draft ?? growingMarkdown() };
+  const write = (text) => stream.draft.show((stream.text = text));
+  async function read() {
+    let isCut = false; // The text of a call that was cut off stands until another call writes, as none does after Stop.
+    for await (const event of events(id, signal)) {
+      if (event.type === "text") write((isCut ? "" : stream.text) + event.text);
+      else if (event.type === "reset" && !event.cut) write("");
+      else if (event.description && !UNSPOKEN.includes(event.type)) {
+        stream.status = String(event.description);
+        view.redraw();
+      }
+      isCut = event.type !== "text" && (isCut || event.type === "reset" || event.type === "connected");
+    }
+    if (!signal.aborted) await view.refresh();
+  }
+  read()
+    .catch((error) => notify(error.message))
+    .finally(() => (stream.isOpen = false));
+  return stream;
+}
+
+/** Keep the latest turn in sight while the page fills, until the reader moves. Returns a function that starts that again. */
+function keepLatestInSight(view, signal) {
+  let isPinned = true;
+  const show = () => isPinned && [...view.querySelectorAll(".turn")].at(-1)?.scrollIntoView({ block: "start" });
+  const watcher = new ResizeObserver(show);
+  watcher.observe(view);
+  signal.addEventListener("abort", () => watcher.disconnect());
+  const release = (event) => (isPinned &&= event.type === "keydown" && Boolean(event.target.closest(".composer")));
+  for (const type of ["wheel", "pointerdown", "keydown"]) addEventListener(type, release, { signal, passive: true });
+  return () => {
+    isPinned = true;
+    show();
+  };
 }

@@ -1,102 +1,147 @@
-// Building the page. Text only ever becomes a text node, so nothing that anyone wrote can become markup.
+// Building the page, and bringing it up to date in place. Text only ever becomes a text node, never markup.
 
+const SVG = "http://www.w3.org/2000/svg";
+const PERSONS_OWN = ["open", "aria-busy"]; // Attributes that a person's action sets, and a redraw leaves alone.
+
+/** An element, from `tag.class`, optional attributes and children. `key` identifies it from one redraw to the next. */
 export function h(tag, ...rest) {
   const [name, ...classes] = tag.split(".");
-  const element = document.createElement(name);
+  const element = name.startsWith("svg:") ? document.createElementNS(SVG, name.slice(4)) : document.createElement(name);
   element.classList.add(...classes.filter(Boolean));
-  if (rest[0]?.constructor === Object) {
-    for (const [key, value] of Object.entries(rest.shift())) {
-      if (key.startsWith("on")) element.addEventListener(key.slice(2), reporting(value));
-      else if (value !== false && value != null) element.setAttribute(key, value === true ? "" : value);
-    }
+  const { key, style, ...attributes } = rest[0]?.constructor === Object ? rest.shift() : {};
+  element.key = key;
+  if (style) Object.assign(element.style, style);
+  for (const [attribute, value] of Object.entries(attributes)) {
+    if (attribute.startsWith("on")) listen(element, attribute.slice(2), value);
+    else if (value !== false && value != null) element.setAttribute(attribute, value === true ? "" : value);
   }
   return fill(element, rest);
 }
 
 export function fill(element, ...children) {
-  element.replaceChildren(...children.flat(Infinity).filter((child) => child != null && child !== false && child !== ""));
+  element.replaceChildren(...nodes(children));
   return element;
 }
 
-export function notify(message) {
-  const notice = fill(document.querySelector("#notice"), message);
-  notice.hidden = false;
-  clearTimeout(notice.timer);
-  notice.timer = setTimeout(() => (notice.hidden = true), 8000);
+/** Like `fill`, but what is there already stays, with its focus. An element never turns into one of another key. */
+export function patch(parent, ...children) {
+  const unused = new Map();
+  for (const node of parent.childNodes) {
+    if (!unused.has(identity(node))) unused.set(identity(node), []);
+    unused.get(identity(node)).push(node);
+  }
+  const wanted = nodes(children).map((fresh) => {
+    const old = unused.get(identity(fresh))?.shift();
+    return old ? update(old, fresh) : fresh;
+  });
+  for (const node of [...unused.values()].flat()) {
+    if (node.contains(document.activeElement)) holdFocus(parent);
+    node.remove();
+  }
+  let next = parent.firstChild;
+  for (const node of wanted) {
+    if (node === next) next = next.nextSibling;
+    else parent.insertBefore(node, next);
+  }
+  return parent;
 }
 
-const reporting = (handler) => async (event) => {
+/** A part that is made once, when it is first shown, and that redraws leave alone. `make` may be async. */
+export function kept(key, make) {
+  return Object.assign(document.createElement("covey-kept"), { key, make });
+}
+
+customElements.define(
+  "covey-kept",
+  class extends HTMLElement {
+    async connectedCallback() {
+      if (this.isMade) return;
+      this.isMade = true;
+      try {
+        const made = this.make();
+        fill(this, made instanceof Promise ? await made : made);
+      } catch (error) {
+        const again = () => {
+          this.isMade = false;
+          return this.connectedCallback();
+        };
+        fill(
+          this,
+          h("p.problem", `${error.message} `, h("button", { type: "button", onclick: again }, "Load it again")),
+        );
+      }
+    }
+  },
+);
+
+/** Show what went wrong, until it is dismissed or the next action starts. */
+export function notify(message) {
+  const dismiss = h("button.quiet", { type: "button", onclick: () => notify(null) }, "Dismiss");
+  fill(document.querySelector("#notice"), message && h("div.alert", h("span.grow", message), dismiss));
+}
+
+function nodes(children) {
+  const shown = children.flat(Infinity).filter((child) => child != null && child !== false && child !== "");
+  return shown.map((child) => (child instanceof Node ? child : document.createTextNode(child)));
+}
+
+const identity = (node) => `${node.nodeName} ${node.key ?? ""}`;
+
+function update(old, fresh) {
+  if (old.nodeType === Node.TEXT_NODE) {
+    if (old.data !== fresh.data) old.data = fresh.data;
+    return old;
+  }
+  if (old.make) return Object.assign(old, { make: fresh.make });
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (PERSONS_OWN.includes(name) || old.getAttribute(name) === value) continue;
+    if (name === "style")
+      old.style.cssText = fresh.style.cssText; // The content policy forbids the attribute.
+    else if (value === null) old.removeAttribute(name);
+    else old.setAttribute(name, value);
+  }
+  old.handlers = {};
+  for (const [type, handler] of Object.entries(fresh.handlers ?? {})) listen(old, type, handler);
+  return patch(old, [...fresh.childNodes]);
+}
+
+/** When the focused control goes, the focus stays nearby, on something that no key activates. */
+function holdFocus(parent) {
+  if (!parent.hasAttribute("tabindex")) parent.tabIndex = -1;
+  parent.focus({ preventScroll: true });
+}
+
+function listen(element, type, handler) {
+  (element.handlers ??= {})[type] = handler;
+  element.addEventListener(type, dispatch);
+}
+
+/** Run a handler and report its failure. A click or a submit runs once: not while the last is under way, nor twice. */
+async function dispatch(event) {
+  const element = event.currentTarget;
+  const isAction = event.type === "click" || event.type === "submit";
+  if (isAction) {
+    event.preventDefault();
+    if (element.ariaBusy || element.ariaDisabled) return;
+    notify(null);
+    element.ariaBusy = "true";
+  }
   try {
-    await handler(event);
+    await element.handlers[event.type]?.(event);
   } catch (error) {
     notify(error.message);
+  } finally {
+    if (isAction) element.ariaBusy = null;
   }
-};
-
-export const button = (label, onclick, kind = "") => h(`button.${kind}`, { type: "button", onclick }, label);
-export const card = (title, ...body) => h("section.card", title && h("h2", title), body);
-
-export function link(url, label) {
-  return /^https?:\/\//i.test(url) ? h("a", { href: url, target: "_blank", rel: "noopener noreferrer" }, label) : label;
 }
 
-export function table(headings, rows, empty = "None yet.") {
-  if (!rows.length) return h("p.muted", empty);
-  const head = h("thead", h("tr", headings.map((heading) => h("th", { scope: "col" }, heading))));
-  const body = h("tbody", rows.map((cells) => h("tr", cells.map((cell) => h("td", [cell])))));
-  return h("div.scroll", { tabindex: 0 }, h("table", head, body));
+// The second click of a double click, and a key that is held down, would reach whatever the first one put there.
+function ignoreRepeat(event) {
+  const isRepeat = event.type === "click" ? event.detail > 1 : event.repeat && event.key === "Enter";
+  if (!isRepeat || !event.target.closest?.("button, a, input:not([type=checkbox])")) return;
+  event.preventDefault();
+  event.stopPropagation();
 }
-
-export function choice(label, options, unset) {
-  const select = h("select", { "aria-label": label }, h("option", { value: "" }, unset), options.map((each) => h("option", each)));
-  return Object.assign(h("label", label, select), { select });
-}
-
-const TONES = {
-  good: ["succeeded", "completed", "approved", "approve", "LC", "ready"],
-  bad: ["failed", "rejected", "reject", "CR", "EN", "EW", "EX", "no worker"],
-  warn: ["waiting", "undecided", "cancelling", "VU", "NT"],
-  info: ["running", "in_progress", "validating"],
-};
-
-export function badge(word) {
-  const tone = Object.keys(TONES).find((name) => TONES[name].includes(String(word).replace(/ \(.*/, "")));
-  return h(`span.badge.${tone ?? ""}`, String(word).replace("_", " "));
-}
-
-export function bar(share, { from = 0, tone = "" } = {}) {
-  const filled = h(`div.${tone}`);
-  Object.assign(filled.style, { width: `${100 * share}%`, marginLeft: `min(${100 * from}%, 100% - 3px)` });
-  return h("div.track", { "aria-hidden": "true" }, filled);
-}
-
-export const percent = (share) => (share == null ? "–" : `${Math.round(100 * share)}%`);
-export const count = (number) => Math.round(number).toLocaleString("en");
-export const money = (cost) => (cost == null ? "unknown" : `$${cost.toFixed(cost && cost < 0.1 ? 4 : 2)}`);
-export const when = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-
-export function duration(seconds) {
-  if (seconds == null) return "–";
-  if (seconds < 1) return `${Math.round(1000 * seconds)} ms`;
-  return seconds < 120 ? `${seconds.toFixed(1)} s` : `${count(seconds / 60)} min`;
-}
-
-/** Draw `load()` now and again every so often, until the page is left or `done`. It is redrawn only on a change. */
-export async function live(signal, milliseconds, load, draw, done = () => false) {
-  const holder = h("div");
-  let shown, timer;
-  holder.refresh = async () => {
-    const data = await load();
-    if (JSON.stringify(data) !== shown) {
-      const focused = holder.contains(document.activeElement) && document.activeElement.textContent;
-      fill(holder, draw(data, holder.refresh));
-      [...holder.querySelectorAll("a, button, select, summary")].find((each) => each.textContent === focused)?.focus();
-    }
-    shown = JSON.stringify(data);
-    clearTimeout(timer);
-    if (!done(data)) timer = setTimeout(again, milliseconds);
-  };
-  const again = () => signal.aborted || holder.refresh().catch(() => (timer = setTimeout(again, 3000)));
-  await holder.refresh();
-  return holder;
-}
+addEventListener("click", ignoreRepeat, true);
+addEventListener("keydown", ignoreRepeat, true);

@@ -1,48 +1,46 @@
-// The Markdown that answers use, built straight into elements. HTML stays text, and an image becomes a link.
+// Markdown, which the router parses into a tree of plain data. HTML stays text, and an image becomes a link.
+import { post } from "./api.js";
+import { h, kept, patch } from "./dom.js";
+import { link, scrolling } from "./widgets.js";
 
-import { h, link, table } from "./dom.js";
+const TAGS = new Set(
+  "p br hr em strong s code pre blockquote ul ol li table thead tbody tr th td h3 h4 h5 h6".split(" "),
+);
+const PAUSE_MILLISECONDS = 120;
 
-const INLINE = /`([^`\n]+)`|\*\*([^*\n]+)\*\*|\*([^*\s][^*\n]*)\*|!?\[([^\]\n]{0,300})\]\(([^\s()]+(?:\([^\s()]*\))?[^\s()]*)\)/g;
-const ITEM = /^\s*(?:[-*+]|(\d+)[.)])\s+(.*)/;
-
-function inline(text) {
-  const parts = [];
-  let end = 0;
-  for (const found of text.matchAll(INLINE)) {
-    const [whole, code, bold, italic, label, url] = found;
-    parts.push(text.slice(end, found.index));
-    parts.push(code ? h("code", code) : bold ? h("strong", bold) : italic ? h("em", italic) : link(url, label || url));
-    end = found.index + whole.length;
-  }
-  return [...parts, text.slice(end)];
+function build(node) {
+  if (typeof node === "string") return node;
+  const [tag, attributes, ...rest] = node;
+  const children = rest.map(build);
+  if (tag === "a") return link(attributes.href, children);
+  if (tag === "th" && !children.length) return h("td");
+  const element = h(TAGS.has(tag) ? tag : "span", { value: attributes.value }, children);
+  return tag === "table" ? scrolling(element) : element;
 }
 
-export function markdown(text) {
-  const lines = text.split("\n");
-  const blocks = [];
-  let at = 0;
-  const run = (belongs) => {
-    const start = at;
-    while (at < lines.length && belongs(lines[at])) at++;
-    return lines.slice(start, at);
-  };
-  const isFence = (line) => /^\s*(```|~~~)/.test(line);
-  const isHeading = (line) => /^#{1,6} /.test(line);
-  while (at < lines.length) {
-    const line = lines[at];
-    if (!line.trim()) at++;
-    else if (isFence(line)) at++, blocks.push(h("pre", run((each) => !isFence(each)).join("\n"))), at++;
-    else if (isHeading(line)) at++, blocks.push(h("p", h("strong", inline(line.replace(/^#+ /, "")))));
-    else if (ITEM.test(line)) {
-      const start = line.match(ITEM)[1];
-      const items = run((each) => ITEM.test(each)).map((each) => h("li", inline(each.match(ITEM)[2])));
-      blocks.push(h(start ? "ol" : "ul", { start }, items));
-    } else if (line.startsWith("|") && /^\|[\s:|-]+$/.test(lines[at + 1] ?? "")) {
-      const [head, , ...rows] = run((each) => each.startsWith("|")).map((row) => row.replace(/^\||\|\s*$/g, "").split("|").map(inline));
-      blocks.push(table(head, rows, ""));
-    } else {
-      blocks.push(h("p.typed", inline(run((each) => each.trim() && !isFence(each) && !isHeading(each) && !ITEM.test(each)).join("\n"))));
+/** While the fleet cannot be reached, the text is shown as it was written. */
+async function parsed(text) {
+  const tree = await post("/console/markdown", { text }).catch(() => [["pre", {}, text]]);
+  return tree.map(build);
+}
+
+export const markdown = (text) => text.trim() && kept(text, async () => h("div.prose", await parsed(text)));
+
+/** An element whose `show(text)` draws a text that is still growing, with one request under way at a time. */
+export function growingMarkdown() {
+  const element = h("div.prose");
+  let latest = "";
+  let isDrawing = false;
+  element.show = async (text) => {
+    latest = text;
+    if (isDrawing) return;
+    isDrawing = true;
+    for (let drawn; drawn !== latest;) {
+      drawn = latest;
+      patch(element, drawn && (await parsed(drawn)));
+      await new Promise((resolve) => setTimeout(resolve, PAUSE_MILLISECONDS));
     }
-  }
-  return blocks;
+    isDrawing = false;
+  };
+  return element;
 }
