@@ -53,14 +53,10 @@ class Reporter(covey.Agent):
     def respond(self, ctx):
         visits = covey.Series(name="Visits", values=[3, None, -2, 8])
         blocks = [
-            covey.Table(
-                title=ctx.request.text, columns=["Site", "Nests"], rows=[[ctx.request.text, 12], ["Fen", None]]
-            ),
+            covey.Table(title=ctx.request.text, columns=["Site", "Nests"], rows=[[ctx.request.text, None]]),
             covey.Figures(items=[covey.Figure(label="Pairs", value=14, note="up two")]),
             covey.Chart(title="Trend", kind="line", labels=["May", "June", "July", "August"], series=[visits]),
-            covey.Chart(
-                labels=["a", "b"], series=[{"name": "Old", "values": [1, 2]}, {"name": "New", "values": [2, 5]}]
-            ),
+            covey.Chart(labels=["a", "b"], series=[{"values": [1, 2]}, {"name": "New", "values": [2, 5]}]),
         ]
         if ctx.request.images:
             blocks.append(covey.Images(items=[covey.Medium(url=ctx.request.images[0], caption="The site")]))

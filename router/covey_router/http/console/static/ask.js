@@ -8,7 +8,7 @@ import { Approvals, waiting } from "./inputs.js";
 import { live } from "./live.js";
 import { growingMarkdown } from "./markdown.js";
 import { thumbnail } from "./pictures.js";
-import { badge, button } from "./widgets.js";
+import { badge, button, json } from "./widgets.js";
 import { cut, when } from "./words.js";
 
 const A_PAGE = 20;
@@ -81,7 +81,7 @@ function conversations(signal) {
       h(
         "a",
         { href: address("ask", id), "aria-current": id === current().id && "page" },
-        cut(title, 60) || "A photo",
+        cut(title, 60) || "(a photo or a context)",
         h("small", when(updated_at), state !== "succeeded" && ` · ${state}`),
       ),
     );
@@ -162,7 +162,7 @@ function turn(task, stream, approvals, view) {
 }
 
 async function asked(task) {
-  const { messages } = await get(path`/v1/tasks/${task.id}/request`);
+  const { messages, context } = await get(path`/v1/tasks/${task.id}/request`);
   const { content, images } = messages.findLast((message) => message.role === "user");
   return [
     images.length > 0 &&
@@ -171,6 +171,7 @@ async function asked(task) {
         images.map((image, at) => thumbnail("img.thumb", image, `Your photo ${at + 1}`)),
       ),
     content,
+    Object.keys(context).length > 0 && h("details", h("summary", "Context"), json(context)),
   ];
 }
 

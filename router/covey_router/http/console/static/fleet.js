@@ -106,7 +106,7 @@ function stats([found, trial]) {
       `Tasks ended: ${count(sum("count"))}. ${ENDINGS.map((ending) => `${count(sum(ending))} ${ending}`).join(", ")}.`,
     ),
     h(
-      "div.grid.wide",
+      "div.grid.wide.endings",
       CHARTS.map(([title, names, format]) =>
         card(`${title}, by the ${found.step_seconds > 60 ? "hour" : "minute"}`, timeline(found, title, names, format)),
       ),

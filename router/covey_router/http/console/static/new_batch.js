@@ -175,7 +175,13 @@ function fieldsEditor(written) {
         "aria-label": "Choices",
         placeholder: "billing, technical",
         hidden: !isChoice,
-        value: isChoice ? kind.split("|").join(", ") : "",
+        value: isChoice
+          ? kind
+              .split("|")
+              .filter(Boolean)
+              .map((each) => each.trim())
+              .join(", ")
+          : "",
       }),
       h("input.grow", {
         "aria-label": "What it should hold",

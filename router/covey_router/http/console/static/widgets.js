@@ -24,10 +24,12 @@ export function table(headings, rows, empty = "None yet.") {
     h(
       "tr",
       { key: row.key },
-      (row.cells ?? row).map((cell) => h("td", [cell])),
+      (row.cells ?? row).map((cell) => h(isLong(cell) ? "td.wordy" : "td", [cell])),
     );
   return scrolling(h("table", head, h("tbody", rows.map(line))));
 }
+
+const isLong = (cell) => [cell].flat(Infinity).some((part) => (part?.textContent ?? String(part)).length > 40);
 
 export const scrolling = (wide) => h("div.scroll", { tabindex: 0 }, wide);
 
