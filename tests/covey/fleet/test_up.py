@@ -51,6 +51,16 @@ def test_it_listens_only_on_loopback_and_shows_no_password(fleet):
     assert {(fleet.home / name).stat().st_mode & 0o777 for name in ("run.json", "flower-password")} == {0o600}
 
 
+def test_flower_shows_a_cancelled_task_as_revoked(fleet, flower):
+    worker = psutil.Process(fleet.pids["worker-taxonomy"])
+    worker.suspend()
+    try:
+        task = fleet.client.cancel(fleet.client.submit("Kea", specialist="taxonomy").id)
+    finally:
+        worker.resume()
+    wait_until(lambda: flower.get("/api/tasks").json().get(f"{task.id}.1", {}).get("state") == "REVOKED")
+
+
 def test_flower_shows_tasks_by_specialist_and_failures_as_failures_but_no_secret(fleet, flower):
     answered, failed = ask(fleet), ask(fleet, "chat")
     assert (answered["state"], failed["state"]) == ("succeeded", "failed")

@@ -114,3 +114,16 @@ def test_the_fleet_page_is_reached_by_keyboard_and_its_chart_and_table_agree(pag
     drawn = [total(chart, f"tbody td:nth-child({column})") for column in (2, 3, 4)]
     assert drawn == [total(table, f"tbody td:nth-child({column})") for column in (3, 4, 5)]
     assert drawn[2] > 0
+
+
+def test_a_rerun_reads_the_thread_as_it_was(page, fleet):
+    for text in ("before", "the one", "after"):
+        task = fleet.client.ask(text, specialist="reporter" if text == "the one" else "echo", thread_id="rerun")
+        if text == "the one":
+            page.goto(f"{fleet.url}/#/tasks/{task.id}")
+    page.get_by_label("Should have gone to").select_option("echo")
+    page.get_by_role("button", name="Teach and rerun").click()
+    page.get_by_role("link", name="Open the rerun").click()
+    page.get_by_text("Data", exact=True).click()
+    expect(page.locator("pre")).to_contain_text("before")
+    expect(page.locator("pre")).not_to_contain_text("after")
