@@ -177,7 +177,7 @@ def test_a_task_that_was_bad_from_the_start_cannot_be_retried(store):
 
 
 def test_a_search_goes_on_from_where_its_page_stopped_looking(store, monkeypatch):
-    monkeypatch.setattr(search, "SEARCHED_A_PAGE", 2)
+    monkeypatch.setattr(search, "SEARCHED_A_PAGE", 3)
     ids = [submit(store, text=text) for text in ("100% kea", "1000 kea", "tui", "tui", "tui", "100% kaka")]
     first = store.read(queries.list_tasks, "local", limit=9, text="100%")
     assert [task.id for task in first.tasks] == [ids[5]]

@@ -129,7 +129,7 @@ def test_a_cancelled_task_frees_its_slot_and_starts_no_further_step(bench, scrip
     slot.join(10)
     assert not slot.is_alive()
     answer.set()
-    assert [event.type for event in bench.events(task_id)] == ["routed", "claimed", "finished"]
+    assert [event.type for event in bench.events(task_id)] == ["routed", "claimed", "model_call", "finished"]
     assert not notes()
 
 
