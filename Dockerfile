@@ -1,7 +1,7 @@
 # One image for every service of docker-compose.yml.
 FROM python:3.11-slim-bookworm
 
-ARG EXTRAS=postgres,vision,anthropic,mcp
+ARG EXTRAS=postgres,vision,anthropic
 # On Linux pip's usual build of torch brings gigabytes of CUDA libraries. Name an index of CPU builds to leave them out.
 ARG PIP_EXTRA_INDEX_URL=
 

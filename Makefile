@@ -1,9 +1,12 @@
-# Each target makes .venv on first use. Only Python 3.11+ and make are needed.
+# Each target makes .venv on first use. Only make and Python 3.11 to 3.14 are needed: the pins have no wheels for others.
 
-PYTHON ?= $(shell for python in python3 python3.11 python3.12 python3.13 python3.14 python; do \
-	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
+IS_SUPPORTED := -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 14))'
+PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11 python3.14 python; do \
+	$$python $(IS_SUPPORTED) 2>/dev/null && echo $$python && break; done)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+# A first install that fails leaves no .venv, or the next try would keep its Python.
+START_OVER := { test -e .venv/installed || rm -rf .venv; exit 1; }
 # pip compiles no editable package, and where Python may not write bytecode, each process would do it afresh.
 COMPILE := $(BIN)/python -m compileall -q covey router workers agents store migrations toolkit core
 # Passed through the environment, so that a file's name needs no quoting here.
@@ -57,17 +60,18 @@ constraints:
 	$(BIN)/python -m pip list --format=freeze --exclude-editable --exclude pip | sed 's/+.*//' > constraints.txt
 
 $(BIN)/python:
-	@test -n "$(PYTHON)" || { echo "Covey needs Python 3.11 or newer. Install it, or name it: make PYTHON=..." >&2; exit 1; }
+	@test -n "$(PYTHON)" && $(PYTHON) $(IS_SUPPORTED) \
+		|| { echo "Covey needs Python 3.11 to 3.14. Install one, or name it: make PYTHON=..." >&2; exit 1; }
 	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing Covey into .venv; the first time takes a few minutes."
-	$(INSTALL) ".[vision]"
+	$(INSTALL) ".[vision]" || $(START_OVER)
 	@$(COMPILE)
 	@touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing Covey and its test tools into .venv; the first time takes a few minutes."
-	$(INSTALL) ".[vision,postgres,anthropic,mcp,dev]"
+	$(INSTALL) ".[vision,postgres,anthropic,dev]" || $(START_OVER)
 	@$(COMPILE)
 	@touch .venv/installed $@

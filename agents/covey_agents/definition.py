@@ -8,6 +8,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from covey_agents.extensions import one_of
 from covey_agents.output.schemas import checked
+from covey_agents.schedules import Schedule
 from covey_agents.specialists import registry
 from covey_core.errors import BadRequest
 from covey_core.tasks import ReviewAsked
@@ -122,6 +123,9 @@ class Definition(Strict):
         False, description="Run the direct plan before the model, and check the model's answer against its findings."
     )
     review: ReviewAsked = None
+    schedules: list[Schedule] = Field(
+        [], description="Requests that it is sent at set times.", exclude_if=lambda schedules: not schedules
+    )
 
     deferrals: Texts = Field([], description="The specialists that it may hand a request to.")
     hands_on_to: Texts = Field([], description="Where a built-in sends a routed request that it finds is not for it.")

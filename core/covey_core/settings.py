@@ -1,6 +1,8 @@
 """Settings: flags, then the environment, then `.env`, then `covey.toml`."""
 
+import io
 import os
+import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,9 +11,17 @@ from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from dotenv import dotenv_values
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, ValidationError, field_validator
-from pydantic_settings import BaseSettings, InitSettingsSource, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, HttpUrl, SecretStr, ValidationError, field_validator
+from pydantic_settings import (
+    BaseSettings,
+    InitSettingsSource,
+    NoDecode,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
 
+from covey_core.broker.address import normalised
 from covey_core.errors import SetupError
 
 SETTINGS_FILE = Path("covey.toml")
@@ -40,7 +50,8 @@ def project_folder(folder: Path) -> Iterator[None]:
 
 def read_dotenv(*, keep_empty: bool = False) -> dict[str, str]:
     """The variables that `.env` sets, in the current folder."""
-    written = dotenv_values(project_file(DOTENV_FILE), encoding=_ENCODING)
+    is_folder = project_file(DOTENV_FILE).is_dir()  # Some call their virtual environment so.
+    written = dotenv_values(stream=io.StringIO("" if is_folder else _read_text(DOTENV_FILE)))
     return {name: value or "" for name, value in written.items() if value or keep_empty}
 
 
@@ -65,21 +76,24 @@ class Section(BaseSettings):
 
     table: ClassVar[str] = ""
     model_config = SettingsConfigDict(
-        env_file=DOTENV_FILE, env_file_encoding=_ENCODING, env_ignore_empty=True, extra="ignore"
+        env_file=DOTENV_FILE, env_file_encoding=_ENCODING, env_ignore_empty=True, extra="ignore", allow_inf_nan=False
     )
 
     @classmethod
     def load(cls, **flags: Any) -> Self:
         prefix = f"COVEY_{cls.table.upper()}_" if cls.table else "COVEY_"
         given = {key: value for key, value in flags.items() if value is not None}
+        if project_file(DOTENV_FILE).is_file():
+            _read_text(DOTENV_FILE)  # Pydantic reads it too, and would fail with a traceback.
         try:
             return cls(_env_prefix=prefix, _env_file=project_file(DOTENV_FILE), **given)
         except ValidationError as error:
             problem = error.errors()[0]
-            key = ".".join(map(str, problem["loc"]))
-            variable = prefix + str(problem["loc"][0]).upper()
-            where = f"[{cls.table}] {key}" if cls.table else key
-            raise SetupError(f"Bad setting {variable} ({where} in {SETTINGS_FILE}): {problem['msg']}.") from None
+            path, fault = [str(part) for part in problem["loc"]], problem["msg"].removeprefix("Value error, ")
+        except SettingsError as error:
+            path, fault = re.findall(r'field "(\w+)"', str(error)), "in a variable it must be JSON"
+        where = f"[{cls.table}] {'.'.join(path)}" if cls.table else ".".join(path)
+        raise SetupError(f"Bad setting {prefix}{path[0].upper()} ({where} in {SETTINGS_FILE}): {fault}.")
 
     @classmethod
     def settings_customise_sources(
@@ -92,15 +106,30 @@ class Section(BaseSettings):
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         written = _read_settings_file()
         table = written.get(cls.table, {}) if cls.table else written
+        if not isinstance(table, dict):
+            raise SetupError(f"{cls.table} in {SETTINGS_FILE} must be a table, under the heading [{cls.table}].")
         return init_settings, env_settings, dotenv_settings, InitSettingsSource(settings_cls, table)
+
+
+def _read_text(name: Path) -> str:
+    """A file of settings, which is empty if it is not there."""
+    try:
+        text = project_file(name).read_text(encoding=_ENCODING)
+    except FileNotFoundError:
+        return ""
+    except OSError as error:
+        raise SetupError(f"{name} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:  # As UTF-16 has.
+        raise SetupError(f"{name} is not UTF-8 text. Save it as UTF-8.")
+    return text
 
 
 def _read_settings_file() -> dict[str, Any]:
     try:
-        return tomllib.loads(project_file(SETTINGS_FILE).read_text(encoding=_ENCODING))
-    except FileNotFoundError:
-        return {}
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        return tomllib.loads(_read_text(SETTINGS_FILE))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise SetupError(f"{SETTINGS_FILE} is not valid TOML: {error}") from None
 
 
@@ -184,6 +213,7 @@ class Settings(Section):
     keep_to_one_core: bool = True
     max_queued: int = Field(10_000, gt=0)
     store_prompts: bool = True
+    run_schedules: bool = True
     retention_days: float | None = Field(None, gt=0)
     webhook_secret: SecretStr | None = None
     flower_url: str | None = None
@@ -197,7 +227,38 @@ class Settings(Section):
     @field_validator("home", "agents_dir", "workspace", "mcp_config")
     @classmethod
     def _absolute(cls, path: Path | None) -> Path | None:
-        return path and path.expanduser().resolve()
+        try:
+            return path and path.expanduser().resolve()
+        except (RuntimeError, OSError):
+            raise ValueError("no such folder can be found") from None
+
+    @field_validator("broker_url")
+    @classmethod
+    def _in_one_spelling(cls, url: SecretStr | None) -> SecretStr | None:
+        return url and SecretStr(normalised(url.get_secret_value()))
+
+    @field_validator("api_key")
+    @classmethod
+    def _fits_a_header(cls, key: SecretStr | None) -> SecretStr | None:
+        text = key.get_secret_value().strip() if key else ""
+        if key and not (text and text.isascii() and text.isprintable()):
+            raise ValueError("it must be ASCII letters, digits and signs, since it is sent in a header")
+        return key and SecretStr(text)
+
+    @field_validator("url")
+    @classmethod
+    def _is_http(cls, url: str | None) -> str | None:
+        if url is not None:
+            try:
+                HttpUrl(url)
+            except ValidationError:
+                raise ValueError("write it as http://HOST:PORT or https://HOST") from None
+        return url
+
+    @field_validator("log_level", mode="before")
+    @classmethod
+    def _in_any_case(cls, level: object) -> object:
+        return level.lower() if isinstance(level, str) else level
 
     @field_validator("model")
     @classmethod

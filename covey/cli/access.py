@@ -147,7 +147,10 @@ def _store() -> Iterator["Store"]:
     if settings.database_url:
         schema.require_current(settings.store_url)
     elif settings.url:
-        raise BadRequest("Keys are kept in the fleet's database. Run this where it runs, or set COVEY_DATABASE_URL.")
+        raise BadRequest(
+            "Keys are kept in the fleet's database. Run this where it runs, without COVEY_URL, "
+            "or set COVEY_DATABASE_URL."
+        )
     else:
         make_home(settings.home)
         schema.upgrade(settings.store_url)

@@ -100,7 +100,7 @@ def list_memories(limit: Annotated[int, typer.Option(min=1, max=200)] = 50, as_j
 def delete(
     id: Annotated[str | None, typer.Argument(help="A memory's id.")] = None,
     everything: Annotated[bool, typer.Option("--all", help="Every finding of yours.")] = False,
-    thread: Annotated[str | None, typer.Option(help="A thread's history.")] = None,
+    thread: Annotated[str | None, typer.Option(help="A thread, which is erased with its tasks.")] = None,
 ) -> None:
     """Forget a finding, all of them, or a thread's history."""
     if sum(map(bool, (id, everything, thread))) != 1:

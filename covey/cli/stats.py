@@ -1,4 +1,4 @@
-"""`covey stats`, `covey experiment` and `covey doctor`: how the fleet is doing."""
+"""`covey stats`, `covey schedules`, `covey experiment` and `covey doctor`: how the fleet is doing."""
 
 from typing import Annotated, Any
 
@@ -9,7 +9,7 @@ from covey.cli import remote
 
 
 def register(app: typer.Typer) -> None:
-    for command in (stats, experiment, doctor):
+    for command in (stats, schedules, experiment, doctor):
         app.command()(command)
 
 
@@ -49,6 +49,16 @@ def stats(
         verdicts = ", ".join(f"{panel[verdict]:,} {verdict}" for verdict in ("approved", "rejected", "undecided"))
         output.show(f"\nPanel: {verdicts}; mean consensus {_percent(panel['mean_consensus'])}.")
         output.show(f"Revision rescued {review['rescued']:,} of {review['rejected_at_first']:,} rejected drafts.")
+
+
+def schedules(as_json: output.Json = False) -> None:
+    """The schedules of the agents' files, each with its last run and its next."""
+    found = remote.fetch("GET", "/v1/schedules")["data"]
+    keys = ["specialist", "cron", "timezone", "last_run", "last_state", "last_task_id", "next_run"]
+    output.print_records(found, keys, as_json)
+    for each in found:
+        if each["problem"]:
+            output.tell(f"The last run of {each['specialist']} was refused: {each['problem']}")
 
 
 def experiment(as_json: output.Json = False) -> None:

@@ -12,9 +12,10 @@ from covey.client import wire
 from covey.client.batches import AsyncBatches
 from covey.client.synchronous import Client
 from covey.client.wire import TaskOptions
+from covey_core.api.erasure import Erased
 from covey_core.api.specialists import Specialist, Specialists
 from covey_core.errors import Unavailable
-from covey_core.tasks import Event, Route, Task, TaskPage, Wait
+from covey_core.tasks import Event, Route, StepDetail, Task, TaskPage, Wait
 
 
 class AsyncClient:
@@ -91,6 +92,12 @@ class AsyncClient:
 
     async def cancel(self, task_id: str) -> Task:
         return await self._task("POST", f"/v1/tasks/{task_id}/cancel", repeatable=True)
+
+    async def step(self, task_id: str, seq: int) -> StepDetail:
+        return StepDetail.model_validate_json((await self.request("GET", f"/v1/tasks/{task_id}/steps/{seq}")).content)
+
+    async def delete(self, task_id: str) -> Erased:
+        return Erased.model_validate_json((await self.request("DELETE", f"/v1/tasks/{task_id}")).content)
 
     async def retry(self, task_id: str, *, force: bool = False) -> Task:
         return await self._task("POST", f"/v1/tasks/{task_id}/retry", json={"force": force})

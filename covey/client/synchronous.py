@@ -11,9 +11,10 @@ from httpx_sse import EventSource
 from covey.client import wire
 from covey.client.batches import Batches
 from covey.client.wire import TaskOptions
+from covey_core.api.erasure import Erased
 from covey_core.api.specialists import Specialist, Specialists
 from covey_core.errors import Unavailable
-from covey_core.tasks import Event, Route, Task, TaskPage, Wait
+from covey_core.tasks import Event, Route, StepDetail, Task, TaskPage, Wait
 
 
 class Client:
@@ -89,6 +90,14 @@ class Client:
 
     def cancel(self, task_id: str) -> Task:
         return self._task("POST", f"/v1/tasks/{task_id}/cancel", repeatable=True)
+
+    def step(self, task_id: str, seq: int) -> StepDetail:
+        """The input and output of the step with this event, in full."""
+        return StepDetail.model_validate_json(self.request("GET", f"/v1/tasks/{task_id}/steps/{seq}").content)
+
+    def delete(self, task_id: str) -> Erased:
+        """Erase a task and its children."""
+        return Erased.model_validate_json(self.request("DELETE", f"/v1/tasks/{task_id}").content)
 
     def retry(self, task_id: str, *, force: bool = False) -> Task:
         """Open a failed task again. `force` is needed where a finished step that is not safe to repeat would run."""

@@ -42,6 +42,7 @@ class TaskOptions(TypedDict, total=False):
     mode: str | None
     review: bool | Mapping[str, Any] | None
     webhook: str | None
+    run_at: datetime | str | None
     output_schema: Mapping[str, Any] | type[BaseModel] | None
 
 
@@ -73,6 +74,8 @@ def _local_url(settings: Settings) -> str:
 
 def task_body(text: str, options: TaskOptions) -> dict[str, Any]:
     body = {"input": text, **options, "images": [_reference(image) for image in options.get("images", ())]}
+    if isinstance(moment := options.get("run_at"), datetime):
+        body["run_at"] = moment.astimezone().isoformat()  # One with no zone is in local time, as ever in Python.
     if isinstance(schema := options.get("output_schema"), type):
         body["output_schema"] = schema.model_json_schema()
     return body

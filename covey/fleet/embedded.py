@@ -40,6 +40,8 @@ class EmbeddedFleet:
             "COVEY_BROKER_URL": self.broker_url,
             "PYTHONUNBUFFERED": "1",
         }
+        if temporary:  # It would run a missed tick, and then stop in the middle of it.
+            environment["COVEY_RUN_SCHEDULES"] = "0"
         if settings.flower_url:
             environment["COVEY_FLOWER_URL"] = settings.flower_url
         self.supervisor = Supervisor(environment, report)
@@ -55,8 +57,14 @@ class EmbeddedFleet:
         from covey.fleet.pools import unfinished_queues
         from covey_agents.loading import load_roster
         from covey_agents.pools import dedicated_queues, pools_for
+        from covey_core import telemetry
+        from covey_core.broker.queues import check_broker
         from covey_store.schema import upgrade
 
+        if not self.broker:
+            check_broker(self.broker_url, must_answer=self._temporary)
+        if spans := telemetry.open_spans("up"):  # A bad variable is named here, and not in each child's log.
+            spans.close()
         roster = load_roster(self._settings)
         self._queues = set(roster.queues)
         self._dedicated = dedicated_queues(roster) - set(pools_for(roster.queues))

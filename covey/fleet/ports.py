@@ -24,7 +24,9 @@ def usable_port(host: str, port: int, flag: str, wait_seconds: float = 0) -> int
                 return int(probe.getsockname()[1])
         except OSError as error:
             if error.errno != errno.EADDRINUSE:
-                raise SetupError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from None
+                raise SetupError(
+                    f"Cannot listen on {host} (COVEY_HOST or --host), port {port}: {error.strerror}."
+                ) from None
             if time.monotonic() >= deadline:
                 raise SetupError(
                     f"Port {port} is already in use. Choose another with {flag} N, or any free one with {flag} 0."

@@ -38,8 +38,6 @@ def scaffold() -> list[str]:
         if not SETTINGS_FILE.exists():
             SETTINGS_FILE.write_text("# Covey's settings. Flags, the environment and .env come before these.\n")
             added.append(str(SETTINGS_FILE))
-    except UnicodeDecodeError:
-        raise SetupError(f"{DOTENV_FILE} is not UTF-8 text. Save it as UTF-8, and run this again.") from None
     except OSError as error:
         raise SetupError(f"Cannot write {error.filename}: {error.strerror}.") from None
     return added

@@ -11,12 +11,15 @@ from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
+from starlette.routing import Route
 
+from covey_core.broker.queues import broker_url, check_broker
 from covey_core.errors import SetupError
 from covey_core.periodic import AsyncJob, PeriodicJob
 from covey_core.settings import Settings
 from covey_router.background.reloading import refresh_snapshot
 from covey_router.background.retention import purge_old, roll_up_counters
+from covey_router.background.schedules import Scheduler
 from covey_router.background.webhooks import POLL_SECONDS, WebhookSender
 from covey_router.batches.work import BatchDispatcher
 from covey_router.http.auth import AuthMiddleware, is_loopback
@@ -24,6 +27,7 @@ from covey_router.http.body_limits import BodyLimitMiddleware
 from covey_router.http.console import routes as console_routes
 from covey_router.http.errors import Failure, handle_failures
 from covey_router.http.express import Express
+from covey_router.http.mcp.endpoint import McpEndpoint
 from covey_router.http.openai import routes as openai_routes
 from covey_router.http.rest import (
     approvals,
@@ -31,12 +35,14 @@ from covey_router.http.rest import (
     batches,
     corrections,
     documents,
+    erasure,
     files,
     health,
     learned,
     lists,
     operations,
     results,
+    schedules,
     specialists,
     tasks,
     threads,
@@ -52,12 +58,14 @@ ROUTES = (
     batches.router,
     corrections.router,
     documents.router,
+    erasure.router,
     files.router,
     health.router,
     learned.router,
     lists.router,
     operations.router,
     results.router,
+    schedules.router,
     specialists.router,
     tasks.router,
     threads.router,
@@ -71,6 +79,7 @@ _STOP_GRACE_SECONDS = 3
 def serve(settings: Settings) -> None:
     """Answer requests until SIGTERM or SIGINT."""
     schema.require_current(settings.store_url)
+    check_broker(broker_url(settings))
     service = Service(settings)
     if not is_loopback(settings.host) and settings.api_key is None and not service.store.read(keys.any_made):
         raise SetupError(
@@ -93,7 +102,7 @@ def serve(settings: Settings) -> None:
     _Server(config, service).run()
 
 
-def background_jobs(service: Service) -> list[AsyncJob]:
+def background_jobs(service: Service, mcp: McpEndpoint) -> list[AsyncJob]:
     """Everything that a router does beside answering requests."""
     return [
         PeriodicJob("listen", service.listener.listen, seconds=0.25),  # The pause before it connects again.
@@ -102,6 +111,8 @@ def background_jobs(service: Service) -> list[AsyncJob]:
         # This router's own batches wake it. The period is for those of other routers, and those that a crash left.
         PeriodicJob("batches", BatchDispatcher(service).start_due, seconds=2, wake=service.batches_changed),
         PeriodicJob("webhooks", WebhookSender(service).send_due, seconds=POLL_SECONDS),
+        PeriodicJob("schedules", Scheduler(service).run_due, seconds=0.5),
+        PeriodicJob("mcp", mcp.serve, seconds=1),
         PeriodicJob("roll-up-counters", partial(roll_up_counters, service), seconds=5),
         PeriodicJob("retention", partial(purge_old, service), seconds=3600),
     ]
@@ -110,9 +121,11 @@ def background_jobs(service: Service) -> list[AsyncJob]:
 def create_app(service: Service) -> FastAPI:
     """The application: its routes, its middleware, and the background jobs that run for as long as it does."""
 
+    mcp = McpEndpoint(service)
+
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        async with service.running(background_jobs(service)):
+        async with service.running(background_jobs(service, mcp)):
             yield
 
     failures: dict[int | str, dict[str, Any]] = {"4XX": {"model": Failure}, "5XX": {"model": Failure}}
@@ -122,6 +135,7 @@ def create_app(service: Service) -> FastAPI:
     app.state.service = service
     for routes in ROUTES:
         app.include_router(routes)
+    app.router.routes.append(Route("/mcp", mcp))
     handle_failures(app)
     # A request meets these in the reverse order: authentication first.
     app.add_middleware(BodyLimitMiddleware, batch_limits=service.batch_limits)

@@ -12,6 +12,7 @@ from sqlalchemy import Connection
 
 from covey_agents import loading
 from covey_agents.roster import Roster
+from covey_core import telemetry
 from covey_core.broker.publisher import Publisher
 from covey_core.broker.queues import broker_url
 from covey_core.periodic import AsyncJob, run_until_cancelled
@@ -45,7 +46,8 @@ class Service:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.publisher = Publisher(broker_url(settings))
+        self.spans = telemetry.open_spans("router")
+        self.publisher = Publisher(broker_url(settings), self.spans.export_ending if self.spans else None)
         self.store = Store(settings.store_url, on_commit=self.publisher.send, idle_seconds=settings.lease_seconds)
         self.listener = Listener(self.store, broker_url(settings))
         # Those that compute have few threads, since each takes turns with the event loop at Python's lock.
@@ -56,6 +58,7 @@ class Service:
         self.preview_threads = Threads(2, "preview")
         self.export_threads = Threads(2, "export")
         self.download_threads = Threads(16, "download")
+        self.erasure_threads = Threads(2, "erasure")
         self.health_threads = Threads(4, "health")
         self.batch_limits = BatchLimits.load()
         self.batches_changed = asyncio.Event()
@@ -96,6 +99,8 @@ class Service:
             await asyncio.gather(*started, return_exceptions=True)
             self.store.close()
             self.publisher.close()
+            if self.spans:
+                self.spans.close()
 
     def stop_waiting(self) -> None:
         """Answer the long polls and end the streams, so that their clients move to another router."""

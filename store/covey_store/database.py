@@ -35,6 +35,7 @@ ForMany = Callable[[sa.Connection, Sequence[Item]], Sequence[T]]
 
 _DEFAULT_LEASE_SECONDS = 15
 _POOL_SIZE = 5
+_SQLITE_LOCK_SECONDS = 30
 _POOL_OVERFLOW = 3
 _POSTGRES_DISK_FULL = "53100"
 _WRITE_TRIES = 3
@@ -54,28 +55,31 @@ class CommitUnknown(Unavailable):
 def create_engine(url: str) -> sa.Engine:
     """An engine for work outside a `Store`, such as migrations. It too gives up a connection that goes silent."""
     engine = _new_engine(url)
-    _watch([engine], _DEFAULT_LEASE_SECONDS)
+    _watch(engine, None, _DEFAULT_LEASE_SECONDS)
     return engine
 
 
-def _watch(engines: Sequence[sa.Engine], lease_seconds: float) -> "Watchdog | None":
+def _watch(engine: sa.Engine, writer: sa.Engine | None, lease_seconds: float) -> "Watchdog | None":
     """Put PostgreSQL engines under one watchdog. SQLite needs none."""
-    if engines[0].dialect.name == "sqlite":
+    if engine.dialect.name == "sqlite":
         return None
     from covey_store.postgres import Watchdog  # It imports psycopg, which is optional.
 
     watchdog = Watchdog(lease_seconds)
-    for engine in engines:
-        watchdog.watch(engine)
+    watchdog.watch(engine)
+    if writer:
+        watchdog.watch(writer, is_writer=True)
     return watchdog
 
 
-def _new_engine(url: str, *, idle_seconds: float = 0) -> sa.Engine:
-    """An engine for either database. `idle_seconds` is given only for the engine that writes."""
+def _new_engine(url: str) -> sa.Engine:
+    """An engine for either database."""
     try:
         address = sa.make_url(url.replace("postgres://", "postgresql://", 1))
     except (sa.exc.ArgumentError, ValueError):
         raise SetupError("COVEY_DATABASE_URL is no URL. Write it as postgresql://user:password@host/name.") from None
+    if address.get_backend_name() != "sqlite" and "@" in f"{address.host}{address.database}":
+        raise SetupError("COVEY_DATABASE_URL has an @ out of place. In a password, write it as %40.")
     options: dict[str, Any] = dict(
         hide_parameters=True,  # Errors would otherwise put prompts in logs.
         json_serializer=to_json,
@@ -84,31 +88,34 @@ def _new_engine(url: str, *, idle_seconds: float = 0) -> sa.Engine:
         max_overflow=_POOL_OVERFLOW,
     )
     if address.get_backend_name() == "sqlite" and address.database:
-        Path(address.database).parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        engine = sa.create_engine(address, connect_args={"timeout": 30, "isolation_level": None}, **options)
+        try:
+            Path(address.database).parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        except OSError as error:
+            message = f"Cannot make the database's folder: {error.strerror}. Check COVEY_DATABASE_URL and COVEY_HOME."
+            raise SetupError(message) from None
+        arguments = {"timeout": _SQLITE_LOCK_SECONDS, "isolation_level": None}
+        engine = sa.create_engine(address, connect_args=arguments, **options)
         sa.event.listen(engine, "connect", _configure_sqlite)
         return engine
     if address.get_backend_name() != "postgresql":
         raise SetupError("COVEY_DATABASE_URL must be a postgresql:// or sqlite:/// URL.")
-    arguments = {"options": f"{address.query.get('options', '')} {_postgres_options(idle_seconds)}"}
     try:
-        return sa.create_engine(address.set(drivername="postgresql+psycopg"), connect_args=arguments, **options)
+        return sa.create_engine(address.set(drivername="postgresql+psycopg"), **options)
     except ImportError:
         raise SetupError("PostgreSQL needs the postgres extra: pip install '.[postgres]' in Covey's folder.") from None
 
 
-def _postgres_options(idle_seconds: float) -> str:
-    # A process that freezes inside a transaction would otherwise keep its tasks' rows locked against their rescue.
-    settings = [f"idle_in_transaction_session_timeout={int(idle_seconds * 1000)}"]
-    if idle_seconds:
-        # Writes find their rows by key. A plan prepared while the table was nearly empty would go on scanning it.
-        settings += ["enable_seqscan=off", "enable_hashjoin=off", "enable_mergejoin=off", "jit=off"]
-    return " ".join(f"-c {setting}" for setting in settings)
-
-
 def _configure_sqlite(connection: Any, _: Any) -> None:
-    for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON"):
+    for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON", "secure_delete = ON"):
         connection.execute(f"PRAGMA {pragma}")
+
+
+def _truncate_log(connection: sa.Connection) -> None:
+    connection.exec_driver_sql("PRAGMA busy_timeout = 1000")  # It holds up writers for as long as it waits.
+    try:
+        connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+    finally:
+        connection.exec_driver_sql(f"PRAGMA busy_timeout = {1000 * _SQLITE_LOCK_SECONDS}")
 
 
 def lock_for_writing(connection: sa.Connection) -> None:
@@ -169,9 +176,9 @@ class Store:
         on_commit: Callable[[Notifications], None] | None = None,
         idle_seconds: float = _DEFAULT_LEASE_SECONDS,
     ) -> None:
-        self.engine = _new_engine(url, idle_seconds=idle_seconds)
+        self.engine = _new_engine(url)
         self._reader = _new_engine(url)
-        self._watchdog = _watch([self.engine, self._reader], idle_seconds)
+        self._watchdog = _watch(self._reader, self.engine, idle_seconds)
         self._read_threads = ThreadPoolExecutor(_POOL_SIZE + _POOL_OVERFLOW, "store-reader")
         if self._reader.dialect.name != "sqlite":
             self._reader.update_execution_options(isolation_level="AUTOCOMMIT")
@@ -233,6 +240,11 @@ class Store:
         await written.wait()
         result: T = write.outcome()
         return result
+
+    def empty_log(self) -> None:
+        """Empty SQLite's write-ahead log, which still holds what has been deleted. A long read may put that off."""
+        if self._watchdog is None:
+            self.read(_truncate_log)
 
     def close(self) -> None:
         """Refuse new writes, give the queued ones a few seconds to commit, and close the connections."""
@@ -306,6 +318,8 @@ class Store:
         with connection:
             outbox = Outbox.open(connection)
             lock_for_writing(connection)
+            if self._watchdog:
+                self._watchdog.begin(connection)
             _run_by_function(connection, group)
             outbox.flush(connection)
             self._commit(connection)

@@ -3,6 +3,9 @@
 TCP keepalives cannot do the first, since a proxy or a frozen server goes on acknowledging them. A time limit on
 statements would cut off migrations. So when a connection has been quiet for a while, the server is asked on a new one
 whether it is still working on the statement.
+
+Behind a pooler such as PgBouncer, a connection has no session of its own. Nothing is then prepared or set beyond one
+transaction, and no session is ever ended from here.
 """
 
 import logging
@@ -13,6 +16,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Any, TypeVar
 
 import psycopg
@@ -37,6 +41,10 @@ _IS_WORKING = f"""
     SELECT wait_event_type IS DISTINCT FROM 'Client' OR clock_timestamp() - state_change < make_interval(secs => %s)
     {_THE_SESSION}
 """
+_IS_ANY_WORKING = """
+    SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND state = 'active'
+    AND clock_timestamp() - query_start > make_interval(secs => %s)
+"""
 _END_IF_WAITING = f"SELECT pg_terminate_backend(pid) {_THE_SESSION} AND wait_event_type = 'Client'"
 
 
@@ -47,6 +55,8 @@ class Session:
     pid: int
     started_at: datetime
     server_run: str
+    is_pooled: bool
+    """Whether a pooler stands between, so that `pid` is only the session that served the first statement."""
 
 
 @dataclass(frozen=True)
@@ -99,31 +109,50 @@ class _Connection(psycopg.Connection[Any]):
             return result
 
 
+def _driver_of(connection: sa.Connection) -> _Connection:
+    driver = connection.connection.driver_connection
+    assert isinstance(driver, _Connection)
+    return driver
+
+
 class Watchdog:
     """Makes and watches the connections of the engines that it is given, which all lead to one database."""
 
     def __init__(self, lease_seconds: float) -> None:
         self._quiet_seconds = lease_seconds / 4
         self._connect_seconds = min(5, max(2, math.ceil(self._quiet_seconds)))
+        self._writer_settings = {
+            # A process that freezes inside a transaction would otherwise keep its tasks' rows from their rescue.
+            "idle_in_transaction_session_timeout": str(int(lease_seconds * 1000)),
+            # Writes find their rows by key. A plan prepared while a table was nearly empty would go on scanning it.
+            **dict.fromkeys(("enable_seqscan", "enable_hashjoin", "enable_mergejoin", "jit"), "off"),
+        }
         self._parameters: dict[str, Any] = {}
         self._last_silence = -math.inf
         self._unreachable = threading.Lock()
         """Held while new connections time out. Callers then fail at once, and one thread tries again for them."""
         self._closed = False
 
-    def watch(self, engine: sa.Engine) -> None:
-        sa.event.listen(engine, "do_connect", self._connect_for_pool)
+    def watch(self, engine: sa.Engine, *, is_writer: bool = False) -> None:
+        sa.event.listen(engine, "do_connect", partial(self._connect_for_pool, is_writer))
         sa.event.listen(engine, "checkout", self._refuse_stale)
 
     def close(self) -> None:
         self._closed = True
 
+    def begin(self, connection: sa.Connection) -> None:
+        """Give a writer's transaction its settings, if its connection cannot keep them."""
+        if _driver_of(connection).session.is_pooled:
+            connection.exec_driver_sql(self._setting_all(is_local=True))
+
+    def _setting_all(self, *, is_local: bool) -> str:
+        calls = (f"set_config('{name}', '{value}', {is_local})" for name, value in self._writer_settings.items())
+        return f"SELECT {', '.join(calls)}"
+
     def transaction_of(self, connection: sa.Connection) -> Transaction:
         """Identify the connection's transaction for `has_committed`. Call this just before the commit."""
-        driver = connection.connection.driver_connection
-        assert isinstance(driver, _Connection)
         transaction_id = connection.exec_driver_sql("SELECT txid_current_if_assigned()").scalar()
-        return Transaction(driver.session, transaction_id)
+        return Transaction(_driver_of(connection).session, transaction_id)
 
     def has_committed(self, transaction: Transaction) -> bool | None:
         """Whether a transaction whose connection broke during COMMIT took effect. None if the server cannot say."""
@@ -138,18 +167,26 @@ class Watchdog:
                 while (status := ask("SELECT txid_status(%s::bigint)", transaction.id)) == "in progress":
                     if time.monotonic() > deadline:
                         return None
-                    ask(_END_IF_WAITING, session.pid, session.started_at)  # Or its COMMIT could still arrive later.
+                    if not session.is_pooled:
+                        ask(_END_IF_WAITING, session.pid, session.started_at)  # Or its COMMIT could still arrive.
                     time.sleep(_POLL_SECONDS)
         except psycopg.Error:
             return None
         return {"committed": True, "aborted": False}.get(status)
 
-    def _connect_for_pool(self, _dialect: Any, _record: Any, _args: Any, parameters: dict[str, Any]) -> _Connection:
+    def _connect_for_pool(
+        self, is_writer: bool, _dialect: Any, _record: Any, _args: Any, parameters: dict[str, Any]
+    ) -> _Connection:
         """Open a connection for an engine's pool, noting its session so that the server can be asked about it."""
         self._parameters = parameters | {"connect_timeout": self._connect_seconds, "autocommit": True}
         connection = self._connect()
-        [row] = connection.execute(_GET_SESSION).fetchall()
-        session = Session(*row)
+        [(pid, started_at, server_run)] = connection.execute(_GET_SESSION).fetchall()
+        is_pooled = pid != connection.info.backend_pid  # A pooler makes that number up.
+        session = Session(pid, started_at, server_run, is_pooled)
+        if session.is_pooled:
+            connection.prepare_threshold = None
+        elif is_writer:
+            connection.execute(self._setting_all(is_local=False))
         connection.session = session
         connection.autocommit = False
         connection.quiet_seconds = self._quiet_seconds
@@ -165,9 +202,13 @@ class Watchdog:
         """Whether the server is working on its statement. If not, the session is ended, which frees its locks."""
         try:
             with self._asking() as ask:
-                if ask(_IS_WORKING, self._quiet_seconds / 2, session.pid, session.started_at):
+                if session.is_pooled:
+                    if ask(_IS_ANY_WORKING, self._quiet_seconds / 2):
+                        return True
+                elif ask(_IS_WORKING, self._quiet_seconds / 2, session.pid, session.started_at):
                     return True
-                ask(_END_IF_WAITING, session.pid, session.started_at)
+                else:
+                    ask(_END_IF_WAITING, session.pid, session.started_at)
         except psycopg.Error as error:
             log.warning("PostgreSQL cannot be asked about a quiet connection: %s", str(error).partition("\n")[0])
         self._last_silence = time.monotonic()
@@ -179,7 +220,7 @@ class Watchdog:
         with self._connect() as connection:
 
             def ask(query: str, *values: Any) -> Any:
-                row = connection.execute(query, values).fetchone()
+                row = connection.execute(query, values, prepare=False).fetchone()
                 return row[0] if row else None
 
             yield ask

@@ -66,12 +66,11 @@ def _is_current(connection: sa.Connection) -> bool:
 def _connected(url: str) -> Iterator[sa.Connection]:
     engine = create_engine(url)
     try:
-        try:
-            connection = engine.connect()
-        except sa.exc.DatabaseError as error:
-            cause = str(error.orig).partition("\n")[0]
-            raise Unavailable(f"Cannot open {engine.url}: {cause}. Check COVEY_DATABASE_URL.") from None
-        with connection:
+        with engine.connect() as connection:
             yield connection
+    except sa.exc.DatabaseError as error:
+        cause = str(error.orig).partition("\n")[0]
+        shown = engine.url.set(query={})  # The query may hold a password too.
+        raise Unavailable(f"Cannot open {shown}: {cause}. Check COVEY_DATABASE_URL.") from None
     finally:
         engine.dispose()

@@ -77,6 +77,9 @@ def test_earlier_corrections_of_follow_ups_are_marked_as_such(store, database_ur
         store.write(lifecycle.submit, [task])
         store.write(corrections.record, task.id, method, "a", "b", "local")
     for undoing in (
+        "DROP TABLE schedules",
+        "ALTER TABLE tasks DROP COLUMN traceparent",
+        "ALTER TABLE cached_replies DROP COLUMN owner",
         "DROP INDEX tasks_in_threads",
         "ALTER TABLE events DROP COLUMN input",
         "DROP TABLE learned_photos",

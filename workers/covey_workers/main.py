@@ -6,8 +6,9 @@ import threading
 import time
 from contextlib import suppress
 
+from covey_core import telemetry
 from covey_core.broker.publisher import Publisher
-from covey_core.broker.queues import broker_url
+from covey_core.broker.queues import broker_url, check_broker
 from covey_core.errors import Unavailable
 from covey_core.periodic import PeriodicJob, ThreadJob, start_thread
 from covey_core.settings import Settings
@@ -29,6 +30,7 @@ _HAND_BACK_PAUSE_SECONDS = 0.1
 def serve(settings: Settings, queues: list[str], *, name: str, prepare: bool = True) -> None:
     """Serve these queues until SIGTERM or SIGINT, then hand back what is running."""
     schema.require_current(settings.store_url)
+    check_broker(broker_url(settings))
     share_current_app()
     WorkerProcess(settings, queues, name).run(prepare=prepare)
 
@@ -37,11 +39,16 @@ class WorkerProcess:
     """Connects the parts of a worker. `run` must be called on the main thread, which receives the signals."""
 
     def __init__(self, settings: Settings, queues: list[str], name: str) -> None:
-        self._publisher = Publisher(broker_url(settings))
+        self._spans = telemetry.open_spans("worker")
+        self._publisher = Publisher(broker_url(settings), self._spans.export_ending if self._spans else None)
         self._worker = Worker(name, settings, self._publisher.redis, self._publisher.send)
         self._presence = Presence(self._worker, queues)
         self._cores = Cores()
         self._worker.observers.append(self._cores)
+        if self._spans:
+            from covey_workers.runtime.tracing import TracingObserver
+
+            self._worker.observers.append(TracingObserver(self._spans))
         self._pool = Pool(self._worker, self._presence, on_message=self._cores.count_run)
         self._sweeper = Sweeper(self._worker.store, self._publisher.depth, settings.lease_seconds)
         self._beat_now = threading.Event()
@@ -77,6 +84,8 @@ class WorkerProcess:
     def close(self) -> None:
         self._worker.store.close()
         self._publisher.close()
+        if self._spans:
+            self._spans.close()
 
     # Jobs
 

@@ -148,8 +148,6 @@ class Connection:
         """Why the session did not open. Most errors' own text may hold the server's address, and a key in it."""
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        if isinstance(error, ImportError):
-            return "it needs the mcp extra: pip install '.[mcp]' in Covey's folder"
         if isinstance(error, TimeoutError):
             return f"it did not answer within {self.server.connect_timeout:g} s. Raise its connect_timeout"
         response = getattr(error, "response", None)

@@ -146,6 +146,8 @@ class Batch(BaseModel):
     filename: str
     notes: list[str] = []
     """Choices made in reading the file."""
+    can_retry: bool = False
+    """Whether it has completed with rows that failed in running. Those that were bad in the file cannot be retried."""
 
     @property
     def ended(self) -> bool:

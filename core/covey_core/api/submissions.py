@@ -1,5 +1,6 @@
 """The body of `POST /v1/tasks`."""
 
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
@@ -20,6 +21,13 @@ def _check_private_size(private: dict[str, Any]) -> dict[str, Any]:
     return private
 
 
+def _in_utc(moment: datetime) -> datetime:
+    if not 1970 < moment.year < 9000:
+        raise ValueError("it must be a time of this era")
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+Moment = Annotated[datetime, AfterValidator(_in_utc)]
 Label = Annotated[str, Field(min_length=1, max_length=200)]
 Private = Annotated[dict[str, Any], AfterValidator(_check_private_size)]
 
@@ -49,6 +57,7 @@ class TaskOptions(Body):
     private: Private | None = Field(None, repr=False, description="For tools and code. It is never shown.")
     budget: Budget | None = None
     mode: Label | None = Field(None, description="`agents`, `single`, `hybrid`, or one from the settings.")
+    run_at: Moment | None = Field(None, description="The task waits until then. With no offset it is in UTC.")
     webhook: str | None = Field(None, max_length=2000, description="A URL to call when it ends or needs a person.")
 
 

@@ -8,8 +8,9 @@ import logging
 import queue
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from covey_core.broker.queues import PRIORITY_STEPS, TASK_NAME, celery_app, redis_client, redis_list
 from covey_core.tasks import Priority
@@ -35,6 +36,20 @@ class Dispatch:
         return f"{self.task_id}.{self.number}"
 
 
+class TracedEnding(NamedTuple):
+    """A traced task that a commit has ended. Its span is exported by the process that made the commit."""
+
+    id: str
+    retry: int
+    specialist: str
+    thread_id: str | None
+    traceparent: str
+    state: str
+    error_code: str | None
+    started_at: float
+    finished_at: float
+
+
 @dataclass
 class Notifications:
     """What a commit, or a model that is writing, has to tell the rest of the fleet."""
@@ -42,6 +57,7 @@ class Notifications:
     dispatches: list[Dispatch] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
     ended: list[str] = field(default_factory=list)
+    traced: list[TracedEnding] = field(default_factory=list)
     text: list[tuple[str, str, int, str]] = field(default_factory=list)
     """Task id, the call that is writing, the offset of this piece in its text, and the piece."""
 
@@ -49,7 +65,8 @@ class Notifications:
 class Publisher:
     """Sends notifications from its own thread, so that a slow or absent broker holds up no request and no commit."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, on_traced: Callable[[TracedEnding], None] | None = None) -> None:
+        self._on_traced = on_traced
         self.redis = redis_client(url)
         self._app = celery_app(url)
         self._producer: Any = None
@@ -59,6 +76,9 @@ class Publisher:
 
     def send(self, notifications: Notifications) -> None:
         self._pending.put(notifications)
+        if self._on_traced:
+            for ending in notifications.traced:
+                self._on_traced(ending)
 
     def close(self) -> None:
         """Send what is pending, waiting a few seconds at most, and end the thread."""

@@ -1,5 +1,7 @@
 """The broker's address, the names of its queues, and Celery's configuration."""
 
+import logging
+import ssl
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,9 +10,12 @@ import kombu.transport.redis
 import redis
 from celery import Celery
 
+from covey_core.broker.address import for_celery
 from covey_core.errors import SetupError
 from covey_core.settings import Settings
 from covey_core.tasks import Priority
+
+log = logging.getLogger(__name__)
 
 GENERAL = "general"
 """The default queue. Its pool also serves the queues that have no worker of their own."""
@@ -38,6 +43,26 @@ def redis_client(url: str) -> redis.Redis:
     return redis.Redis.from_url(url, retry=None, max_connections=10_000, **_SOCKET_OPTIONS)
 
 
+def check_broker(url: str, *, must_answer: bool = False) -> None:
+    """Raise `SetupError` if the broker can never be used at this address. One that is only away may yet come."""
+    try:
+        with redis_client(url) as client:
+            client.ping()
+    except (redis.AuthenticationError, redis.ResponseError) as error:
+        raise SetupError(f"The broker refuses COVEY_BROKER_URL: {error}") from None
+    except (TypeError, ValueError):
+        raise SetupError("COVEY_BROKER_URL has an option that the Redis client does not take.") from None
+    except redis.RedisError as error:
+        if isinstance(error.__context__, ssl.SSLCertVerificationError):
+            cause = error.__context__.verify_message.rstrip(".")
+            advice = "To trust your own authority, add ?ssl_ca_certs=FILE"
+            raise SetupError(f"The certificate at COVEY_BROKER_URL is not trusted: {cause}. {advice}") from None
+        problem = f"The broker at COVEY_BROKER_URL does not answer: {error}"
+        if must_answer:
+            raise SetupError(problem) from None
+        log.warning("%s", problem)
+
+
 class _OwnApp(Celery):  # type: ignore[misc]
     """Covey's app, kept apart from any Celery app that a user's tools have in the same process."""
 
@@ -62,8 +87,10 @@ def celery_app(url: str, queues: Iterable[str] = ()) -> Celery:
     # Without this, and `ack_emulation`, a partly busy worker crashes when Redis restarts, trying to put its messages
     # back. SQL owns the tasks, so the broker need never redeliver.
     kombu.transport.redis.Channel.do_restore = False
-    app = _OwnApp(url)
+    address, tls = for_celery(url)
+    app = _OwnApp(address)
     app.conf.update(
+        broker_use_ssl=tls,
         accept_content=["json"],
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,

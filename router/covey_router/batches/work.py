@@ -5,6 +5,7 @@ Every step commits together with the batch's cursor, so whichever router comes n
 
 import asyncio
 import logging
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -148,7 +149,12 @@ class _Job:
         parsed = [reading.as_submission(row, options, photos, self.service.snapshot.roster, shared) for row in rows]
         places = [at for at, each in enumerate(parsed) if isinstance(each, TaskSubmission)]
         submissions = [each for each in parsed if isinstance(each, TaskSubmission)]
+        began = time.time()
         admitted = dict(zip(places, intake.admit_many(self.service, caller, submissions), strict=True))
+        for at, each in admitted.items():
+            if isinstance(each, Admitted):  # Each row is a trace of its own.
+                admitted[at], end_span = intake.traced(self.service, each, None, began)
+                end_span()
         return [each if isinstance(each, CoveyError) else admitted[at] for at, each in enumerate(parsed)]
 
     def _store(self, cursor: int, rows: list[tuple[Row, Admitted | CoveyError]]) -> bool:

@@ -10,6 +10,7 @@ from fastapi import Depends, Request
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from covey_core import telemetry
 from covey_core.errors import CoveyError, Forbidden
 from covey_router.caller import Caller
 from covey_router.http.console.routes import FILE_PATHS
@@ -35,10 +36,13 @@ class AuthMiddleware:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "lifespan" and not _is_public(scope["path"]):
+            headers = Headers(scope=scope)
             try:
-                scope["caller"] = await identify(self._service, Headers(scope=scope))
+                scope["caller"] = await identify(self._service, headers)
             except CoveyError as error:
                 return await error_response(error)(scope, receive, send)
+            if self._service.spans:
+                telemetry.traceparent.set(headers.get("traceparent"))
         return await self._app(scope, receive, send)
 
 

@@ -4,9 +4,10 @@ import asyncio
 import base64
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 
 from covey_agents.output import schemas
 from covey_agents.roster import Roster
@@ -105,6 +106,18 @@ def admit_many(service: Service, caller: Caller, submissions: Sequence[TaskSubmi
         except Exception as error:
             outcomes[at] = as_failure(error)
     return [outcomes[at] for at in range(len(submissions))]
+
+
+def traced(
+    service: Service, admitted: Admitted, parent: str | None, since: float
+) -> tuple[Admitted, Callable[[], None]]:
+    """The task under a span of its routing, if the fleet traces, and a function to call once the task is stored."""
+    if service.spans is None:
+        return admitted, lambda: None
+    from covey_core.telemetry.spans import traceparent_of
+
+    span = service.spans.start_routing(admitted.task.id, admitted.task.route, parent, since)
+    return replace(admitted, task=replace(admitted.task, traceparent=traceparent_of(span))), span.end
 
 
 def check_webhook(settings: Settings, url: str) -> None:
@@ -233,5 +246,6 @@ def _admitted(snapshot: RoutingSnapshot, caller: Caller, each: _Checked, choice:
         webhook=options.webhook,
         arm=each.arm,
         first_stop=choice.first_stop,
+        run_at=options.run_at.timestamp() if options.run_at and options.run_at > datetime.now(UTC) else None,
     )
     return Admitted(task, each.photos, budget)

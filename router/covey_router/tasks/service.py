@@ -17,6 +17,7 @@ from redis import RedisError
 from sqlalchemy import Connection
 from sqlalchemy.exc import IntegrityError
 
+from covey_core import telemetry
 from covey_core.errors import BadRequest, Conflict, Overloaded, Unavailable
 from covey_core.tasks import Event, Request, Route, State, Task, TaskPage, new_id
 from covey_router.caller import Caller
@@ -217,6 +218,7 @@ async def _queue_once(
 
 async def _queue(service: Service, caller: Caller, submission: TaskSubmission, **identity: Any) -> Task:
     """Admit and store one task. `identity` holds the fields of `NewTask` that identify it."""
+    began = time.time()
     await check_rate(service, caller)
     admitted = await intake.admit(service, caller, submission)
     survey = await service.recent(backlogs.survey)
@@ -224,8 +226,10 @@ async def _queue(service: Service, caller: Caller, submission: TaskSubmission, *
     if thread := admitted.task.thread:
         await _check_thread_depth(service, thread)
     admitted = replace(admitted, task=replace(admitted.task, **identity))
+    admitted, end_span = intake.traced(service, admitted, telemetry.traceparent.get(), began)
     share = _share_of(service, survey, admitted.task)
     stored = await service.store.awrite_batched(_store_within_shares, (admitted, share))
+    end_span()
     return positions.just_queued(stored, survey)
 
 

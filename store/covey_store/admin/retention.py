@@ -1,12 +1,12 @@
 """Deleting what has grown old. Documents, memories, corrections, keys and rollups stay until they are removed."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from covey_store.database import Store
+from covey_store.knowledge.attachments import PREFIX, named_in
 from covey_store.tables.admin import api_keys, deliveries
 from covey_store.tables.batches import batches, files
 from covey_store.tables.knowledge import attachment_owners, attachments, datasets
@@ -14,7 +14,7 @@ from covey_store.tables.tasks import budgets, task_inputs, tasks
 from covey_store.tasks import queries
 
 CHUNK = 200
-_ATTACHMENT = re.compile(r"att_[0-9a-f]{64}")
+
 
 t = tasks.c
 b = batches.c
@@ -30,7 +30,7 @@ def purge(store: Store, days: float) -> int:
     )
     deleted = 0
     for ids in _chunks(store, sa.select(t.id).where(old)):
-        deleted += store.write(_delete_tasks, ids, old)
+        deleted += store.write(delete_tasks, ids, old)
     store.write(_delete_batches, cutoff)
     _free_attachments(store, cutoff)
     return deleted
@@ -46,26 +46,27 @@ def _chunks(store: Store, query: sa.Select[str]) -> Iterator[list[str]]:
         ids = store.read(after, ids[-1])
 
 
-def _delete_tasks(connection: Connection, ids: list[str], still_old: sa.ColumnElement[bool]) -> int:
-    gone = connection.execute(tasks.delete().where(t.id.in_(ids), still_old).returning(t.budget_ids, t.batch_id)).all()
+def delete_tasks(connection: Connection, ids: Collection[str], *still: sa.ColumnElement[bool]) -> int:
+    """Delete ended tasks with their children, their rows in other tables and their own budgets."""
+    gone = connection.execute(tasks.delete().where(t.id.in_(ids), *still).returning(t.budget_ids, t.batch_id)).all()
     # A batch's own budget goes with the batch. A row may have one of its own beside it.
     of_batches = connection.scalars(sa.select(b.budget_ids).where(b.id.in_({row.batch_id for row in gone})))
     kept = {id for ids in of_batches for id in ids or ()}
-    _delete_budgets(connection, [id for row in gone for id in row.budget_ids or () if id not in kept])
+    delete_budgets(connection, [id for row in gone for id in row.budget_ids or () if id not in kept])
     return len(gone)
 
 
 def _delete_batches(connection: Connection, cutoff: float) -> None:
     empty = ~sa.exists().where(t.batch_id == b.id)
     gone = connection.scalars(batches.delete().where(b.ended_at < cutoff, empty).returning(b.budget_ids)).all()
-    _delete_budgets(connection, [id for ids in gone for id in ids or ()])
+    delete_budgets(connection, [id for ids in gone for id in ids or ()])
     f = files.c
     needed = sa.exists().where(sa.or_(b.input_file_id == f.id, b.photos_file_id == f.id, b.id == f.batch_id))
     connection.execute(files.delete().where(sa.or_(f.created_at < cutoff, f.batch_id.is_not(None)), ~needed))
     connection.execute(deliveries.delete().where(deliveries.c.created_at < cutoff, deliveries.c.due_at.is_(None)))
 
 
-def _delete_budgets(connection: Connection, ids: list[str]) -> None:
+def delete_budgets(connection: Connection, ids: list[str]) -> None:
     of_a_key = sa.exists().where(api_keys.c.budget_id == budgets.c.id)
     connection.execute(budgets.delete().where(budgets.c.id.in_(ids), ~of_a_key))
 
@@ -78,13 +79,15 @@ def _free_attachments(store: Store, cutoff: float) -> None:
     unused = store.read(lambda connection: set(connection.scalars(stale)))
     if unused:
         # A task may name a photo long after its upload, so one that a remaining request names is kept.
-        request = sa.cast(task_inputs.c.request, sa.Text)
-        naming = sa.select(request).where(request.contains("att_", autoescape=True))
-        unused -= store.read(
-            lambda connection: {id for text in connection.scalars(naming) for id in _ATTACHMENT.findall(text)}
-        )
+        unused -= store.read(photos_in_requests)
     for id in unused:
         store.write(_free, id, cutoff)
+
+
+def photos_in_requests(connection: Connection, *which: sa.ColumnElement[bool]) -> set[str]:
+    request = sa.cast(task_inputs.c.request, sa.Text)
+    naming = sa.select(request).join_from(task_inputs, tasks).where(*which, request.contains(PREFIX, autoescape=True))
+    return {id for text in connection.scalars(naming) for id in named_in(text)}
 
 
 def _free(connection: Connection, id: str, cutoff: float) -> None:

@@ -322,7 +322,10 @@ def _as_batch(connection: Connection, batch: StoredBatch) -> Batch:
         fields["request_counts"], fields["usage"] = _count_rows(connection, batch)
     fields["errors"] = {"data": batch.errors} if batch.errors else None
     fields["notes"] = batch.notes or []
-    return Batch.model_validate(fields)
+    shown = Batch.model_validate(fields)
+    if shown.status == "completed" and shown.request_counts.failed:
+        shown.can_retry = bool(_retriable(connection, batch.id, after=0, limit=1))
+    return shown
 
 
 def _count_rows(connection: Connection, batch: StoredBatch) -> tuple[RequestCounts, BatchUsage]:

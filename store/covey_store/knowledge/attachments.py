@@ -1,6 +1,7 @@
 """Photos and other bytes, stored once by content hash. Workers share no disk, so they live in SQL."""
 
 import hashlib
+import re
 from collections.abc import Collection
 
 import sqlalchemy as sa
@@ -15,6 +16,10 @@ PREFIX = "att_"
 
 def attachment_of(data: bytes, media_type: str) -> Attachment:
     return Attachment(PREFIX + hashlib.sha256(data).hexdigest(), media_type, data)
+
+
+def named_in(text: str) -> list[str]:
+    return re.findall(PREFIX + "[0-9a-f]{64}", text)
 
 
 def add(connection: Connection, owner: str, attachment: Attachment) -> None:
@@ -36,6 +41,14 @@ def get(connection: Connection, owner: str, id: str) -> Attachment | None:
 
 def get_unchecked(connection: Connection, id: str) -> Attachment:
     return Attachment(*connection.execute(sa.select(attachments).where(attachments.c.id == id)).one())
+
+
+def release(connection: Connection, owner: str, ids: Collection[str]) -> None:
+    """Take attachments from an owner, and delete those that nobody else has. A dataset stays."""
+    o, a = attachment_owners.c, attachments.c
+    connection.execute(attachment_owners.delete().where(o.owner == owner, o.attachment_id.in_(ids)))
+    is_needed = sa.exists().where(o.attachment_id == a.id) | sa.exists().where(datasets.c.attachment_id == a.id)
+    connection.execute(attachments.delete().where(a.id.in_(ids), ~is_needed))
 
 
 def set_dataset(connection: Connection, owner: str, name: str, attachment: Attachment) -> None:

@@ -78,3 +78,14 @@ figures = Table(
     Column("name", Text, primary_key=True),
     Column("value", sa.Double, nullable=False),
 )
+
+# `covey_store.admin.schedules.Progress` explains the columns.
+schedules = Table(
+    "schedules",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("done_until", Time, nullable=False),
+    Column("last_tick", Time),
+    Column("task_id", Text),
+    Column("problem", Text),
+)

@@ -53,6 +53,7 @@ tasks = Table(
     Column("idempotency_key", Text),
     Column("webhook", Text),
     Column("arm", Text),  # Its place in an experiment.
+    Column("traceparent", Text),  # The span that its own belongs under, if it is traced.
     # Its way to a worker. A queued task has no `published_at` while it is held for the feeder.
     Column("published_at", Time),
     counter("publishes"),
@@ -200,5 +201,6 @@ cached_replies = Table(
     metadata,
     Column("key", Text, primary_key=True),
     Column("reply", Json, nullable=False),
+    Column("owner", Text),
     Column("expires_at", Time, nullable=False, index=True),
 )

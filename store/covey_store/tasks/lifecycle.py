@@ -4,7 +4,7 @@
        ^         |-> waiting -.
        `---------'------------'    handed back, handed off, rescued or woken
 
-A task starts as waiting, not queued, if an earlier one of its thread has not ended.
+A task starts as waiting, not queued, if an earlier one of its thread has not ended, or its time has not come.
 
 Each change is one guarded statement, and its event is written in the same commit. A worker's changes are guarded by
 its `Fence`: once the task is cancelled or rescued they match no row and return False.
@@ -17,12 +17,13 @@ how. Whatever locks several tasks of one family locks ancestors first, which avo
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy import Connection, bindparam
 
-from covey_core.broker.publisher import Dispatch
+from covey_core.broker.publisher import Dispatch, TracedEnding
 from covey_core.events import ChildStarted, Claimed, EventType, Finished, Handoff, NoFields, Routed, Waiting
 from covey_core.tasks import LOCAL_OWNER, Error, Priority, Request, Result, Route, State, Usage, Wait, new_id
 from covey_store.admin import webhooks
@@ -36,6 +37,9 @@ from covey_store.tasks.thread_order import Thread
 
 MAX_CRASHES = 3
 SUMMARY_LENGTH = 200
+_FEW_CHILDREN = 8
+_SHORTEST_PARENT_WAIT = 3.0
+_LONGEST_PARENT_WAIT = 300.0
 
 t = tasks.c
 _Row = sa.Row[*tuple[Any, ...]]
@@ -80,7 +84,9 @@ class NewTask:
     ancestor_batch_id: str | None = None
     """The batch of the row that it descends from. It waits for the feeder as that row did."""
     waiting_for: Wait | None = None
-    """Set by `submit` on one that must wait for an earlier task of its thread."""
+    """Set by `submit` on one that must wait for an earlier task of its thread, or for `run_at`."""
+    run_at: float | None = None
+    traceparent: str | None = None
     created_at: float | None = None
     """Set by `submit` on one that takes a turn in a thread, whose order it gives."""
 
@@ -151,7 +157,7 @@ _ENDED = {"finished_at": now(), "lease_until": None, "due_at": None, "waiting_fo
 _FOR_DISPATCH = (t.id, t.publishes, t.queue, t.priority, t.specialist, t.seq, t.published_at)
 _FOR_ENDING = (
     *(t.id, t.seq, t.attempt, t.state, t.error, t.parent_id, t.has_children, t.owner, t.webhook, t.specialist),
-    *(t.thread_id, t.has_private),
+    *(t.thread_id, t.has_private, t.traceparent, t.retried_at_seq, t.created_at, t.finished_at),
     (t.finished_at - sa.func.coalesce(t.started_at, t.finished_at)).label("seconds"),
 )
 
@@ -162,7 +168,7 @@ _FOR_ENDING = (
 _COPIED = (
     *("id", "owner", "specialist", "queue", "priority", "roster", "allowed", "budget_ids", "error", "result", "arm"),
     *("thread_id", "webhook", "idempotency_key", "batch_id", "line", "custom_id"),
-    *("ancestors", "parent_step", "ancestor_batch_id", "created_at"),
+    *("ancestors", "parent_step", "ancestor_batch_id", "created_at", "traceparent"),
 )
 _INSERT = inserting(
     tasks,
@@ -193,7 +199,7 @@ def submit(connection: Connection, new_tasks: Sequence[NewTask]) -> list[NewTask
         elif new.is_published:
             outbox.notifications.dispatches.append(Dispatch(new.id, 1, new.queue, new.priority, new.specialist))
         elif new.waiting_for:
-            changes = {"state": "waiting", "waiting_for": new.waiting_for, **_NEXT_EVENT}
+            changes = {"state": "waiting", "waiting_for": new.waiting_for, "due_at": new.run_at, **_NEXT_EVENT}
             connection.execute(tasks.update().where(t.id == new.id).values(changes))
             outbox.add_event(new.id, 2, EventType.WAITING, _waiting(new.waiting_for))
     return new_tasks
@@ -208,8 +214,10 @@ def _line_up(connection: Connection, new_tasks: Sequence[NewTask]) -> list[NewTa
     times = {thread: thread_order.creation_times(connection, thread) for thread in threads}
     lined_up = []
     for new in new_tasks:
+        if new.run_at:
+            new = replace(new, waiting_for=_until(new.run_at))
         if thread := new.thread:
-            wait = None
+            wait = new.waiting_for
             if ahead[thread]:
                 wait = thread_order.wait_behind(connection, thread).model_copy(update={"position": ahead[thread]})
             ahead[thread] += 1
@@ -217,6 +225,11 @@ def _line_up(connection: Connection, new_tasks: Sequence[NewTask]) -> list[NewTa
         else:
             lined_up.append(new)
     return lined_up
+
+
+def _until(run_at: float) -> Wait:
+    moment = datetime.fromtimestamp(run_at, UTC)
+    return Wait(reason="timer", message=f"It is to run at {moment:%Y-%m-%d %H:%M:%S} UTC.", until=moment)
 
 
 def _routed(route: Route, queue: str) -> Routed:
@@ -292,7 +305,7 @@ def hold_back(connection: Connection, task_ids: Collection[str]) -> None:
 
 def publish_due(connection: Connection) -> int:
     """Queue the waiting tasks whose time has come."""
-    due = _unlocked(t.due_at <= sa.select(now()).scalar_subquery(), t.state == "waiting")
+    due = _unlocked(t.due_at <= sa.select(now()).scalar_subquery(), t.state == "waiting", ~thread_order.AWAITS_TURN)
     return len(_requeue(connection, tasks.update().where(due).values(_WOKEN)))
 
 
@@ -314,8 +327,11 @@ def advance_threads(connection: Connection, threads: Collection[Thread]) -> None
 
 
 def stop_awaiting_turn(connection: Connection, task_ids: Collection[str]) -> None:
-    """Queue those of the tasks that wait for earlier ones of their thread."""
-    _requeue(connection, tasks.update().where(t.id.in_(task_ids), thread_order.AWAITS_TURN).values(_WOKEN))
+    """Queue those of the tasks that wait for earlier ones of their thread. One may wait on, for its `run_at`."""
+    awaiting = sa.and_(t.id.in_(task_ids), thread_order.AWAITS_TURN)
+    for task_id, due_at in connection.execute(sa.select(t.id, t.due_at).where(awaiting, t.due_at > now())).all():
+        connection.execute(tasks.update().where(awaiting, t.id == task_id).values(waiting_for=_until(due_at)))
+    _requeue(connection, tasks.update().where(awaiting).values(_WOKEN))
 
 
 # Running
@@ -356,6 +372,7 @@ class ClaimedTask:
     worker: str
     has_children: bool
     has_private: bool
+    traceparent: str | None
     request: dict[str, Any]
     """As stored. The worker validates it, so that an unreadable request fails only its own task."""
 
@@ -572,7 +589,8 @@ def park(connection: Connection, fence: Fence, wait: Wait, seconds: float | None
     `slept` is how long this run has waited in its slot, which is no running time.
     """
     off_worker = _OFF_WORKER | {"running_seconds": t.running_seconds + (now() - t.claimed_at) - slept}
-    changes = {"state": "waiting", "waiting_for": wait, "due_at": None if seconds is None else now() + seconds}
+    due_at = t.due_at if seconds is None else _least(t.due_at, now() + seconds)  # A child's end may have set one.
+    changes = {"state": "waiting", "waiting_for": wait, "due_at": due_at}
     statement = tasks.update().where(fence_is_current(fence)).values(changes | off_worker | _NEXT_EVENT)
     row = connection.execute(statement.returning(t.seq, t.wake_pending)).first()
     if row is None:
@@ -777,10 +795,39 @@ def _after_ending(connection: Connection, ended: Sequence[_Row]) -> None:
         outbox.counters.add_ending(row.specialist, row.state, row.seconds)
         if row.webhook:
             webhooks.enqueue(connection, row.owner, row.webhook, f"task.{row.state}", row.id)
-        if row.parent_id:
-            wake(connection, row.parent_id)
+        if row.traceparent:
+            outbox.notifications.traced.append(_traced(row, error))
+    for parent_id in sorted({row.parent_id for row in ended if row.parent_id}):
+        _wake_parent(connection, parent_id)
     private.erase(connection, [row.id for row in ended if row.has_private and row.state != "failed"])
     advance_threads(connection, {Thread(row.owner, row.thread_id) for row in ended if row.thread_id})
+
+
+def _traced(row: _Row, error: Error | None) -> TracedEnding:
+    names = (row.id, row.retried_at_seq, row.specialist, row.thread_id, row.traceparent)
+    return TracedEnding(*names, row.state, error.code if error else None, row.created_at, row.finished_at)
+
+
+def _wake_parent(connection: Connection, parent_id: str) -> None:
+    """Wake a locked parent whose child has ended. One with many children waits for the rest, but not for ever.
+
+    Each wake replays the parent. It is put off by half of the parent's age, so the replays grow ever rarer.
+    """
+    counts = sa.select(sa.func.count(), sa.func.count(t.finished_at)).where(t.parent_id == parent_id)
+    children, ended = connection.execute(counts).one()
+    if children <= _FEW_CHILDREN or ended == children:
+        wake(connection, parent_id)
+        return
+    half_its_age = (now() - t.started_at) / 2
+    pause = sa.case((half_its_age > _SHORTEST_PARENT_WAIT, half_its_age), else_=_SHORTEST_PARENT_WAIT)
+    due = now() + _least(_LONGEST_PARENT_WAIT, pause)
+    is_at_work = t.state.in_(["running", "waiting"])
+    connection.execute(tasks.update().where(t.id == parent_id, is_at_work).values(due_at=_least(t.due_at, due)))
+
+
+def _least(maybe: Any, other: Any) -> sa.ColumnElement[Any]:
+    """The smaller of two values, of which the first may be NULL."""
+    return sa.case((other > maybe, maybe), else_=other)
 
 
 def _disclose_unknown_outcomes(connection: Connection, task_id: str, error: Error | None) -> Error | None:

@@ -59,17 +59,18 @@ def list_tasks(
     limit: int,
     before: str | None = None,
     text: str | None = None,
+    metadata: Mapping[str, str] | None = None,
     **equal: Any,
 ) -> TaskPage:
-    """The owner's tasks, newest first, whose columns have the values in `equal` and that `text` finds."""
+    """The owner's tasks, newest first, whose columns have the values in `equal` and that the search finds."""
     which = [t.owner == owner, *(t[name] == value for name, value in equal.items() if value is not None)]
     if before:
         which.append(t.id < before)
     if equal.get("state") not in (None, "succeeded"):
         which.append(t.result.is_(None))  # Lets the query use the index `tasks_unanswered`.
     last_searched = None
-    if text:
-        ids, last_searched = search.find(connection, text, which, limit + 1)
+    if text or metadata:
+        ids, last_searched = search.find(connection, text or "", metadata or {}, which, limit + 1)
         which = [t.id.in_(ids)]
 
     query = TASKS.where(*which).order_by(t.id.desc()).limit(limit + 1)
@@ -227,8 +228,14 @@ def still_held(connection: Connection, fences: Collection[Fence]) -> set[tuple[s
     return {(task_id, attempt) for task_id, attempt in rows}
 
 
+def lock_if_there(connection: Connection, task_id: str) -> bool:
+    """Whether the task exists. If so, it cannot be deleted until the commit."""
+    return connection.scalar(sa.select(t.id).where(t.id == task_id).with_for_update(key_share=True)) is not None
+
+
 def is_cancelled(connection: Connection, task_id: str) -> bool:
-    return connection.scalar(sa.select(t.state).where(t.id == task_id)) == "cancelled"
+    """True also of one that has been erased."""
+    return connection.scalar(sa.select(t.state).where(t.id == task_id)) in ("cancelled", None)
 
 
 def is_queued_suspect(connection: Connection, task_id: str) -> bool:

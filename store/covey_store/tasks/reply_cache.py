@@ -24,8 +24,8 @@ def get(connection: Connection, key: str) -> ModelReply | None:
     return ModelReply.model_validate(stored) if stored else None
 
 
-def put(connection: Connection, key: str, reply: ModelReply, seconds: float) -> None:
-    values: dict[str, Any] = {"reply": reply, "expires_at": now() + seconds}
+def put(connection: Connection, key: str, owner: str, reply: ModelReply, seconds: float) -> None:
+    values: dict[str, Any] = {"reply": reply, "owner": owner, "expires_at": now() + seconds}
     putting = upsert(connection, cached_replies).values(key=key, **values)
     connection.execute(putting.on_conflict_do_update(index_elements=[c.key], set_=values))
 

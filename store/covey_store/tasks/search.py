@@ -1,11 +1,13 @@
-"""Finding tasks by the words of their requests, or by their ids."""
+"""Finding tasks by the words of their requests, by their ids, or by their metadata."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from covey_core.questions import as_text
 from covey_store.tables.tasks import task_inputs, tasks
 from covey_store.tasks.lifecycle import SUMMARY_LENGTH
 
@@ -22,21 +24,23 @@ t = tasks.c
 
 
 def find(
-    connection: Connection, text: str, which: Sequence[sa.ColumnElement[bool]], count: int
+    connection: Connection, text: str, metadata: Mapping[str, str], which: Sequence[sa.ColumnElement[bool]], count: int
 ) -> tuple[list[str], str | None]:
-    """The ids of up to `count` tasks that have every word of the text, newest first, and where the search gave up.
+    """The ids of up to `count` tasks with all the words and the metadata, newest first, and where the search gave up.
 
     No index helps, so it gives up after `SEARCHED_A_PAGE` tasks. Words are compared here, since what the databases
     take to be a letter's other case depends on their locale.
     """
-    if text.strip().startswith("task_") and connection.scalar(sa.select(t.id).where(t.id == text.strip(), *which)):
+    is_id = sa.select(t.id).where(t.id == text.strip(), *which)
+    if text.strip().startswith("task_") and not metadata and connection.scalar(is_id):
         return [text.strip()], None
 
     words = _folded(text).split()
     summary = task_inputs.c.summary
     start = sa.func.substr(sa.literal_column(_LAST_MESSAGE[connection.dialect.name]), 1, SEARCHED_CHARACTERS)
     longer = sa.case((sa.func.length(summary) >= SUMMARY_LENGTH, start))
-    query = sa.select(t.id, summary, longer).join_from(tasks, task_inputs).where(*which).order_by(t.id.desc())
+    columns = (t.id, summary, longer if words else sa.null(), task_inputs.c.metadata if metadata else sa.null())
+    query = sa.select(*columns).join_from(tasks, task_inputs).where(*which).order_by(t.id.desc())
     found: list[str] = []
     last, searched = None, 0
     while searched < SEARCHED_A_PAGE:
@@ -44,11 +48,18 @@ def find(
         older = query.where(t.id < last, task_inputs.c.task_id < last) if last else query
         size = min(_READ_AT_ONCE, SEARCHED_A_PAGE - searched)
         rows = connection.execute(older.limit(size)).all()
-        found += [id for id, opening, more in rows if _has_all(words, id, f"{opening} {more or ''}")]
+        for id, opening, more, own in rows:
+            if _has_values(metadata, own or {}) and _has_all(words, id, f"{opening} {more or ''}"):
+                found.append(id)
         if len(found) >= count or len(rows) < size:
             return found[:count], None
         last, searched = rows[-1].id, searched + size
     return found, last
+
+
+def _has_values(wanted: Mapping[str, str], own: Mapping[str, Any]) -> bool:
+    """A value that is no text is compared as its JSON, so `7` finds the number too."""
+    return all(key in own and as_text(own[key]) == value for key, value in wanted.items())
 
 
 def _has_all(words: list[str], task_id: str, text: str) -> bool:

@@ -70,6 +70,8 @@ def test_no_route_gives_anything_without_a_key_or_to_another_owner(locked):
         "index": 0,
         "block": 0,
         "seq": 3,
+        "user": "hush",
+        "owner": "one",
     }
     body = {"input_file_id": batch.input_file_id}
     paths = httpx.get(f"{locked.url}/openapi.json").json()["paths"]
@@ -87,7 +89,7 @@ def test_no_route_gives_anything_without_a_key_or_to_another_owner(locked):
             method, url, json=body if path.startswith("/v1/batches") and method == "POST" else None
         )
         if answer.is_success:
-            assert "{" not in path or path == "/v1/models/{name}", url
+            assert "{" not in path or path in ("/v1/models/{name}", "/v1/users/{user}"), url
             assert "hush" not in answer.text, url
             assert not re.search(r"(task|batch|file|doc)_[0-9a-f]{8}", answer.text), url
         assert answer.status_code < 500, url

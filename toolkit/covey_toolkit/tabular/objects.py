@@ -30,6 +30,7 @@ def read_objects(values: Iterator[Value], options: ReaderOptions) -> Rows:
     layouts = [layout_of(tuple(one)) for one in objects if not _is_conversation(one)]
     errors = [layout for layout in layouts if isinstance(layout, BadFile)]
     if errors and len(errors) == len(objects):
+        errors[0].keys = list(dict.fromkeys(key for one in objects for key in one))
         raise errors[0]
     notes = [note for layout in layouts if isinstance(layout, Layout) for note in layout.notes]
     rows = (read_alone(value.line, _own_row, value, layout_of) for value in chain(head, values))

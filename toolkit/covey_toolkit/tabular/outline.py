@@ -1,5 +1,6 @@
 """What a file of requests offers to choose from: its sheets, its encoding and its columns."""
 
+from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 
@@ -25,14 +26,18 @@ def outline(path: Path, name: str, options: ReadOptions) -> FileOutline:
                 found.columns = _columns(rows.frame)
             elif rows.format == "json":
                 keys = dict.fromkeys(key for row in islice(rows, HEAD) for key in row.columns)
-                found.columns = [FileColumn(heading=key, value=key) for key in keys]
+                found.columns = _named(keys)
     except BadFile as error:
-        found.columns = _columns(error.frame) if error.frame else []
+        found.columns = _columns(error.frame) if error.frame else _named(error.keys)
     return found
 
 
 def _columns(frame: Frame) -> list[FileColumn]:
     headings = frame.headings.items()
     if frame.header:
-        return [FileColumn(heading=heading, value=heading) for _, heading in headings]
+        return _named(frame.headings.values())
     return [FileColumn(heading=f"column {index + 1}", value=str(index + 1)) for index, _ in headings]
+
+
+def _named(names: Iterable[str]) -> list[FileColumn]:
+    return [FileColumn(heading=name, value=name) for name in names]

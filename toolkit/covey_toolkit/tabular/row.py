@@ -27,6 +27,8 @@ class BadFile(BadRequest):
     code = "invalid_file"
     frame: "Frame | None" = None
     """The table's headings, if it was read that far."""
+    keys: Sequence[str] = ()
+    """Likewise, the keys of a JSON file's first objects."""
 
     def __init__(self, message: str, *, code: str | None = None, line: int | None = None) -> None:
         super().__init__(message, code=code)

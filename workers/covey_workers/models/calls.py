@@ -108,7 +108,7 @@ class _LimitedCall(ABC):
         limiter.correct_tokens(model, profile, tokens - expected_tokens)
         if budget_ids:
             used = (tokens, reply.cost or 0)
-            entry.extra_writes.append(partial(budgets.settle, budget_ids=budget_ids, call=call_id, used=used))
+            entry.settlements.append(partial(budgets.settle, budget_ids=budget_ids, call=call_id, used=used))
         if is_fallback:
             reply.warnings.append(f"{self.request.model} could not answer, so {model} did.")
         entry.data.update(_event_body(model, call_id, reply))
@@ -128,8 +128,9 @@ class _LimitedCall(ABC):
 
     def _send(self, model: str, request: ModelRequest, call_id: str, entry: Entry) -> tuple[ModelReply, Usage]:
         call = self.run.open_calls[entry.key] = OpenCall(entry, request)
-        with observe_model_call(self.run.worker.observers, ModelCallActivity(model)) as activity:
-            reply = call.reply = self._exchange(model, request, self._listener(call_id, call))
+        activity = ModelCallActivity(model, messages=request.messages, private=self.run.journal.private)
+        with observe_model_call(self.run.worker.observers, activity):
+            reply = call.reply = activity.reply = self._exchange(model, request, self._listener(call_id, call))
             usage = Usage(
                 model_calls=1, input_tokens=reply.input_tokens, output_tokens=reply.output_tokens, cost=reply.cost
             )
@@ -237,7 +238,8 @@ class ModelCall(_LimitedCall):
             return cached.model_copy(update={"input_tokens": 0, "output_tokens": 0, "cost": 0.0})
         reply = self._from_a_model(entry, run.definition.fallbacks)
         if reply.model == self.request.model and _is_usable(reply) and self._is_accepted(reply):
-            entry.extra_writes.append(partial(reply_cache.put, key=key, reply=reply, seconds=cache.ttl))
+            put = partial(reply_cache.put, key=key, owner=run.task.owner, reply=reply, seconds=cache.ttl)
+            entry.extra_writes.append(put)
         return reply
 
     def _is_accepted(self, reply: ModelReply) -> bool:

@@ -7,7 +7,7 @@ parent, whose replay comes to the same step, finds the same child, and stores it
 from functools import partial
 from typing import Any
 
-from covey_core import events
+from covey_core import events, telemetry
 from covey_core.errors import ToolError
 from covey_core.events import EventType
 from covey_core.storable import as_stored, to_json
@@ -100,6 +100,7 @@ def _new_child(run: Run, specialist: str, request: Request, key: str) -> NewTask
         inherits_private=task.has_private,
         ancestors=ancestors,
         parent_step=key,
+        traceparent=task.traceparent and (telemetry.traceparent.get() or task.traceparent),
     )
 
 

@@ -56,7 +56,9 @@ class Entry:
     """The body of its event in the trace."""
     usage: Usage | None = None
     extra_writes: list[Callable[[Connection], object]] = field(default_factory=list)
-    """Further writes for the step's commit, made even if the lease is lost."""
+    """Further writes for the step's commit. They are made even if the lease is lost, unless the task was erased."""
+    settlements: list[Callable[[Connection], object]] = field(default_factory=list)
+    """Those that are made even then: what the step has cost."""
     approved: Approved | None = None
     """The edit or the reason that its approver gave. It is stored with the outcome."""
     input: dict[str, Any] | None = None
@@ -277,7 +279,7 @@ class Journal:
     ) -> Recorded:
         """Run a step that has not finished before, and commit its outcome, which may be an error."""
         self._check_may_start(scope, entry, digest)
-        with observe_step(self._observers, StepActivity(entry.key, entry.type, entry.name)) as activity:
+        with observe_step(self._observers, StepActivity(entry.key, entry.type, entry.name, entry.data)) as activity:
             try:
                 if not safe:
                     self._mark_started(entry, digest, before_start)
@@ -360,11 +362,12 @@ class Journal:
             if held and queries.has_step(connection, lease.fence.task_id, entry.key):
                 return True
             lifecycle.record(connection, [recording])
-            for write in entry.extra_writes:
+            is_there = held or queries.lock_if_there(connection, lease.fence.task_id)
+            for write in entry.settlements + (entry.extra_writes if is_there else []):
                 write(connection)
             return held
 
-        if entry.extra_writes:
+        if entry.extra_writes or entry.settlements:
             held = lease.write(write_once)
         else:
             held = lease.write_batched(lifecycle.record, recording, write_once)

@@ -2,13 +2,14 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
-from typing import Generic, Protocol, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, Generic, Protocol, TypeVar
 
 from covey_core import logs
 from covey_core.errors import CoveyError, Interrupt
+from covey_core.messages import Message, ModelReply
 from covey_core.tasks import Usage
 
 log = logging.getLogger(__name__)
@@ -16,7 +17,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(kw_only=True)
 class Activity:
-    """What an observer is told. These fields are filled in when the activity ends. None holds a prompt or an answer."""
+    """What an observer is told. These fields are filled in when the activity ends."""
 
     seconds: float = 0
     interrupted: bool = False
@@ -41,6 +42,9 @@ class RunActivity(Activity):
     task_id: str
     specialist: str
     attempt: int
+    traceparent: str | None = None
+    retry: int = 0
+    """Differs for each retry of the task."""
     ending: str = "interrupted"
     """`succeeded`, `failed`, `waiting`, `handed on`, `handed back` or `interrupted`."""
 
@@ -52,6 +56,8 @@ class StepActivity(Activity):
     key: str
     type: str
     name: str
+    data: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """The body of its event, which may quote a prompt."""
 
 
 @dataclass
@@ -60,6 +66,10 @@ class ModelCallActivity(Activity):
 
     model: str
     usage: Usage | None = None
+    messages: Sequence[Message] = field(default=(), repr=False)
+    reply: ModelReply | None = field(default=None, repr=False)
+    private: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """To be masked in whatever is exported of those two."""
 
 
 class Observer(Protocol):

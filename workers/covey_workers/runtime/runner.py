@@ -47,7 +47,7 @@ def run_task(worker: Worker, task_id: str, queue: str) -> str:
 
 
 def _attempt(worker: Worker, task: ClaimedTask) -> RunActivity:
-    activity = RunActivity(task.id, task.specialist, task.attempt)
+    activity = RunActivity(task.id, task.specialist, task.attempt, task.traceparent, task.retried_at_seq)
     with observe_run(worker.observers, activity), _open_run(worker, task) as run:
         resources = run.resources  # Made here, before the agent's thread can ask for it.
         ending = _supervise_agent(run, activity)

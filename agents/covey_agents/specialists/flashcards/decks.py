@@ -5,7 +5,7 @@ import hashlib
 import io
 import re
 import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -120,11 +120,15 @@ def _package(name: str, layout: Layout, pairs: list[tuple[Card, Note]]) -> bytes
     title = f"Covey ({len(names)} fields)" if others else "Covey"
     model = genanki.Model(_NOTE_TYPE + len(others), title, [{"name": each} for each in names], [template])
     by_deck: dict[str, list[Any]] = defaultdict(list, {} if pairs else {name: []})
+    asked: Counter[tuple[str, str]] = Counter()
     for card, note in pairs:
         fields = _fields(card, note)
         values = [fields[at] for at in (layout.front, layout.back, *others)]
-        guid = note.cell(layout.metadata.get("guid")) or None
         deck_name = note.cell(layout.metadata.get("deck")) or layout.anki.get("deck") or name
+        # By default a GUID is made of both sides, and a revised card would be imported beside its old self.
+        asked[deck_name, note.card.front] += 1
+        own_guid = genanki.guid_for(deck_name, note.card.front, asked[deck_name, note.card.front])
+        guid = note.cell(layout.metadata.get("guid")) or own_guid
         by_deck[deck_name].append(genanki.Note(model, values, tags=_tags(card), guid=guid))
     decks = []
     for deck_name, notes in by_deck.items():

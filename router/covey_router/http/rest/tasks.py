@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Path, Query, Response
+from fastapi import Request as HttpRequest
 from pydantic import BaseModel
 from sse_starlette import EventSourceResponse
 
@@ -65,6 +66,7 @@ async def route_request(submission: Submission, service: ServiceDep, caller: Cal
 
 @router.get("/tasks")
 async def list_tasks(
+    request: HttpRequest,
     service: ServiceDep,
     caller: CallerDep,
     state: State | None = None,
@@ -78,13 +80,16 @@ async def list_tasks(
     cursor: Annotated[str | None, Query(description="`next_cursor` of the page before.")] = None,
     limit: Annotated[int, Query(ge=1, le=200)] = 50,
 ) -> TaskPage:
-    """Your tasks, newest first."""
+    """Your tasks, newest first. `metadata.KEY=VALUE`, for any key, keeps those whose metadata has that value."""
+    given = request.query_params.items()
+    metadata = {name.removeprefix("metadata."): value for name, value in given if name.startswith("metadata.")}
     return await tasks.list_tasks(
         service,
         caller.owner,
         limit=limit,
         cursor=cursor,
         text=q,
+        metadata=metadata,
         state=state,
         specialist=specialist,
         queue=queue,

@@ -4,10 +4,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from covey_core.errors import NotFound
 from covey_router.http.auth import CallerDep, ServiceDep
 from covey_router.http.paging import Listing
-from covey_router.http.rest.documents import Deleted
 from covey_store.tasks import threads
 from covey_store.tasks.threads import ThreadSummary
 
@@ -23,12 +21,3 @@ async def list_threads(
 ) -> Listing[ThreadSummary]:
     """Yours, the one with the latest message first. `GET /v1/tasks?thread_id=` has the turns of one."""
     return Listing.of(await service.store.aread(threads.page, caller.owner, limit + 1, before), limit)
-
-
-@router.delete("/threads/{thread_id:path}")
-async def forget_thread(thread_id: str, service: ServiceDep, caller: CallerDep) -> Deleted:
-    """Its tasks stay, but later ones with this `thread_id` start with no history."""
-    count = await service.store.awrite(threads.forget, caller.owner, thread_id)
-    if not count:
-        raise NotFound(f"There is no thread {thread_id[:80]}.")
-    return Deleted(deleted=count)

@@ -35,6 +35,9 @@ def test_a_revoked_key_clears_the_screen_and_the_next_owner_sees_nothing(visit, 
     assert "chat" not in page.locator(".example small").all_inner_texts()  # There is no model.
     expect(ask(page, "hush hush", "echo").locator(".card")).to_contain_text("hush hush")
     page.get_by_label("Request", exact=True).fill("a hush draft")
+    page.goto(f"{page.url.partition('#')[0]}#/tasks?q=hush")
+    expect(page.get_by_role("heading", name="Tasks")).to_be_visible()
+    page.get_by_role("link", name="Documents").click()
 
     locked.run("keys", "revoke", first["id"])
     expect(page.locator("main")).to_contain_text("This key has been revoked.")
@@ -45,6 +48,9 @@ def test_a_revoked_key_clears_the_screen_and_the_next_owner_sees_nothing(visit, 
     expect(page.locator("header")).to_contain_text("bo (")
     expect(page.get_by_label("Request", exact=True)).to_have_value("")
     assert "hush" not in page.content() + page.evaluate("JSON.stringify(sessionStorage)")
+    page.go_back()
+    page.wait_for_function("() => history.state?.owner === 'bo' && !document.querySelector('main').inert")
+    assert "hush" not in page.url + page.content()
 
 
 def test_photos_and_recordings_come_through_the_router(visit, locked, ask):

@@ -14,6 +14,11 @@ PHOTO = ROOT / "examples/flamingo.jpg"
 HOSTILE = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
 HOSTILE += " ![a](http://127.0.0.1:1/a.png) [b](javascript:alert(1))"
 
+WATCH_FOR_SECOND = """new MutationObserver(() => {
+  const form = [...document.querySelectorAll(".needs")].find((each) => each.textContent.includes("Second?"));
+  if (form) window.wasDisabled ??= form.querySelector("button").disabled;
+}).observe(document.body, { childList: true, subtree: true })"""
+
 
 def upload(name, data):
     return {"name": name, "mimeType": "application/octet-stream", "buffer": data}
@@ -117,6 +122,30 @@ def test_questions_are_answered_in_the_conversation(page, fleet, ask, look):
     expect(turn).to_contain_text("Booked.")
     told = [each["content"] for each in fleet.model.requests[-1]["messages"] if each["role"] == "tool"]
     assert told == ["Oslo", "false", '{"nights":3}']
+
+
+def test_a_half_typed_form_outlasts_a_reload_and_a_slow_double_click_answers_one_question(page, fleet, ask):
+    form = {"type": "object", "properties": {"tags": {"type": "array", "items": {"type": "string"}}}}
+    questions = [("Tags?", form), ("Name?", None), ("First?", {"type": "boolean"}), ("Second?", {"type": "boolean"})]
+    fleet.model.script(*(call("ask_user", question=text, schema=schema) for text, schema in questions), "Filed.")
+    turn = ask(page, "File it", "clerk")
+    turn.get_by_label("tags").fill("a, b\nc")
+    page.reload()
+    expect(turn.get_by_label("tags")).to_have_value("a, b\nc")
+    turn.get_by_role("button", name="Answer").click()
+    expect(turn.get_by_label("Your answer")).to_be_focused()
+    page.keyboard.type("Ann\n")
+    expect(turn).to_contain_text("First?")
+    expect(turn.get_by_role("button", name="Yes")).to_be_enabled()
+    page.clock.set_fixed_time(page.evaluate("Date.now()") / 1000)
+    page.evaluate(WATCH_FOR_SECOND)
+    turn.get_by_role("button", name="Yes").click()
+    expect(turn).to_contain_text("Second?")
+    assert page.evaluate("window.wasDisabled")
+    turn.get_by_role("button", name="No", exact=True).click()
+    expect(turn).to_contain_text("Filed.")
+    told = [each["content"] for each in fleet.model.requests[-1]["messages"] if each["role"] == "tool"]
+    assert told == ['{"tags":["a, b","c"]}', "Ann", "true", "false"]
 
 
 def test_markdown_and_blocks_are_drawn_and_hostile_text_stays_text(page, fleet, ask, look):

@@ -15,6 +15,6 @@ export const go = (...parts) => (location.hash = address(...parts));
 
 /** Put the page's state into the address, without drawing the page anew. */
 export function rewrite(...parts) {
-  history.replaceState(null, "", address(...parts));
+  history.replaceState(history.state, "", address(...parts));
   dispatchEvent(new Event("addresschange"));
 }

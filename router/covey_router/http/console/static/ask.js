@@ -9,7 +9,7 @@ import { live } from "./live.js";
 import { growingMarkdown } from "./markdown.js";
 import { thumbnail } from "./pictures.js";
 import { badge, button, json } from "./widgets.js";
-import { cut, when } from "./words.js";
+import { cut, inOwnWords, when } from "./words.js";
 
 const A_PAGE = 20;
 const MOST_SUGGESTED = 9;
@@ -185,7 +185,7 @@ function follow(id, earlier, view, signal) {
       if (event.type === "text") write((isCut ? "" : stream.text) + event.text);
       else if (event.type === "reset" && !event.cut) write("");
       else if (event.description && !UNSPOKEN.includes(event.type)) {
-        stream.status = String(event.description);
+        stream.status = event.type === "waiting" ? "Waiting" : inOwnWords(String(event.description));
         view.redraw();
       }
       isCut = event.type !== "text" && (isCut || event.type === "reset" || event.type === "connected");

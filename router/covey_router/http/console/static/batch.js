@@ -8,7 +8,7 @@ import { photoGrid } from "./photo_grid.js";
 import { badge, button, card, confirmed, table } from "./widgets.js";
 import { asText, count, counted, inOwnWords, money, when } from "./words.js";
 
-const RELOAD_MILLISECONDS = 5000; // Reading rows reads the batch's file, so a running batch's are read no oftener.
+const REST = 10; // Reading rows reads the batch's file, so a running batch's rest this many times as long as they took.
 
 export async function withWaits(batch) {
   const hasEnded = ["completed", "failed", "cancelled"].includes(batch.status);
@@ -82,7 +82,7 @@ export function batchCard(batch, refresh, { isAlone = false } = {}) {
       "div.row",
       { key: "actions" },
       total > 0 && ["xlsx", "csv", "jsonl"].map(save),
-      failed > 0 && batch.status === "completed" && button("Retry the failures", retryFailures),
+      batch.can_retry && button("Retry the failures", retryFailures),
       ["validating", "in_progress"].includes(batch.status) && [h("span.grow"), button("Cancel", cancel)],
     ),
     waits(batch),
@@ -111,17 +111,15 @@ export function rowsTable(rows, empty) {
 }
 
 export async function batchPage({ roster, signal, id, query }) {
-  let read = { at: -Infinity };
+  let read = { restsUntil: -Infinity };
   async function load() {
     const batch = await withWaits(await get(path`/v1/batches/${id}`));
     const version = JSON.stringify([batch.status, batch.request_counts]);
-    if (
-      version !== read.version &&
-      (batch.hasEnded || Date.now() > read.at + RELOAD_MILLISECONDS || !read.page.rows.length)
-    ) {
+    if (version !== read.version && (batch.hasEnded || Date.now() > read.restsUntil || !read.page.rows.length)) {
+      const started = Date.now();
       const page = await getSlowly(path`/v1/batches/${id}/rows`, { only: query.only, after: query.after });
       const summary = batch.hasEnded && (await getSlowly(path`/v1/batches/${id}/summary`));
-      read = { version, page, summary, at: Date.now() };
+      read = { version, page, summary, restsUntil: Date.now() + REST * (Date.now() - started) };
     }
     return { batch, ...read };
   }

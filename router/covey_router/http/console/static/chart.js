@@ -51,7 +51,7 @@ function plot(title, kind, labels, series, format, isStacked) {
   const low = Math.min(0, ...ends);
   const high = Math.max(0, ...ends) || (low ? 0 : 1);
   const slot = width / labels.length;
-  const y = (value) => top + (height * (high - value)) / (high - low);
+  const y = (value) => top + height * ((high / 2 - value / 2) / (high / 2 - low / 2)); // The whole span may overflow.
   const middle = (at) => left + slot * (at + 0.5);
   const tip = (each, at) => h("svg:title", `${labels[at]}: ${each.name} ${format(each.values[at])}`);
 
@@ -100,4 +100,9 @@ function plot(title, kind, labels, series, format, isStacked) {
 }
 
 const shortened = (value, format) =>
-  format(value).length <= 8 ? format(value) : value.toLocaleString("en", { notation: "compact" });
+  format(value).length <= 8
+    ? format(value)
+    : value.toLocaleString("en", {
+        notation: Math.abs(value) < 1e15 ? "compact" : "scientific",
+        maximumSignificantDigits: 2,
+      });

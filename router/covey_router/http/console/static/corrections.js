@@ -1,5 +1,5 @@
 // Teaching the router where a request should have gone, and seeing and undoing what it was taught.
-import { address, go } from "./address.js";
+import { address, current, go } from "./address.js";
 import { get, path, post, remove } from "./api.js";
 import { fill, h } from "./dom.js";
 import { live } from "./live.js";
@@ -63,7 +63,7 @@ export async function teaching(id, roster) {
       rerun,
     });
     show(correction, message);
-    if (task && is_learned) go("tasks", task.id);
+    if (task && is_learned && current().id === id) go("tasks", task.id);
     else if (task) outcome.append(h("p", h("a", { href: address("tasks", task.id) }, "Open the rerun")));
   };
   const { data } = await get("/v1/corrections");

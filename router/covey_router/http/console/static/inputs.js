@@ -6,6 +6,10 @@ import { recall, remember } from "./session.js";
 import { badge, button, json } from "./widgets.js";
 import { asText, duration, inOwnWords, secondsBetween } from "./words.js";
 
+// A next question's buttons appear where the last one's were. They wait out the slowest double click.
+const PAUSE_MILLISECONDS = 1500;
+let lastAnswer = { at: -Infinity };
+
 /** Why an unfinished task is not running, and the form that lets it go on. */
 export function waiting(task, approvals, refresh) {
   const wait = task.waiting_for;
@@ -22,29 +26,42 @@ function question(id, wait, refresh) {
   const schema = wait.schema ?? {};
   async function send(given) {
     await post(path`/v1/tasks/${id}/input`, { ...given, input_id: wait.input_id });
+    lastAnswer = { id, at: Date.now() };
     remember(wait.input_id, null);
     await refresh();
   }
   const asked = typeof wait.question === "string" ? markdown(wait.question) : json(wait.question);
   const options = optionsOf(schema);
-  if (options)
-    return h(
-      "div.needs",
-      asked,
-      h(
-        "div.row",
-        options.map(([label, value]) => button(label, () => send({ value }))),
-      ),
-    );
+  const form = options ? optionsForm(asked, options, send) : typedForm(asked, schema, wait.input_id, send);
+  if (lastAnswer.id === id) queueMicrotask(() => takeFocus(form));
+  return form;
+}
 
-  const fields = schema.properties && objectFields(schema, {});
-  const oninput = () => remember(wait.input_id, typed.value);
+/** Carry the focus on from the last answer, unless the person has put it into another control. */
+function takeFocus(form) {
+  if (document.activeElement.matches("input, textarea, select, button, a")) return;
+  (form.querySelector("input, textarea, select") ?? form).focus({ preventScroll: true });
+}
+
+function optionsForm(asked, options, send) {
+  const buttons = options.map(([label, value]) => button(label, () => send({ value })));
+  const pause = lastAnswer.at + PAUSE_MILLISECONDS - Date.now();
+  const disable = (isDisabled) => buttons.forEach((each) => (each.disabled = isDisabled));
+  if (pause > 0) {
+    disable(true);
+    setTimeout(disable, pause, false);
+  }
+  return h("div.needs", { tabindex: -1 }, asked, h("div.row", buttons));
+}
+
+function typedForm(asked, schema, inputId, send) {
+  const fields = schema.properties && objectFields(schema, {}, inputId);
   const typed = h("input.grow", {
     "aria-label": "Your answer",
     required: true,
     autocomplete: "off",
-    value: recall(wait.input_id),
-    oninput,
+    value: !fields && recall(inputId),
+    oninput: () => remember(inputId, typed.value),
   });
   const onsubmit = () => send(fields ? { value: fields.read() } : { text: typed.value });
   return h("form.needs", { onsubmit }, asked, fields, h("div.row", !fields && typed, h("button.primary", "Answer")));
@@ -59,16 +76,23 @@ function optionsOf(schema) {
   return schema.enum?.map((value) => [asText(value) || JSON.stringify(value), value]);
 }
 
-/** A field for each of an object's properties. Its `read()` gives the object, in which what was not touched is as given. */
-function objectFields(schema, given) {
+/**
+ * A field for each of an object's properties. Its `read()` gives the object, in which what was not touched is as given.
+ * What is typed is remembered under `savedAs`.
+ */
+function objectFields(schema, given, savedAs) {
+  const typed = new Map(recall(savedAs));
   const fields = Object.keys({ ...given, ...schema.properties }).map((name) => {
     const property = schema.properties?.[name] ?? {};
     const kind = property.anyOf?.find((each) => each.type !== "null") ?? property;
     const isGiven = Object.hasOwn(given, name);
     const isText = isGiven && given[name] !== null ? typeof given[name] === "string" : kind.type === "string";
     const options = !isGiven && optionsOf(kind);
+    const isLines = !isGiven && kind.type === "array" && kind.items?.type === "string";
     const start = !isGiven ? "" : isText ? asText(given[name]) : JSON.stringify(given[name]);
-    const attributes = { "aria-label": name, required: !isGiven && Boolean(schema.required?.includes(name)) };
+    const required = !isGiven && Boolean(schema.required?.includes(name));
+    const oninput = () => remember(savedAs, [...typed.set(name, control.value)]);
+    const attributes = { "aria-label": name, required, oninput };
     const control = options
       ? h(
           "select",
@@ -78,14 +102,21 @@ function objectFields(schema, given) {
         )
       : h(
           "textarea",
-          { ...attributes, rows: Math.min(8, start.split("\n").length + Math.floor(start.length / 80)) },
+          { ...attributes, rows: isLines ? 3 : Math.min(8, start.split("\n").length + Math.floor(start.length / 80)) },
           start,
         );
     const untouched = control.value;
+    if (typed.has(name)) control.value = typed.get(name);
+    const hints = [
+      required && "required",
+      isLines ? "one to a line" : ["array", "object"].includes(kind.type) && "as JSON",
+      !isGiven && property.default != null && `usually ${asText(property.default)}`,
+    ].filter(Boolean);
     function read() {
       if (control.value === untouched) return isGiven ? [[name, given[name]]] : [];
       if (options) return [[name, options[control.value][1]]];
       if (isText) return [[name, control.value]];
+      if (isLines) return [[name, control.value.split("\n").filter((line) => line.trim())]];
       try {
         return control.value.trim() ? [[name, parse(control.value)]] : [];
       } catch {
@@ -94,7 +125,16 @@ function objectFields(schema, given) {
     }
     return {
       read,
-      label: h("label.field", h("span", name, property.description && `: ${property.description}`), control),
+      label: h(
+        "label.field",
+        h(
+          "span",
+          name,
+          property.description && `: ${property.description}`,
+          hints.length > 0 && h("small", ` (${hints.join(", ")})`),
+        ),
+        control,
+      ),
     };
   });
   return Object.assign(
@@ -139,7 +179,7 @@ export class Approvals {
 
 function approvalForm(shown, refresh) {
   const { id, owner, specialist, tool, request, created_at, expires_at, arguments: proposed } = shown.approval;
-  const fields = objectFields(shown.approval.arguments_schema ?? {}, proposed);
+  const fields = objectFields(shown.approval.arguments_schema ?? {}, proposed, id);
   const reason = h("input.grow", {
     "aria-label": "Reason",
     placeholder: "Reason (optional)",
@@ -157,6 +197,7 @@ function approvalForm(shown, refresh) {
       reason: reason.value || undefined,
     });
     shown.outcome = decided.state;
+    remember(id, null);
     shown.redraw();
     await refresh();
   };

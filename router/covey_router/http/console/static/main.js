@@ -8,7 +8,7 @@ import { correctionsPage } from "./corrections.js";
 import { documentsPage } from "./documents.js";
 import { fill, h, notify } from "./dom.js";
 import { fleetPage } from "./fleet.js";
-import { continuesAs, key, recall, remember, startAfresh } from "./session.js";
+import { claimAddress, continuesAs, key, recall, remember, startAfresh } from "./session.js";
 import { taskPage } from "./task.js";
 import { tasksPage } from "./tasks.js";
 import { button, card } from "./widgets.js";
@@ -42,6 +42,8 @@ async function show() {
   try {
     const roster = await get("/v1/specialists");
     if (!continuesAs(roster.owner)) return;
+    if (signal.aborted) return;
+    if (!claimAddress(roster.owner)) return show();
     updateLinks();
     fill(
       who,

@@ -22,6 +22,13 @@ export function continuesAs(owner) {
   return before === null || before === owner;
 }
 
+/** Mark this entry of the tab's history as the owner's. If it was another's, its address is dropped: false. */
+export function claimAddress(owner) {
+  const isOwn = (history.state?.owner ?? owner) === owner;
+  history.replaceState({ owner }, "", isOwn ? null : "#/ask");
+  return isOwn;
+}
+
 /** Forget everything, and load the first page with this key, or with none. */
 export function startAfresh(newKey) {
   sessionStorage.clear();

@@ -1,0 +1,1 @@
+"""The specialists as the tools of an MCP server, at `/mcp`."""
