@@ -1,4 +1,4 @@
-"""Private PostgreSQL and Redis servers on loopback, for the tests marked `full`, and a proxy that fails.
+"""Private PostgreSQL, PgBouncer and Redis servers on loopback, for the tests marked `full`, and a proxy that fails.
 
 Each server keeps its port across restarts, and is a context manager that starts it and removes it.
 """
@@ -139,11 +139,43 @@ class Postgres(_Server):
         return True
 
 
-class Redis(_Server):
-    """It writes nothing to disk: every start is empty."""
+class PgBouncer(_Server):
+    """In front of a `Postgres`, with its defaults but for `pool_mode`."""
 
-    def __init__(self):
+    def __init__(self, postgres, pool_mode):
         super().__init__()
+        self._postgres = postgres
+        self._pool_mode = pool_mode
+
+    def reroute(self, url):
+        return url.replace(f":{self._postgres.port}/", f":{self.port}/")
+
+    def start(self):
+        program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+        assert program, "the tests marked `full` need PgBouncer: apt-get install pgbouncer"
+        self.folder.chmod(0o755)
+        (self.folder / "users").write_text('"covey" ""')
+        lines = ["[databases]", f"* = host=127.0.0.1 port={self._postgres.port}", "[pgbouncer]"]
+        lines += ["listen_addr = 127.0.0.1", f"listen_port = {self.port}", "unix_socket_dir =", "auth_type = trust"]
+        lines += ["auth_file = users", f"pool_mode = {self._pool_mode}"]
+        (self.folder / "pgbouncer.ini").write_text("\n".join(lines) + "\n")
+        user = ["-u", "postgres"] if os.geteuid() == 0 else []
+        return self._launch([program, *user, "pgbouncer.ini"], self._answers)
+
+    def stop(self):
+        self._end(signal.SIGKILL)
+
+    def _answers(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+
+class Redis(_Server):
+    """It writes nothing to disk: every start is empty. `options` are further ones of the server's."""
+
+    def __init__(self, *options):
+        super().__init__()
+        self._options = options
         self.password = secrets.token_hex(8)
         self.url = f"redis://:{self.password}@127.0.0.1:{self.port}/0"
 
@@ -151,7 +183,7 @@ class Redis(_Server):
         program = shutil.which("redis-server") or shutil.which("valkey-server")
         assert program, "the tests marked `full` need Redis: apt-get install redis-server"
         options = ["--bind", "127.0.0.1", "--port", str(self.port), "--requirepass", self.password, "--save", ""]
-        return self._launch([program, *options], self._answers)
+        return self._launch([program, *options, *map(str, self._options)], self._answers)
 
     def stop(self):
         self._end(signal.SIGTERM)

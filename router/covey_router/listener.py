@@ -14,6 +14,7 @@ from typing import Any
 import redis.asyncio
 
 from covey_core.broker.publisher import NOTIFICATION_CHANNEL
+from covey_core.broker.queues import socket_options
 from covey_store.database import Store
 from covey_store.tasks import queries
 
@@ -108,9 +109,7 @@ class Listener:
 
     async def listen(self) -> None:
         """Pass on Redis's notifications until the connection is lost."""
-        client = redis.asyncio.Redis.from_url(
-            self._broker_url, retry=None, socket_connect_timeout=2, socket_timeout=5, socket_keepalive=True
-        )
+        client = redis.asyncio.Redis.from_url(self._broker_url, retry=None, **socket_options(self._broker_url))
         with suppress(redis.RedisError, OSError):
             async with client, client.pubsub(ignore_subscribe_messages=True) as channel:
                 await channel.subscribe(NOTIFICATION_CHANNEL)

@@ -1,5 +1,8 @@
 from pathlib import Path
 
+import pytest
+
+from covey_core.errors import SetupError
 from covey_core.settings import Settings, read_variables
 
 
@@ -13,3 +16,34 @@ def test_the_environment_beats_dotenv_unless_its_value_is_empty(configure):
     Path(".env").write_text("ONE=file\nOTHER=file\n")
     configure(ONE="environment", OTHER="")
     assert [read_variables()[name] for name in ("ONE", "OTHER")] == ["environment", "file"]
+
+
+@pytest.mark.parametrize("name", [".env", "covey.toml"])
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-32", "cp1252"])
+def test_a_file_that_is_not_utf_8_is_named(name, encoding):
+    Path(name).write_text("# Zoë's\nslots=7\n", encoding=encoding)
+    with pytest.raises(SetupError, match=f"^{name} is not UTF-8"):
+        Settings.load()
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("COVEY_SLOTS", "hush"),
+        ("COVEY_LEASE_SECONDS", "nan"),
+        ("COVEY_MODELS", "{hush"),
+        ("COVEY_API_KEY", "hüsh hush"),
+        ("COVEY_URL", "hush:8000"),
+        ("COVEY_HOME", "~hush-nobody/covey"),
+        ("COVEY_BROKER_URL", "amqp://me:hush@host"),
+        ("COVEY_BROKER_URL", "redis://:hush#1@host"),
+        ("COVEY_BROKER_URL", "redis://:hush/x@host"),
+        ("COVEY_BROKER_URL", "rediss://:hush@host?ssl_ca_certs=missing.pem"),
+    ],
+)
+def test_a_bad_setting_is_named_in_one_line_without_its_value(configure, name, value):
+    configure(**{name: value})
+    with pytest.raises(SetupError, match=name) as raised:
+        Settings.load()
+    assert "hush" not in raised.value.message
+    assert "\n" not in raised.value.message

@@ -17,10 +17,10 @@ from tests.paths import ROOT
 
 @pytest.mark.full
 @pytest.mark.timeout(600)
-def test_the_wheel_works_outside_the_checkout(tmp_path):
-    """With no extra, so that an import which only the test tools satisfy is found out."""
+def test_the_wheel_of_a_git_url_works_outside_the_checkout(tmp_path):
+    """It is built from the last commit, and has no extra, so an import that only the test tools satisfy is found."""
     pip, python = [sys.executable, "-m", "pip"], tmp_path / "env/bin/python"
-    subprocess.run([*pip, "wheel", "-q", "--no-deps", "-w", tmp_path, ROOT], check=True)
+    subprocess.run([*pip, "wheel", "-q", "--no-deps", "-w", tmp_path, f"git+{ROOT.as_uri()}"], check=True)
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
     wanted = ["-c", ROOT / "constraints.txt", *tmp_path.glob("*.whl")]
     subprocess.run([*pip, "--python", python, "install", "-q", *wanted], check=True)

@@ -23,8 +23,6 @@ TASK_NAME = "covey.run"
 PRIORITY_STEPS: dict[Priority, int] = {"interactive": 0, "batch": 6}
 """Celery's number for each priority. On Redis 0 is the most urgent."""
 
-_SOCKET_OPTIONS: dict[str, Any] = {"socket_timeout": 5, "socket_connect_timeout": 2, "socket_keepalive": True}
-
 
 def redis_list(queue: str, priority: Priority) -> str:
     """The name of the Redis list in which Celery keeps a queue's messages of one priority."""
@@ -38,9 +36,15 @@ def broker_url(settings: Settings) -> str:
     return settings.broker_url.get_secret_value()
 
 
+def socket_options(url: str) -> dict[str, Any]:
+    """A Redis client's time limits. A Unix socket has no keepalive."""
+    keepalive = {} if url.startswith("unix:") else {"socket_keepalive": True}
+    return {"socket_timeout": 5, "socket_connect_timeout": 2, **keepalive}
+
+
 def redis_client(url: str) -> redis.Redis:
     # Callers have their own answer to an outage, and the library's retries would only hold them up.
-    return redis.Redis.from_url(url, retry=None, max_connections=10_000, **_SOCKET_OPTIONS)
+    return redis.Redis.from_url(url, retry=None, max_connections=10_000, **socket_options(url))
 
 
 def check_broker(url: str, *, must_answer: bool = False) -> None:
@@ -97,7 +101,7 @@ def celery_app(url: str, queues: Iterable[str] = ()) -> Celery:
         broker_transport_options={
             "ack_emulation": False,
             "priority_steps": sorted(PRIORITY_STEPS.values()),
-            **_SOCKET_OPTIONS,
+            **socket_options(url),
         },
         task_acks_late=True,
         task_default_queue=GENERAL,

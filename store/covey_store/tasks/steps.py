@@ -11,7 +11,8 @@ from covey_core.tasks import StepDetail
 from covey_store.tables.tasks import events, task_inputs, tasks
 
 e = events.c
-_NOT_KEPT = "Its prompt was not kept: COVEY_STORE_PROMPTS was off, or an earlier release ran it."
+_NOT_KEPT = "Its prompt was not kept: COVEY_STORE_PROMPTS was off, it quoted an erased task, or 0.1.0 ran it."
+_ERASED = "What it read has been erased."
 _WITHHELD = "The task had private values, which an agent's own steps may hold. So those steps are not shown."
 
 
@@ -20,6 +21,8 @@ def get(connection: Connection, owner: str, task_id: str, seq: int) -> StepDetai
     row = connection.execute(query.where(e.task_id == task_id, e.seq == seq, tasks.c.owner == owner)).first()
     if row is None:
         raise NotFound(f"There is no task {task_id} with an event {seq}.")
+    if row.outcome is None and row.type == EventType.STEP and "seconds" in row.data:
+        return StepDetail(note=_ERASED)
     if row.outcome is None:
         raise NotFound(f"Event {seq} is no step. The trace has all of it.")
     if row.type == EventType.STEP and row.has_private:

@@ -112,3 +112,32 @@ def test_subagents_start_together_each_with_its_own_tools_and_model(bench, scrip
     assert task.usage.model_calls == 4
     assert "From a." in scripted.requests[-1]["messages"][-2]["content"]
     assert [tool["function"]["name"] for tool in scripted.requests[1]["tools"]] == ["think"]
+
+
+def test_a_parent_of_a_hundred_children_is_replayed_a_few_times(bench, write_agent):
+    write_agent(
+        "many.py",
+        """
+        import covey
+
+        class Leaf(covey.Agent):
+            purpose = "Repeats."
+            def respond(self, ctx):
+                return ctx.request.text
+
+        class Stem(covey.Agent):
+            purpose = "Fans out."
+            subagents = ["leaf"]
+            def respond(self, ctx):
+                asks = [lambda ctx, n=n: ctx.child("leaf", str(n)).result.text for n in range(100)]
+                return " ".join(ctx.parallel(asks))
+        """,
+    )
+    task_id = bench.submit("stem", "Go.")
+    bench.deliver()
+    while bench.messages:
+        bench.messages.rotate(1)  # The newest first, so a woken parent runs before the next child.
+        bench.deliver()
+    task, events = bench.finish(task_id)
+    assert task.result.text.split() == [str(n) for n in range(100)]
+    assert len(of_type(events, "claimed")) <= 5

@@ -75,8 +75,10 @@ class _Handlers:
     async def cancel(self, ctx: Context, params: types.CancelledNotificationParams) -> None:
         """Before protocol 2026-07-28 a cancellation is a request of its own, which any router may get."""
         owner, metadata = _caller(ctx).owner, self._metadata(ctx, params.request_id)
-        if not metadata:
-            return
+        if metadata:
+            await asyncio.shield(self._cancel_task(owner, metadata))  # The package ends the handler as it answers 202.
+
+    async def _cancel_task(self, owner: str, metadata: dict[str, str]) -> None:
         for state in ("queued", "running", "waiting", "queued"):  # It may move on while it is looked for.
             page = await tasks.list_tasks(self.service, owner, limit=1, metadata=metadata, state=state)
             if page.tasks:

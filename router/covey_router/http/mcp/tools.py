@@ -28,7 +28,9 @@ _WRAPPED_AS = "result"
 
 
 class Arguments(Body):
-    input: str = Field(description="The request, in plain words.")
+    input: str = Field(
+        "", description="The request, in plain words. It is needed unless there is a photo or a context."
+    )
     context: dict[str, Any] = Field({}, description="Structured input.")
     images: list[str] = Field([], description="Photos, as http(s) URLs or data URLs.")
     thread_id: Label | None = Field(None, description="Calls with the same one share their history.")

@@ -271,6 +271,19 @@ def test_a_package_and_a_table_keep_them_too(tmp_path):
     assert b'"e5","Basic","Birds"' in write_deck("csv", "deck", cards, notes)
 
 
+def test_a_card_whose_back_is_revised_keeps_its_guid(tmp_path):
+    def guids(text):
+        (tmp_path / "deck.csv").write_text(f"front,back\n{text}")
+        notes, _ = read_deck(tmp_path / "deck.csv")
+        package = zipfile.ZipFile(io.BytesIO(write_deck("apkg", "deck", [note.card for note in notes], notes)))
+        collection = sqlite3.connect(package.extract("collection.anki2", tmp_path))
+        return [guid for (guid,) in collection.execute("SELECT guid FROM notes ORDER BY id")]
+
+    first = guids("Peru,Quito\nbank,of a river\nbank,for money\n")
+    assert len(set(first)) == 3
+    assert guids("Peru,Lima\nbank,of a river\nbank,for money\n") == first
+
+
 def test_an_export_without_tags_gets_none_since_they_would_replace_the_collections(tmp_path):
     (tmp_path / "deck.txt").write_text("#guid column:1\nabc\tPeru\tQuito\n")
     notes, assumed = read_deck(tmp_path / "deck.txt")

@@ -93,6 +93,7 @@ function signIn({ detail: problem }) {
   visit.abort();
   closeDialogs();
   fill(who);
+  for (const link of document.querySelectorAll("nav a")) link.href = `#/${link.dataset.page}`;
   const input = h("input.grow", {
     type: "password",
     "aria-label": "API key",
