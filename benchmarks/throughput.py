@@ -34,7 +34,7 @@ def shapes(slow, quick):
     threads = [(2, 100), (2, 200)] if slow else [(2, 4)]
     by_hand = [partial(ByHand, *each, pinned=pinned) for each in threads for pinned in (True, False)][:3]
     if quick:
-        return {COVEY: [partial(Covey, *covey[0])], BY_HAND: by_hand}
+        return {COVEY: [partial(Covey, *each) for each in covey], BY_HAND: by_hand}
     by_hand += [partial(ByHand, 4, 40)] if slow else [partial(ByHand, 1, n, pool="prefork") for n in (2, 3)]
     python = peer_python(".peers", "requirements.txt")
     kept = partial(ByHand, python=python, checkpoints=True)

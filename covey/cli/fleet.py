@@ -29,7 +29,9 @@ def up(
     host: Host = None,
     flower: Annotated[bool, typer.Option(help="Start Flower.")] = True,
     single_worker: Annotated[bool, typer.Option("--single-worker", help="One process for all the pools.")] = False,
-    prepare: Prepare = True,
+    prepare: Annotated[
+        bool | None, typer.Option(help="Load every agent's models at the start, or none. By default, only your own.")
+    ] = None,
 ) -> None:
     """Start a whole fleet on this machine, and keep it running until Ctrl-C."""
     from covey.fleet import up as fleet

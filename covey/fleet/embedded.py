@@ -24,6 +24,7 @@ class EmbeddedFleet:
         make_home(settings.home)
         self.url = http_url(settings.host, settings.port)
         self.flower_url: str | None = None
+        self.pools_of_own_agents: set[str] = set()
         self._settings = settings
         self._temporary = temporary
         self._queues: set[str] = set()
@@ -67,6 +68,8 @@ class EmbeddedFleet:
             spans.close()
         roster = load_roster(self._settings)
         self._queues = set(roster.queues)
+        own_queues = (agent.queue for agent in roster.agents.values() if agent.source != "built-in")
+        self.pools_of_own_agents = set(pools_for(own_queues))
         self._dedicated = dedicated_queues(roster) - set(pools_for(roster.queues))
         # Of two processes that create one SQLite file together, one is refused whatever its busy timeout.
         with file_lock(self._settings.home / "migration.lock"):

@@ -27,7 +27,8 @@ class Options:
 
     flower: FlowerSettings | None
     single_worker: bool
-    prepare: bool
+    prepare: bool | None
+    """None prepares only the pools that have an agent of the user's."""
 
 
 def up(settings: Settings, options: Options) -> None:
@@ -51,11 +52,9 @@ def up(settings: Settings, options: Options) -> None:
         fleet = EmbeddedFleet(settings.model_copy(update={"port": port, "flower_url": flower_url}), _report)
         try:
             pools = fleet.start_core()
-            if options.single_worker:
-                fleet.start_worker(pools, prepare=options.prepare)
-            else:
-                for pool in pools:
-                    fleet.start_worker([pool], prepare=options.prepare)
+            for served in [pools] if options.single_worker else [[pool] for pool in pools]:
+                has_own_agents = not fleet.pools_of_own_agents.isdisjoint(served)
+                fleet.start_worker(served, prepare=has_own_agents if options.prepare is None else options.prepare)
             if flower_port:
                 fleet.start_flower(flower_port)
             _watch(fleet, lock, settings, lambda: _addresses(fleet, settings, options, pools))

@@ -1,4 +1,4 @@
-"""The Chat Completions transport. LangChain's converter writes the messages, and urllib3 carries them."""
+"""The Chat Completions transport. urllib3 carries it, and a test holds its requests to LangChain's."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -6,15 +6,14 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import urllib3
-from langchain_core.messages import convert_to_openai_messages
 
 from covey_agents.models.completions import Assembly, read_completion, read_events
 from covey_agents.models.connections import open_pool, read_blocks
-from covey_agents.models.conversation import reasoning_of, to_langchain
+from covey_agents.models.conversation import content_of, fit_name, reasoning_of
 from covey_agents.models.failures import Refusal, time_left
 from covey_agents.models.providers import Target
 from covey_agents.models.transport import Completion, Outgoing
-from covey_core.messages import Message
+from covey_core.messages import Message, ToolCall
 
 _CONNECT_SECONDS = 10
 _STAND_INS: dict[str | None, dict[str, Any]] = {
@@ -37,11 +36,12 @@ class ChatCompletions:
         self._pool = open_pool(url, proxy)
         self._path = url if proxy and parts.scheme == "http" else urlsplit(url).path + query
         self._stand_in = _STAND_INS.get(parts.hostname, {})
-        self._headers = urllib3.HTTPHeaderDict({"Content-Type": "application/json", "User-Agent": "covey"})
-        self._headers["Authorization"] = f"Bearer {target.key or 'none'}"
-        self._headers.update(headers)
+        merged = urllib3.HTTPHeaderDict({"Content-Type": "application/json", "User-Agent": "covey"})
+        merged["Authorization"] = f"Bearer {target.key or 'none'}"
+        merged.update(headers)
         if parts.username:
-            self._headers.update(urllib3.make_headers(basic_auth=unquote(f"{parts.username}:{parts.password or ''}")))
+            merged.update(urllib3.make_headers(basic_auth=unquote(f"{parts.username}:{parts.password or ''}")))
+        self._headers = dict(merged)
 
     def exchange(self, outgoing: Outgoing) -> Iterator[str | Completion]:
         left = time_left(outgoing.deadline)
@@ -78,12 +78,10 @@ class ChatCompletions:
         """The request as it is sent."""
         parameters = dict(outgoing.parameters)
         sends_reasoning = parameters.pop("earlier_reasoning", False)
-        messages = convert_to_openai_messages(to_langchain(outgoing.messages, outgoing.photos))
+        messages = [_written(message, outgoing.photos) for message in outgoing.messages]
         for message, written in zip(outgoing.messages, messages, strict=True):
-            if message.tool_calls:
-                written["content"] = written["content"] or None
-                if sends_reasoning:
-                    self._add_reasoning(message, written)
+            if message.tool_calls and sends_reasoning:
+                self._add_reasoning(message, written)
         body = {"model": self._target.name, "messages": messages, "stream": outgoing.stream, **parameters}
         if outgoing.tools:
             body["tools"] = outgoing.tools
@@ -94,6 +92,21 @@ class ChatCompletions:
         written.update(reasoning.get("message", {}))
         for call, fields in zip(written["tool_calls"], reasoning.get("calls", ()), strict=False):
             call.update(fields)
+
+
+def _written(message: Message, photos: Mapping[str, Any]) -> dict[str, Any]:
+    written: dict[str, Any] = {"role": message.role, "content": content_of(message, photos)}
+    if message.role == "tool":
+        written["tool_call_id"] = fit_name(message.tool_call_id or "")
+    elif message.role == "assistant" and message.tool_calls:
+        written["content"] = written["content"] or None
+        written["tool_calls"] = [_written_call(call) for call in message.tool_calls]
+    return written
+
+
+def _written_call(call: ToolCall) -> dict[str, Any]:
+    function = {"name": fit_name(call.name), "arguments": json.dumps(call.arguments, ensure_ascii=False)}
+    return {"type": "function", "id": fit_name(call.id), "function": function}
 
 
 def _parse_body(response: urllib3.BaseHTTPResponse, content: bytes) -> dict[str, Any]:

@@ -57,34 +57,41 @@ def join_turns(messages: list[Message]) -> list[Message]:
     return joined
 
 
+def content_of(message: Message, photos: Mapping[str, Any]) -> Any:
+    """The message's text, or its parts if it is a user's with photos to show."""
+    text = whole_characters(message.content)
+    shown = [photos[reference] for reference in message.images if reference in photos]
+    if message.role != "user" or not shown:
+        return text
+    return [{"type": "text", "text": text}, *shown] if text else shown
+
+
 def to_langchain(messages: list[Message], photos: Mapping[str, Any]) -> list[BaseMessage]:
     """One of LangChain's messages for each of these, without any reasoning."""
     converted: list[BaseMessage] = []
     for message in messages:
-        text = whole_characters(message.content)
+        content = content_of(message, photos)
         if message.role == "system":
-            converted.append(SystemMessage(text))
+            converted.append(SystemMessage(content))
         elif message.role == "tool":
-            converted.append(ToolMessage(text, tool_call_id=_fit(message.tool_call_id or "")))
+            converted.append(ToolMessage(content, tool_call_id=fit_name(message.tool_call_id or "")))
         elif message.role == "assistant":
-            converted.append(_assistant(message, text))
-        elif shown := [photos[reference] for reference in message.images if reference in photos]:
-            converted.append(HumanMessage([*([{"type": "text", "text": text}] if text else []), *shown]))
+            converted.append(_assistant(message, content))
         else:
-            converted.append(HumanMessage(text))
+            converted.append(HumanMessage(content))
     return converted
 
 
 def _assistant(message: Message, text: str) -> AIMessage:
     converted = AIMessage(text)
     converted.tool_calls = [
-        {"type": "tool_call", "id": _fit(call.id), "name": _fit(call.name), "args": call.arguments}
+        {"type": "tool_call", "id": fit_name(call.id), "name": fit_name(call.name), "args": call.arguments}
         for call in message.tool_calls
     ]
     return converted
 
 
-def _fit(name: str) -> str:
+def fit_name(name: str) -> str:
     """Providers refuse a whole history for one invented name such as `web.search`."""
     return _UNFIT_FOR_A_NAME.sub("_", name)[:64] or "unnamed"
 

@@ -3,7 +3,7 @@
 import os
 import re
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from ipaddress import ip_address
 from typing import Literal
 from urllib.parse import urlsplit
@@ -104,7 +104,12 @@ def _dotenv(path: str) -> dict[str, str]:
 
 def _openai(name: str) -> Target:
     key = variable("OPENAI_API_KEY")
-    if url := variable("OPENAI_BASE_URL"):
+    return _openai_at(variable("OPENAI_BASE_URL"), name, key)
+
+
+@lru_cache(maxsize=256)
+def _openai_at(url: str | None, name: str, key: str | None) -> Target:
+    if url:
         # Servers that do not know `max_completion_tokens` ignore it in silence. Those that want it refuse
         # `max_tokens` aloud, which can be mended.
         return Target("openai", name, url, key, "OPENAI_API_KEY", api=_api_at(url, name))

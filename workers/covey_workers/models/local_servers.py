@@ -1,10 +1,11 @@
 """Which models are on a local server, which answers one call at a time and queues the rest in silence."""
 
 import re
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from covey_agents.models import is_local
-from covey_agents.models.providers import find_target
+from covey_agents.models.providers import Target, find_target
 from covey_core.errors import ModelError
 
 CONCURRENT_CALLS = 3
@@ -23,8 +24,13 @@ def local_server(model: str) -> str | None:
         target = find_target(model)
     except ModelError:  # The call itself reports it.
         return None
+    return _server_of(target)
+
+
+@lru_cache(maxsize=256)
+def _server_of(target: Target) -> str | None:
     server = urlsplit(target.address).netloc.replace("localhost", "127.0.0.1")
     if target.provider == "ollama":
-        return server if is_local(model) else None
+        return server if is_local(target.model) else None
     has_local_name = _NAMES.search(re.sub("[^a-z]", "", target.provider.lower())) and server != "ollama.com"
     return server if has_local_name or server.endswith(_PORTS) else None

@@ -14,6 +14,7 @@ from covey_core import context, messages, tasks
 from covey_core.storable import to_json
 
 _VERSION = "1:"
+_PLAIN = (str, int, float)
 
 _FIELDS: dict[type[BaseModel], str] = {
     messages.ToolCall: "id name arguments malformed",
@@ -74,17 +75,17 @@ def project(value: Any) -> Any:
 
     That is the order of a dict's keys or a set's members, and the fields that a user's class leaves at their defaults.
     """
+    if value is None or isinstance(value, _PLAIN):
+        return value
+    if names := _FIELD_NAMES.get(type(value)):
+        return {name: project(getattr(value, name)) for name in names}
     match value:
-        case str() | int() | float() | None:
-            return value
         case dict():
             return {key: project(value[key]) for key in sorted(value, key=str)}
         case list() | tuple():
             return [project(item) for item in value]
         case set() | frozenset():
             return sorted(map(project, value), key=to_json)
-        case BaseModel() if type(value) in _FIELD_NAMES:
-            return {name: project(getattr(value, name)) for name in _FIELD_NAMES[type(value)]}
         case BaseModel():
             return project(value.model_dump(exclude_defaults=True))
         case _ if dataclasses.is_dataclass(value):
