@@ -3,6 +3,8 @@
 import json
 import shutil
 
+import pytest
+
 from covey.testing import ScriptedModel, call, together
 from tests.fleets import Fleet
 from tests.paths import ROOT
@@ -17,6 +19,7 @@ def approve(fleet):
     return waiting
 
 
+@pytest.mark.full
 def test_the_support_desk_routes_waits_through_a_restart_and_loads_no_birds():
     variables = {"COVEY_AGENTS_DIR": EXAMPLES / "support_desk", "COVEY_AGENTS": "billing,technical,account"}
     with ScriptedModel() as model, Fleet("--prepare", **variables, **model.env, PYTHONVERBOSE=1) as fleet:
@@ -49,6 +52,7 @@ def test_a_roster_without_birds_reads_no_bird_data(configure, monkeypatch):
     assert [agent.prepare() for agent in snapshot.agents.values()] == [[], [], []]
 
 
+@pytest.mark.full
 def test_the_coding_team_changes_the_workspace(tmp_path):
     (tmp_path / "old.py").write_text("def parse(): ...\n")
 
@@ -81,6 +85,7 @@ def test_the_coding_team_changes_the_workspace(tmp_path):
         assert fleet.run("trace", task.id).stdout.count("coder.") >= 8
 
 
+@pytest.mark.full
 def test_files_take_effect_while_the_fleet_runs_and_the_summarizer_gets_its_documents(tmp_path):
     def names():
         return [each["id"] for each in fleet.http.get("/v1/models").json()["data"]]

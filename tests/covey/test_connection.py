@@ -31,6 +31,7 @@ def hold(home, needs="workers", **options):
     return process
 
 
+@pytest.mark.full
 def test_two_commands_at_once_in_a_new_home_both_answer_and_leave_nothing(home):
     for command in [home.spawn(*ASK), home.spawn(*ASK)]:
         assert command.wait(120) == 0, home.logs()
@@ -39,6 +40,7 @@ def test_two_commands_at_once_in_a_new_home_both_answer_and_leave_nothing(home):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.full
 def test_a_temporary_fleet_ends_with_its_command(home, number):
     command = hold(home)
     assert any("worker" in process.cmdline() for process in home.processes() if process.pid != command.pid)

@@ -2,6 +2,7 @@ import gzip
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -37,7 +38,7 @@ def test_a_newer_schema_is_refused_untouched(store, database_url):
 
 
 def test_there_is_a_database_of_each_release():
-    assert "0.1.0.sql.gz" in [path.name for path in FIXTURES]
+    assert {"0.1.0.sql.gz", f"{version('covey')}.sql.gz"} <= {path.name for path in FIXTURES}
 
 
 @pytest.mark.parametrize("dump", FIXTURES, ids=lambda path: path.name)

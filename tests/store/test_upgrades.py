@@ -36,6 +36,7 @@ EXPECTED = {
     "child in mid-loop": ("Done.", 2, []),
     "failed": ("Done.", 1, []),
 }
+SINCE_0_2_0 = {"research in mid-loop": ("That is not in your documents", 1, [])}
 
 
 @pytest.fixture(params=DUMPS, ids=lambda path: path.name)
@@ -50,6 +51,7 @@ def upgraded(request, tmp_path, configure, scripted):
     unfinished.write_agents()
     scripted.script(unfinished.answer)
     with Bench() as bench:
+        bench.expected = EXPECTED if request.param.name.startswith("0.1.0") else EXPECTED | SINCE_0_2_0
         yield bench
 
 
@@ -70,7 +72,7 @@ def keep_only(bench, label):
 def test_an_unfinished_task_ends_with_no_finished_call_repeated(upgraded, scripted, label):
     Path("ledger").touch()
     task, _ = upgraded.finish(keep_only(upgraded, label))
-    answer, model_calls, effects = EXPECTED[label]
+    answer, model_calls, effects = upgraded.expected[label]
     assert task.error is None
     assert task.result.text.startswith(answer)
     assert scripted.count == model_calls

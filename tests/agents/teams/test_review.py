@@ -79,6 +79,7 @@ def test_hybrid_falls_back_on_a_plain_call_and_agents_does_not(run_task, scripte
     assert of_type(events, "handoff")
 
 
+@pytest.mark.full
 def test_an_experiment_keeps_each_user_to_an_arm_and_scores_both():
     experiment = {"name": "trial", "modes": ["agents", "single"]}
     variables = {

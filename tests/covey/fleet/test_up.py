@@ -141,6 +141,7 @@ def test_a_signal_stops_it_and_leaves_no_process(number):
         assert find_run(fleet.home) is None
 
 
+@pytest.mark.full
 def test_after_kill_9_nothing_is_left_and_it_starts_again_on_its_port_with_its_tasks():
     with Fleet("--port", free_port(), **SMALL) as fleet:
         task, old = ask(fleet), {process.pid for process in fleet.processes()}

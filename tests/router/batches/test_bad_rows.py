@@ -103,3 +103,19 @@ def test_odd_values_are_stored_and_exported(service, form):
     batch = take_in(service, *rows)
     assert outcomes(service, batch) == [*["queued"] * 3, "invalid_json_line", "queued", "row_too_large"]
     assert b"".join(sheet.as_sheet(service.store, batch, form))
+
+
+def test_a_batch_can_be_retried_only_if_a_row_failed_in_running(fleet):
+    def ended(*rows):
+        return fleet.client.batches.wait(fleet.client.batches.submit(list(rows), specialist="echo").id)
+
+    bad_in_the_file, failed_in_running = ended("one", ""), ended("one", "fail")
+    assert (bad_in_the_file.request_counts.failed, bad_in_the_file.can_retry) == (1, False)
+    assert (failed_in_running.request_counts.failed, failed_in_running.can_retry) == (1, True)
+
+
+def test_the_outline_of_json_that_names_no_request_has_its_keys(fleet):
+    content = b'{"title": "x", "body": "hello"}\n{broken\n'
+    file = fleet.http.post("/v1/files", files={"file": ("rows.jsonl", content)}, data={"purpose": "batch"}).json()
+    columns = fleet.http.get(f"/v1/files/{file['id']}/outline").json()["columns"]
+    assert [column["value"] for column in columns] == ["title", "body"]

@@ -157,6 +157,7 @@ def test_logs_are_json_with_the_task_id_and_no_prompt_or_secret(locked):
     )
 
 
+@pytest.mark.full
 def test_doctor_checks_each_part_and_makes_a_real_tool_round_trip(locked):
     locked.model.script(
         lambda body: body["messages"][-1]["content"] if len(body["messages"]) > 1 else call("get_password")

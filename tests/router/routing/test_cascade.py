@@ -183,6 +183,7 @@ def test_a_request_with_two_parts_is_answered_by_both_specialists(fleet):
     assert "eleven chicks" in task.result.citations[0].quote
 
 
+@pytest.mark.full
 def test_a_correction_is_learned_rerun_replayed_exported_and_undone(fleet):
     text = "Write a limerick about a grumpy lighthouse keeper"
     first, second = (fleet.client.ask(text, engine="direct") for _ in range(2))

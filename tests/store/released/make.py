@@ -21,6 +21,12 @@ class Launcher(covey.Agent):
     prompt_refinement = True
     def respond(self, ctx):
         return ctx.tool("launch")
+
+class Asker(covey.Agent):
+    purpose = "Asks."
+    schedules = [{"cron": "@yearly", "input": "Ask."}]
+    def respond(self, ctx):
+        return ctx.ask_user("Which city?")
 """
 
 if __name__ == "__main__":
@@ -36,6 +42,9 @@ if __name__ == "__main__":
         waiting = [client.submit("Go.", specialist="launcher").id for _ in range(2)]
         wait_until(lambda: all(client.get(each).state == "waiting" for each in waiting))
         client.cancel(waiting[0])
+        client.wait(client.submit("Ask.", specialist="asker", private={"user": "ann"}).id, 60, until_asked=True)
+        client.submit("Kea", run_at="2999-01-01T00:00:00Z", metadata={"user": "ann"})
+        client.request("PUT", "/v1/lists/home", json={"items": ["Nestor notabilis"]})
         client.batches.wait(client.batches.submit(["Kea", "Snow Goose", ""]).id)
         client.batches.add_photo(Path("examples/flamingo.jpg").read_bytes())
         client.request("POST", f"/v1/tasks/{kea.id}/correction", json={"specialist": "research"})

@@ -83,7 +83,8 @@ def answer(body):
     question = next(message["content"] for message in messages if message["role"] == "user")
     if "one judge on a panel" in messages[0]["content"]:
         vote = "reject" if "First draft" in question else "approve"
-        return say(json.dumps({"vote": vote, "score": float(vote == "approve"), "feedback": "Say more."}))
+        ballot = {"vote": vote, "score": float(vote == "approve"), "feedback": "Say more."}
+        return say(json.dumps(ballot | {"sentences": ["First draft."] if vote == "reject" else []}))
     if "Choose the specialist" in messages[0]["content"]:
         return say("taxonomy")
     is_revision = "Reviewers rejected" in json.dumps(messages)
