@@ -33,7 +33,7 @@ from covey_agents.tools.tool import tool
 from covey_core.broker.queues import redis_client
 from covey_core.errors import CoveyError, SetupError, Unavailable
 from covey_core.messages import Message, ModelRequest
-from covey_core.settings import Settings, get_settings
+from covey_core.settings import Settings, get_settings, misspelt_settings
 from covey_store import schema
 from covey_store.admin import fleet
 from covey_store.database import Store, create_engine, is_disk_full
@@ -59,6 +59,7 @@ def examine() -> Iterator[Finding]:
     settings = get_settings()
     loaded = loading.load(settings)
     roster = loaded.roster
+    yield from (Finding("settings", "warning", warning) for warning in misspelt_settings())
     yield from (Finding("agents", "failed", str(problem)) for problem in loaded.errors)
     yield from (Finding("agents", "warning", str(problem)) for problem in loaded.warnings)
     yield _check("modes", lambda: ("ok", ", ".join(rosters_by_mode(roster, settings))))

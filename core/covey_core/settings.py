@@ -6,11 +6,13 @@ import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from dotenv import dotenv_values
+from dotenv.parser import parse_stream
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, HttpUrl, SecretStr, ValidationError, field_validator
 from pydantic_settings import (
     BaseSettings,
@@ -27,6 +29,7 @@ from covey_core.errors import SetupError
 SETTINGS_FILE = Path("covey.toml")
 DOTENV_FILE = Path(".env")
 PROVIDERS = ("openai", "anthropic", "ollama", "huggingface")
+_OWN_VARIABLE = re.compile(r"^\s*(?:export +)?(COVEY_\w+)", re.MULTILINE)
 _ENCODING = "utf-8-sig"
 _project_folders = [Path()]
 
@@ -50,8 +53,7 @@ def project_folder(folder: Path) -> Iterator[None]:
 
 def read_dotenv(*, keep_empty: bool = False) -> dict[str, str]:
     """The variables that `.env` sets, in the current folder."""
-    is_folder = project_file(DOTENV_FILE).is_dir()  # Some call their virtual environment so.
-    written = dotenv_values(stream=io.StringIO("" if is_folder else _read_text(DOTENV_FILE)))
+    written = dotenv_values(stream=io.StringIO(_dotenv_text()))
     return {name: value or "" for name, value in written.items() if value or keep_empty}
 
 
@@ -83,8 +85,7 @@ class Section(BaseSettings):
     def load(cls, **flags: Any) -> Self:
         prefix = f"COVEY_{cls.table.upper()}_" if cls.table else "COVEY_"
         given = {key: value for key, value in flags.items() if value is not None}
-        if project_file(DOTENV_FILE).is_file():
-            _read_text(DOTENV_FILE)  # Pydantic reads it too, and would fail with a traceback.
+        _dotenv_text()  # Pydantic reads it too, and would fail with a traceback or pass over a line.
         try:
             return cls(_env_prefix=prefix, _env_file=project_file(DOTENV_FILE), **given)
         except ValidationError as error:
@@ -124,6 +125,30 @@ def _read_text(name: Path) -> str:
     if "\0" in text:  # As UTF-16 has.
         raise SetupError(f"{name} is not UTF-8 text. Save it as UTF-8.")
     return text
+
+
+def _dotenv_text() -> str:
+    """A line that cannot be read is refused only if it is Covey's. The file may be another program's too."""
+    if not project_file(DOTENV_FILE).is_file():  # Some call their virtual environment so.
+        return ""
+    text = _read_text(DOTENV_FILE)
+    for binding in parse_stream(io.StringIO(text)):
+        if binding.error and (name := _OWN_VARIABLE.search(binding.original.string)):
+            raise SetupError(f"{name[1]} in {DOTENV_FILE} cannot be read. Write it as NAME=value, and close any quote.")
+    return text
+
+
+def misspelt_settings() -> list[str]:
+    """A warning for each name that is no setting, but is very like one."""
+    variables = {name: name.removeprefix("COVEY_").lower() for name in read_variables() if name.startswith("COVEY_")}
+    keys = {f"{key} in {SETTINGS_FILE}": key for key in _read_settings_file()}
+    warnings = []
+    for written, key in (variables | keys).items():
+        like = get_close_matches(key, Settings.model_fields, n=1, cutoff=0.85)
+        if like and like != [key]:
+            meant = f"COVEY_{like[0].upper()}" if written in variables else like[0]
+            warnings.append(f"{written} is no setting, and is ignored. Did you mean {meant}?")
+    return warnings
 
 
 def _read_settings_file() -> dict[str, Any]:

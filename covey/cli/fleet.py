@@ -1,5 +1,6 @@
 """`covey up`, and the commands that each run one part of a fleet."""
 
+import logging
 import os
 import socket
 from typing import TYPE_CHECKING, Annotated
@@ -127,10 +128,12 @@ def _join_fleet() -> "Settings":
 
     from covey.fleet.home import find_run
     from covey_core import logs
-    from covey_core.settings import get_settings
+    from covey_core.settings import get_settings, misspelt_settings
 
     settings = get_settings()
     logs.set_up(settings.log_level)
+    for warning in misspelt_settings():
+        logging.getLogger(__name__).warning("%s", warning)
     if settings.broker_url is None and (run := find_run(settings.home)):
         settings.broker_url = SecretStr(run.broker_url)
     return settings

@@ -149,7 +149,8 @@ def unavailable(url: str, error: httpx.TransportError | Unavailable) -> Unavaila
     """The error to raise for a fleet that could not be reached."""
     if isinstance(error, Unavailable):
         return error
-    return Unavailable(f"No fleet answers at {url} ({error}). Start one with `covey up`, or set COVEY_URL.")
+    address = httpx.URL(url).copy_with(username=None, password=None)
+    return Unavailable(f"No fleet answers at {address} ({error}). Start one with `covey up`, or set COVEY_URL.")
 
 
 class Retries:

@@ -15,7 +15,7 @@ from covey.fleet.flower import USER, FlowerSettings, flower_password
 from covey.fleet.home import HomeLock, Run, make_home
 from covey.fleet.ports import LOOPBACK, http_url, usable_port
 from covey_core.errors import SetupError
-from covey_core.settings import Settings
+from covey_core.settings import Settings, misspelt_settings
 from covey_core.shutdown import KILL_AFTER_SECONDS
 
 SLOW_START_SECONDS = 20
@@ -37,6 +37,8 @@ def up(settings: Settings, options: Options) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # `nohup` keeps its meaning.
         signal.signal(signal.SIGHUP, signal.default_int_handler)
+    for warning in misspelt_settings():
+        _report(warning)
     make_home(settings.home)
     with suppress(KeyboardInterrupt), closing(HomeLock(settings.home)) as lock:
         # The children of a fleet that was killed take a moment to let go of their ports.

@@ -5,6 +5,7 @@ spans under it, and it is exported once, by the process whose commit ends the ta
 """
 
 import hashlib
+import logging
 import os
 from collections.abc import Mapping
 from contextlib import suppress
@@ -21,6 +22,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 from opentelemetry.trace import Span, SpanKind, StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+from opentelemetry.util.re import parse_env_headers
 
 from covey_core.broker.publisher import TracedEnding
 from covey_core.errors import SetupError
@@ -43,6 +45,7 @@ class Spans:
     """The provider is Covey's own, so one that an agent's code sets up for itself is left alone."""
 
     def __init__(self, process: str) -> None:
+        _check_headers()
         own = {"service.name": "covey", "service.version": version("covey"), "covey.process": process}
         resource = Resource.create(own).merge(OTELResourceDetector().detect())
         try:
@@ -109,6 +112,15 @@ def set_error(span: Span, code: str | None) -> None:
     if code:
         span.set_attribute("error.type", code)
         span.set_status(StatusCode.ERROR)
+
+
+def _check_headers() -> None:
+    """The SDK would log a header that it cannot read, with its secret, and go on without it."""
+    logging.getLogger(parse_env_headers.__module__).disabled = True
+    for name in ("OTEL_EXPORTER_OTLP_HEADERS", "OTEL_EXPORTER_OTLP_TRACES_HEADERS"):
+        headers = filter(str.strip, os.getenv(name, "").split(","))
+        if not all(parse_env_headers(header, liberal=True) for header in headers):
+            raise SetupError(f"{name} cannot be read. Write it as name=value, with commas between.")
 
 
 def _exporter() -> SpanExporter:

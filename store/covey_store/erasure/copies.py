@@ -13,6 +13,7 @@ from covey_core.events import EventType
 from covey_core.storable import to_json
 from covey_store.tables.checkpoints import checkpoints
 from covey_store.tables.tasks import events, task_inputs, tasks
+from covey_store.tasks import thread_order
 
 t = tasks.c
 e = events.c
@@ -29,14 +30,28 @@ def with_descendants(connection: Connection, task_ids: Collection[str]) -> list[
 
 
 def later_turns(connection: Connection, task_ids: Collection[str]) -> list[str]:
-    """The other tasks that started after one of these had answered in their thread."""
+    """The tasks that started after one of these had answered in their thread."""
     answered = sa.select(t.owner, t.thread_id, sa.func.min(t.finished_at))
     answered = answered.where(t.id.in_(task_ids), t.thread_id.is_not(None), t.state == "succeeded")
     found: list[str] = []
     for owner, thread_id, since in connection.execute(answered.group_by(t.owner, t.thread_id)).all():
         later = sa.select(t.id).where(t.thread_id == thread_id, t.owner == owner, t.started_at >= since)
         found += connection.scalars(later)
-    return [id for id in found if id not in task_ids]
+    return found
+
+
+def forget_waits_behind(connection: Connection, task_ids: Collection[str]) -> None:
+    """Reword the waits of the turns behind these tasks. They quote what the task ahead waited for."""
+    threads = sa.select(t.owner, t.thread_id).where(t.id.in_(task_ids), t.thread_id.is_not(None)).distinct()
+    for owner, thread_id in connection.execute(threads).all():
+        turns = sa.select(t.id).where(t.owner == owner, t.thread_id == thread_id)
+        waits = sa.select(e.task_id, e.seq, e.data).where(e.task_id.in_(turns), e.type == EventType.WAITING.value)
+        for task_id, seq, data in connection.execute(waits).all():
+            if data.get("reason") == thread_order.REASON and any(id in data["message"] for id in task_ids):
+                reworded = data | {"message": thread_order.PLAIN_WAIT.message}
+                connection.execute(events.update().where(e.task_id == task_id, e.seq == seq).values(data=reworded))
+        awaiting = tasks.update().where(t.owner == owner, t.thread_id == thread_id, thread_order.AWAITS_TURN)
+        connection.execute(awaiting.values(waiting_for=thread_order.PLAIN_WAIT))
 
 
 def recallers(connection: Connection, owner: str, memory_ids: Collection[str]) -> list[str]:

@@ -18,11 +18,12 @@ from covey_store.tables import batches as batch_tables
 from covey_store.tables import knowledge
 from covey_store.tables.admin import corrections, deliveries
 from covey_store.tables.tasks import cached_replies, events, task_inputs, tasks
-from covey_store.tasks import effects, lifecycle, queries, search
+from covey_store.tasks import effects, lifecycle, queries, search, threads
 
 t = tasks.c
 b = batch_tables.batches.c
 f = batch_tables.files.c
+_NAMED_READERS = 20
 _IS_ROOT = t.parent_id.is_(None)
 
 
@@ -46,6 +47,20 @@ def thread(store: Store, owner: str, thread_id: str) -> Erased:
     return erasure.finish()
 
 
+def history(store: Store, owner: str, thread_id: str) -> Erased:
+    """Take the tasks out of their thread. What they read of each other goes now, since it could not be found later."""
+    erasure = _Erasure(store, owner)
+    ids = erasure.find(t.thread_id == thread_id)
+    if not ids:
+        raise NotFound(f"There is no thread {thread_id[:80]}.")
+    readers = sorted({id for chunk in _chunks(ids) for id in store.read(copies.later_turns, chunk)})
+    erasure.refuse_if_running(readers)
+    erasure.forget_what_was_read(readers)
+    for chunk in _chunks(ids):
+        store.write(copies.forget_waits_behind, chunk)
+    return Erased(deleted=store.write(threads.forget, owner, thread_id))
+
+
 def batch(store: Store, owner: str, batch_id: str) -> Erased:
     erasure = _Erasure(store, owner)
     erasure.erase_batches([batch_id])
@@ -67,6 +82,8 @@ def user(store: Store, owner: str, name: str) -> Erased:
         erasure.outcome.warnings.append(
             f"Rows of {batch_id} are this user's, and were kept with it. Delete that batch."
         )
+    if not (ids or erasure.outcome.batches):
+        erasure.outcome.warnings.append("No task or batch of yours has that `metadata.user`.")
     return erasure.finish()
 
 
@@ -110,17 +127,28 @@ class _Erasure:
         for chunk in _chunks(sorted(ids, reverse=True)):  # The last first, so that none of a thread starts.
             self._store.write(lifecycle.cancel, chunk)
 
+    def refuse_if_running(self, readers: Sequence[str]) -> None:
+        for chunk in _chunks(readers):
+            if running := self.find(t.id.in_(chunk), t.finished_at.is_(None)):
+                raise Conflict(f"{running[0]} has read this text, and is still running. Wait for it, or cancel it.")
+
+    def forget_what_was_read(self, readers: Sequence[str]) -> None:
+        for chunk in _chunks(readers):
+            self._store.write(copies.forget_what_was_read, chunk)
+
     def erase_tasks(self, ids: Sequence[str]) -> None:
         """Erase submitted tasks with their children, and the reruns and scores that repeat their text."""
         ids = [*ids, *self._derived_from(ids)]
         readers = sorted({id for chunk in _chunks(ids) for id in self._readers_of(chunk)} - set(ids))
-        for chunk in _chunks(readers):
-            if running := self.find(t.id.in_(chunk), t.finished_at.is_(None)):
-                raise Conflict(f"{running[0]} has read this text, and is still running. Wait for it, or cancel it.")
+        self.refuse_if_running(readers)
         self.cancel(ids)
-        for chunk in _chunks(readers):
-            self._store.write(copies.forget_what_was_read, chunk)
+        self.forget_what_was_read(readers)
+        if readers:
+            named = ", ".join(readers[:_NAMED_READERS]) + (" and others" if len(readers) > _NAMED_READERS else "")
+            warning = f"Other tasks had read this text, and what they wrote themselves may still quote it: {named}."
+            self.outcome.warnings.append(warning)
         for chunk in _chunks(ids):
+            self._store.write(copies.forget_waits_behind, chunk)
             self._forget_corrections(chunk)
             self.photos |= self._store.read(_photos_of, chunk)
             count, unknown = self._store.write(_delete_tasks, chunk)

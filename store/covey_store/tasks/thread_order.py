@@ -21,6 +21,7 @@ _LOCKS = 1024
 _TICK = 1e-5
 """The least seconds between two tasks of a thread. It survives rounding to microseconds."""
 
+PLAIN_WAIT = Wait(reason=REASON, message="It waits for the earlier messages of its thread.")
 AWAITS_TURN = sa.func.coalesce(t.waiting_for["reason"].as_string(), "") == REASON
 _IN_THREAD = sa.and_(t.thread_id == bindparam("thread"), t.owner == bindparam("asker"))
 _UNENDED = sa.and_(UNENDED_IN_THREADS, _IN_THREAD)
@@ -76,7 +77,7 @@ def wait_behind(connection: Connection, thread: Thread) -> Wait:
     """The wait for the thread's task that is under way, with whatever that one waits for itself."""
     ahead = connection.execute(_UNDER_WAY, thread.parameters).first()
     if ahead is None:
-        return Wait(reason=REASON, message="It waits for the earlier messages of its thread.")
+        return PLAIN_WAIT
     message = f"It waits for {ahead.id}, an earlier message of its thread, which is {ahead.state}."
     if ahead.waiting_for:
         message += f" {ahead.waiting_for['message']}"

@@ -45,3 +45,9 @@ def test_a_broken_stream_goes_on_after_its_last_event_and_resets_its_text_once()
     assert position.headers == {"Last-Event-ID": "2"}
     assert [event.type for event in position.restart()] == ["reset"]
     assert position.restart() == []
+
+
+def test_a_password_in_the_fleets_address_is_not_shown():
+    with pytest.raises(Unavailable, match="No fleet answers") as raised:
+        Client("http://me:hush@127.0.0.1:1").cancel("task_1")
+    assert "hush" not in raised.value.message

@@ -90,7 +90,7 @@ def test_a_task_goes_with_its_children_its_correction_and_what_later_turns_read_
     client.request("POST", f"/v1/tasks/{task.id}/correction", json={"specialist": "echo"})
     wait_until(lambda: site.requests)
 
-    erase(running, words, task.id)
+    assert later.id in erase(running, words, task.id)["warnings"][0]
     assert running.http.get(f"/v1/tasks/{task.id}").status_code == 404
     assert client.get(later.id).result == later.result
     assert running.run("trace", later.id, "--full").stdout
@@ -105,6 +105,20 @@ def test_a_thread_goes_with_its_waiting_tasks_and_their_photos(running, words):
     running.client.submit(words.secret, specialist="echo", thread_id=thread)
     wait_until(lambda: (why := running.client.get(waiting.id).waiting_for) and why.approval_id)
     assert erase(running, words, "--thread", thread)["deleted"] == 3
+
+
+@pytest.mark.parametrize("is_thread_ended", [False, True])
+def test_a_turn_that_waited_behind_a_task_keeps_neither_its_question_nor_its_history(running, words, is_thread_ended):
+    client, context = running.client, {"questions": [f"Is it {words.secret}?"]}
+    first = client.submit(words.secret, specialist="quizzer", thread_id=words.other, context=context)
+    client.wait(first.id, 30, until_asked=True)
+    second = client.submit("next", specialist="finder", thread_id=words.other)
+    client.answer(first.id, "Yes")
+    assert client.wait(second.id, 30).state == "succeeded"
+    if is_thread_ended:
+        client.request("DELETE", f"/v1/threads/{words.other}", params={"keep_tasks": True})
+    erase(running, words, first.id)
+    assert client.get(second.id).result.text == "Found next."
 
 
 def test_a_batch_goes_with_its_files_and_a_row_cannot_go_alone(running, words):

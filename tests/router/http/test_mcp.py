@@ -105,6 +105,7 @@ def test_results_are_typed_and_come_after_their_progress(served, mode):
 
             asked = (await client.call_tool("quizzer", {"input": "Quiz."})).structured_content
             assert (asked["state"], asked["text"]) == ("waiting", "Which city?")
+            assert (await client.call_tool("tally", {"input": "Rome", "answers_task": asked["task_id"]})).is_error
             answered = await client.call_tool("quizzer", {"input": "Oslo", "answers_task": asked["task_id"]})
             assert answered.structured_content["data"] == ["Oslo"]
 

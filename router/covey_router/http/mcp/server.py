@@ -16,7 +16,7 @@ from covey_agents.definition import Definition
 from covey_core import telemetry
 from covey_core.api.inputs import Answer
 from covey_core.api.submissions import Submission
-from covey_core.errors import CoveyError
+from covey_core.errors import BadRequest, CoveyError
 from covey_core.events import EventType, describe
 from covey_core.tasks import Event, Task
 from covey_router.caller import Caller
@@ -98,6 +98,9 @@ class _Handlers:
         """The task that the call makes or answers, and the number of its last event from before the call."""
         caller = _caller(ctx)
         if given.answers_task:
+            asking = await tasks.get(self.service, caller.owner, given.answers_task)
+            if agent and agent.output_schema and asking.specialist != agent.name:
+                raise BadRequest(f"That task is {asking.specialist}'s. Answer it with that tool, or with {AUTO}.")
             _, seen = await self.service.store.aread(queries.state_and_seq, caller.owner, given.answers_task)
             return await answers.answer(self.service, caller.owner, given.answers_task, Answer(text=given.input)), seen
         assert ctx.request is not None

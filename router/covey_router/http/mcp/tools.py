@@ -61,6 +61,8 @@ def as_result(task: Task, output_schema: dict[str, Any] | None) -> types.CallToo
         return failure(f"{cause} (The task is {task.id}.)")
 
     result = task.result
+    if output_schema and _is_object(output_schema) and result.output is None:
+        return failure(f"It was handed on to {task.specialist}, whose answer is not of this tool's type: {result.text}")
     structured = about | result.model_dump(mode="json", include=set(_ANSWER["properties"]))
     if output_schema:
         structured = result.output if _is_object(output_schema) else {_WRAPPED_AS: result.output}

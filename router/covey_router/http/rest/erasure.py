@@ -6,12 +6,11 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from covey_core.api.erasure import Erased
-from covey_core.errors import Forbidden, NotFound
+from covey_core.errors import Forbidden
 from covey_router.background.reloading import refresh_snapshot
 from covey_router.http.auth import CallerDep, ServiceDep
 from covey_router.service import Service
 from covey_store.erasure import erase
-from covey_store.tasks import threads
 
 router = APIRouter(prefix="/v1", tags=["erasing"])
 
@@ -30,12 +29,7 @@ async def erase_thread(
     keep_tasks: Annotated[bool, Query(description="Only take the tasks out of the thread, and erase none.")] = False,
 ) -> Erased:
     """Erase a thread's tasks. Later ones with this `thread_id` start with no history."""
-    if not keep_tasks:
-        return await _erase(service, erase.thread, caller.owner, thread_id)
-    count = await service.store.awrite(threads.forget, caller.owner, thread_id)
-    if not count:
-        raise NotFound(f"There is no thread {thread_id[:80]}.")
-    return Erased(deleted=count)
+    return await _erase(service, erase.history if keep_tasks else erase.thread, caller.owner, thread_id)
 
 
 @router.delete("/batches/{batch_id}")
