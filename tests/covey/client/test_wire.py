@@ -5,6 +5,7 @@ import json
 import httpx
 import pytest
 
+from covey import Client
 from covey.client.wire import Retries, StreamPosition
 from covey_core.errors import Unavailable
 
