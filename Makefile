@@ -4,7 +4,9 @@ IS_SUPPORTED := -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= 
 PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11 python3.14 python; do \
 	$$python $(IS_SUPPORTED) 2>/dev/null && echo $$python && break; done)
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+# Compiling every module is half of an install. Python compiles those that it imports, unless it may write no bytecode.
+PIP_FLAGS := --quiet --disable-pip-version-check $(if $(PYTHONDONTWRITEBYTECODE),,--no-compile)
+INSTALL := $(BIN)/python -m pip install $(PIP_FLAGS) --constraint constraints.txt --editable
 # A first install that fails leaves no .venv, or the next try would keep its Python.
 START_OVER := { test -e .venv/installed || rm -rf .venv; exit 1; }
 # pip compiles no editable package, and where Python may not write bytecode, each process would do it afresh.
