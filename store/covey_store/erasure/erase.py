@@ -40,19 +40,14 @@ def task(store: Store, owner: str, task_id: str) -> Erased:
 
 def thread(store: Store, owner: str, thread_id: str) -> Erased:
     erasure = _Erasure(store, owner)
-    ids = erasure.find(t.thread_id == thread_id)
-    if not ids:
-        raise NotFound(f"There is no thread {thread_id[:80]}.")
-    erasure.erase_tasks(ids)
+    erasure.erase_tasks(erasure.find_thread(thread_id))
     return erasure.finish()
 
 
 def history(store: Store, owner: str, thread_id: str) -> Erased:
     """Take the tasks out of their thread. What they read of each other goes now, since it could not be found later."""
     erasure = _Erasure(store, owner)
-    ids = erasure.find(t.thread_id == thread_id)
-    if not ids:
-        raise NotFound(f"There is no thread {thread_id[:80]}.")
+    ids = erasure.find_thread(thread_id)
     readers = sorted({id for chunk in _chunks(ids) for id in store.read(copies.later_turns, chunk)})
     erasure.refuse_if_running(readers)
     erasure.forget_what_was_read(readers)
@@ -74,11 +69,10 @@ def user(store: Store, owner: str, name: str) -> Erased:
     erasure.erase_batches([id for id, metadata in with_metadata if metadata.get("user") == name])
 
     ids = erasure.find_by_metadata({"user": name})
-    rows = dict(
-        _all(store, sa.select(t.id, t.batch_id).where(t.owner == owner, t.batch_id.is_not(None))) if ids else ()
-    )
+    in_batches = sa.select(t.id, t.batch_id).where(t.batch_id.is_not(None))
+    rows = dict(row for chunk in _chunks(ids) for row in _all(store, in_batches.where(t.id.in_(chunk))))
     erasure.erase_tasks([id for id in ids if id not in rows])
-    for batch_id in sorted({rows[id] for id in ids if id in rows}):
+    for batch_id in sorted(set(rows.values())):
         erasure.outcome.warnings.append(
             f"Rows of {batch_id} are this user's, and were kept with it. Delete that batch."
         )
@@ -112,6 +106,12 @@ class _Erasure:
 
     def find(self, *conditions: sa.ColumnElement[bool]) -> list[str]:
         return [id for (id,) in _all(self._store, sa.select(t.id).where(t.owner == self._owner, *conditions))]
+
+    def find_thread(self, thread_id: str) -> list[str]:
+        ids = self.find(t.thread_id == thread_id)
+        if not ids:
+            raise NotFound(f"There is no thread {thread_id[:80]}.")
+        return ids
 
     def find_by_metadata(self, wanted: dict[str, str]) -> list[str]:
         found: list[str] = []

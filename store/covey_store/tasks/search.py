@@ -1,6 +1,5 @@
 """Finding tasks by the words of their requests, by their ids, or by their metadata."""
 
-import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,6 +9,7 @@ from sqlalchemy import Connection
 from covey_core.questions import as_text
 from covey_store.tables.tasks import task_inputs, tasks
 from covey_store.tasks.lifecycle import SUMMARY_LENGTH
+from covey_toolkit.text.accents import unaccented
 
 SEARCHED_A_PAGE = 50_000
 SEARCHED_CHARACTERS = 10_000
@@ -69,6 +69,4 @@ def _has_all(words: list[str], task_id: str, text: str) -> bool:
 
 def _folded(text: str) -> str:
     """The text in lower case, and without accents."""
-    if text.isascii():
-        return text.lower()
-    return "".join(each for each in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(each))
+    return unaccented(text.casefold())

@@ -33,10 +33,9 @@ def outline(path: Path, name: str, options: ReadOptions) -> FileOutline:
 
 
 def _columns(frame: Frame) -> list[FileColumn]:
-    headings = frame.headings.items()
     if frame.header:
         return _named(frame.headings.values())
-    return [FileColumn(heading=f"column {index + 1}", value=str(index + 1)) for index, _ in headings]
+    return [FileColumn(heading=f"column {index + 1}", value=str(index + 1)) for index in frame.headings]
 
 
 def _named(names: Iterable[str]) -> list[FileColumn]:

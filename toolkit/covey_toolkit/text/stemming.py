@@ -1,7 +1,8 @@
 """The English stemmer that search and the judge's checks share."""
 
-import unicodedata
 from functools import lru_cache
+
+from covey_toolkit.text.accents import unaccented
 
 _LONGEST_WORD = 100
 
@@ -17,7 +18,5 @@ def stem(word: str) -> str:
 def _stem(word: str) -> str:
     import snowballstemmer
 
-    decomposed = unicodedata.normalize("NFKD", word.lower())
-    unaccented = "".join(letter for letter in decomposed if not unicodedata.combining(letter))
     stemmer = snowballstemmer.stemmer("english")  # A stemmer cannot be shared between threads.
-    return str(stemmer.stemWord(unaccented))
+    return str(stemmer.stemWord(unaccented(word.lower())))

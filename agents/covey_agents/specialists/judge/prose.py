@@ -1,11 +1,11 @@
 """English text as the checks read it: statements, terms, numbers and names."""
 
 import re
-import unicodedata
 from decimal import Decimal
 from functools import lru_cache
 
 from covey_agents.specialists.judge.cancellation import checkpoint
+from covey_toolkit.text.accents import unaccented
 from covey_toolkit.text.sentences import split_sentences
 from covey_toolkit.text.stemming import stem
 
@@ -52,16 +52,7 @@ _DISCOURSE = """
 
 def plain(text: str) -> str:
     """`text` without accents and typographic apostrophes."""
-    if text.isascii():
-        return text
-    # Letter by letter, since normalizing a long run of accents takes quadratic time.
-    return text.translate({ord(letter): _plain_letter(letter) for letter in set(text)})
-
-
-@lru_cache(maxsize=10_000)
-def _plain_letter(letter: str) -> str:
-    split = unicodedata.normalize("NFKD", letter.replace("’", "'"))
-    return "".join(each for each in split if not unicodedata.combining(each))
+    return unaccented(text.replace("’", "'"))
 
 
 def sentences(text: str) -> list[str]:

@@ -51,10 +51,9 @@ class _Handlers:
     session_header: str
 
     async def list_tools(self, ctx: Context, _: object) -> types.ListToolsResult:
-        offered = [
-            tools.as_tool(name, each.description, each.output_schema) for name, each in self._agents(ctx).items()
-        ]
-        routing = [] if AUTO in self._agents(ctx) else [tools.as_tool(AUTO, _ROUTING, None)]
+        agents = self._agents(ctx)
+        offered = [tools.as_tool(name, each.description, each.output_schema) for name, each in agents.items()]
+        routing = [] if AUTO in agents else [tools.as_tool(AUTO, _ROUTING, None)]
         return types.ListToolsResult(tools=[*routing, *offered])
 
     async def call_tool(self, ctx: Context, params: types.CallToolRequestParams) -> types.CallToolResult:

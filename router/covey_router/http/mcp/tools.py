@@ -63,9 +63,10 @@ def as_result(task: Task, output_schema: dict[str, Any] | None) -> types.CallToo
     result = task.result
     if output_schema and _is_object(output_schema) and result.output is None:
         return failure(f"It was handed on to {task.specialist}, whose answer is not of this tool's type: {result.text}")
-    structured = about | result.model_dump(mode="json", include=set(_ANSWER["properties"]))
     if output_schema:
         structured = result.output if _is_object(output_schema) else {_WRAPPED_AS: result.output}
+    else:
+        structured = about | result.model_dump(mode="json", include=set(_ANSWER["properties"]))
     sources = "\n".join(f"[{each.n}] {each.source} <{each.url}>" for each in result.citations)
     notes = "\n".join(f"Note: {warning}" for warning in result.warnings)
     content = _texts(result.text, sources, notes)
